@@ -1,0 +1,190 @@
+"""How a transform takes its input: NumPy arrays, lists of unequal series, JAX arrays and tracers.
+
+Work that is linear in the length is written once, against `namespace(x)`. On the host it runs in
+NumPy's float64, which loses nothing to a large offset and compiles nothing. Under a JAX
+transformation, on an accelerator or over several devices, the same lines are traced.
+"""
+
+import functools
+import inspect
+import math
+import os
+from collections.abc import Callable
+from numbers import Integral
+from typing import Any, ParamSpec, TypeAlias
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+Array: TypeAlias = Any  # NumPy's or JAX's, following the input.
+Options = ParamSpec("Options")
+
+
+def namespace(*arrays: Any) -> Any:
+    """`jax.numpy` if any of the arrays is JAX's, else `numpy`."""
+    return jnp if any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(arrays)) else np
+
+
+def pixel_type() -> np.dtype:
+    """float32, or float64 where the user has switched JAX to it."""
+    return jax.dtypes.canonicalize_dtype(np.float64)
+
+
+def is_ragged(x: Any) -> bool:
+    """Whether `x` is a list of series that differ in length."""
+    listed = isinstance(x, list | tuple) or (isinstance(x, np.ndarray) and x.dtype == object)
+    if not listed or not len(x) or not all(hasattr(item, "__len__") for item in x):
+        return False
+    return len({np.shape(item) for item in x}) > 1
+
+
+def as_floats(x: Any) -> Array:
+    """Checks that `x` holds real numbers or gaps along a time axis, and makes them floats."""
+    xp = namespace(x)
+    try:
+        values = np.ma.filled(x.astype(float), np.nan) if np.ma.isMA(x) else xp.asarray(x)
+        if values.dtype.kind in "cmMSU":
+            raise TypeError(f"got {values.dtype}")
+        values = values.astype(float, copy=False)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"Expected an array of real numbers, NaN in its gaps ({error}).") from None
+    if values.ndim == 0 or values.shape[-1] == 0:
+        raise ValueError(f"Expected values along a last, time axis, but got shape {values.shape}.")
+    if xp is np and np.isinf(values).any():
+        cell = tuple(np.argwhere(np.isinf(values))[0].tolist())
+        raise ValueError(f"The value at {cell} is infinite. If it marks a gap, make it NaN.")
+    return values
+
+
+def as_series(x: Any, *, needed: int = 2, purpose: str = "an image", remedy: str = "") -> Array:
+    """`as_floats`, for series that must have `needed` points."""
+    x = as_floats(x)
+    if x.shape[-1] < needed:
+        remedy = remedy or "Use a longer series."
+        if x.ndim > 1 and x.shape[-2] >= needed:
+            remedy += " If time runs down the rows, transpose the array."
+        raise ValueError(
+            f"The time axis (the last of shape {x.shape}) has length {x.shape[-1]}, "
+            f"but {purpose} needs at least {needed}. {remedy}"
+        )
+    return x
+
+
+def as_images(image: Any, *, square: bool = False) -> Array:
+    """`as_floats`, for arrays whose last two axes are an image."""
+    image = as_floats(image)
+    if image.ndim < 2 or not image.shape[-2] or (square and image.shape[-2] != image.shape[-1]):
+        kind = "a square image" if square else "an image"
+        raise ValueError(f"The last two axes must be {kind}, but the shape is {image.shape}.")
+    return image
+
+
+def check_paired(image: Array, series: Array) -> None:
+    """Refuses images and series that do not pair up one to one."""
+    if image.shape[:-2] != series.shape[:-1]:
+        raise ValueError(
+            f"Images of shape {image.shape} need one series each, not shape {series.shape}."
+        )
+
+
+def check_counts(**counts: Any) -> None:
+    """Refuses an option that is not a positive whole number."""
+    for name, value in counts.items():
+        if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < 1:
+            raise ValueError(f"{name} must be a whole number of at least 1, not {value!r}.")
+
+
+def check_choice(name: str, value: Any, choices: Any) -> None:
+    """Refuses an option that is not one of `choices`."""
+    if value not in tuple(choices):
+        raise ValueError(f"{name} must be one of {', '.join(choices)}, not {value!r}.")
+
+
+def check_fits(shape: tuple[int, ...]) -> None:
+    """Refuses images that would take more than half of this machine's memory."""
+    if not hasattr(os, "sysconf"):
+        return  # Windows does not overcommit, so the allocation itself fails at once.
+    needed = math.prod(shape) * pixel_type().itemsize
+    allowed = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2
+    if needed > allowed:
+        raise ValueError(
+            f"Images of shape {shape} need {needed / 1e9:,.1f} GB, over half of this machine's "
+            "memory. Ask for a smaller size, such as 64, or pass fewer series at a time."
+        )
+
+
+def divide(numerator: Array, denominator: Array, *, otherwise: float) -> Array:
+    """The quotient, or `otherwise` where the denominator is 0, with a finite gradient."""
+    xp = namespace(numerator, denominator)
+    zero = denominator == 0
+    return xp.where(zero, otherwise, numerator / xp.where(zero, 1, denominator))
+
+
+def root(x: Array) -> Array:
+    """The square root, with slope 0 instead of infinity at 0. NaN stays NaN."""
+    xp = namespace(x)
+    return xp.where(x > 0, xp.sqrt(xp.where(x > 0, x, 1)), xp.where(xp.isnan(x), xp.nan, 0))
+
+
+def split_gaps(x: Array) -> tuple[Array, Array]:
+    """`x` with zeros in its gaps, so that no NaN reaches a gradient, and where it is observed."""
+    xp = namespace(x)
+    observed = ~xp.isnan(x)
+    return xp.where(observed, x, 0), observed
+
+
+def _is_on_host(leaf: jax.Array) -> bool:
+    if isinstance(leaf, jax.core.Tracer):
+        return False
+    return [device.platform for device in leaf.devices()] == ["cpu"]
+
+
+def transform(function: Callable[Options, Any]) -> Callable[Options, Any]:
+    """Lets a function of arrays and keyword options take every kind of input.
+
+    The result is NumPy's unless an argument is JAX's. A list of unequal series gives a list of
+    results, or one array when `size` makes them alike.
+    """
+    signature = inspect.signature(function)
+    inputs = [name for name, p in signature.parameters.items() if p.kind is not p.KEYWORD_ONLY]
+    call: Callable[..., Any] = function
+
+    @functools.partial(jax.jit, static_argnums=1)
+    def traced(arrays: dict[str, Any], options: tuple[tuple[str, Any], ...]) -> Any:
+        with jax.default_matmul_precision("highest"):  # A GPU would round products to TF32.
+            return call(**arrays, **dict(options))
+
+    def run(given: dict[str, Any]) -> Any:
+        ours = [
+            leaf for leaf in jax.tree.leaves(list(given.values())) if isinstance(leaf, jax.Array)
+        ]
+        if not ours:
+            return call(**given)
+        if all(map(_is_on_host, ours)):
+            given = jax.tree.map(lambda v: np.asarray(v) if isinstance(v, jax.Array) else v, given)
+            return jax.device_put(call(**given), ours[0].sharding if ours[0].committed else None)
+        given = {
+            k: tuple(v) if type(v) is list and k not in inputs else v for k, v in given.items()
+        }
+        options = {k: v for k, v in given.items() if k not in inputs and _is_plain(v)}
+        arrays = {k: _traceable(v) for k, v in given.items() if k not in options}
+        return traced(arrays, tuple(options.items()))
+
+    @functools.wraps(function)
+    def wrapper(*args: Options.args, **kwargs: Options.kwargs) -> Any:
+        given = signature.bind(*args, **kwargs).arguments
+        if len(inputs) > 1 or not is_ragged(given[inputs[0]]):
+            return run(dict(given))
+        results = [run({**given, inputs[0]: series}) for series in given[inputs[0]]]
+        return results if given.get("size") is None else namespace(results).stack(results)
+
+    return wrapper
+
+
+def _is_plain(option: Any) -> bool:
+    return all(np.isscalar(leaf) for leaf in jax.tree.leaves(option))
+
+
+def _traceable(value: Any) -> Any:
+    return value if isinstance(value, tuple) or namespace(value) is jnp else np.asarray(value)

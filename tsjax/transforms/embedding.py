@@ -1,0 +1,34 @@
+"""Delay embedding."""
+
+from typing import Any
+
+from .arrays import Array, as_series, check_counts, namespace, transform
+
+
+def as_embeddable(x: Any, dimension: int, delay: int) -> Array:
+    """`as_series`, for series that must hold a delay vector."""
+    check_counts(dimension=dimension, delay=delay)
+    return as_series(
+        x,
+        needed=max((dimension - 1) * delay + 1, 2),
+        purpose=f"dimension {dimension} with delay {delay}",
+        remedy="Lower the dimension or the delay." if dimension > 1 else "",
+    )
+
+
+def embedded(x: Array, dimension: int, delay: int) -> Array:
+    """`delay_embed` of a checked array."""
+    count = x.shape[-1] - (dimension - 1) * delay
+    shifts = [x[..., k * delay : k * delay + count] for k in range(dimension)]
+    return namespace(x).stack(shifts, axis=-2)
+
+
+@transform
+def delay_embed(x: Any, *, dimension: int = 3, delay: int = 10) -> Array:
+    """The delay vectors (x[t], x[t + delay], ...) as columns: `(..., dimension, vector)`.
+
+    >>> delay_embed([0, 1, 2, 3, 4], dimension=2, delay=2)
+    array([[0., 1., 2.],
+           [2., 3., 4.]])
+    """
+    return embedded(as_embeddable(x, dimension, delay), dimension, delay)

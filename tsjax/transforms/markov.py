@@ -1,0 +1,90 @@
+"""The Markov transition field (Wang and Oates, 2015)."""
+
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+
+from .arrays import (
+    Array,
+    as_series,
+    check_choice,
+    check_counts,
+    divide,
+    namespace,
+    pixel_type,
+    transform,
+)
+from .drawing import outer_sum
+from .resizing import resized
+from .scaling import Scale, broadcast_scale
+
+_MOST_BINS = 256
+
+
+def _edges(x: Array, bins: int, strategy: str, scale: Scale | None) -> Array:
+    xp, steps = namespace(x), np.arange(1, bins).reshape((1,) * (x.ndim - 1) + (-1,))
+    if strategy == "uniform":
+        low, high = broadcast_scale(scale, x)
+        return low + steps * ((high - low) / bins)
+    if scale is not None:
+        raise ValueError('A scale sets the range of equal bins. Add strategy="uniform".')
+    if strategy == "normal":
+        return np.vectorize(NormalDist().inv_cdf)(steps / bins)
+    # No sample lies between a quantile and the sample below it, so that one parts the same bins.
+    last = xp.maximum((~xp.isnan(x)).sum(axis=-1, keepdims=True) - 1, 0)
+    below = last // bins * steps + last % bins * steps // bins
+    return xp.take_along_axis(xp.sort(x, axis=-1), below, axis=-1)
+
+
+def memberships(x: Array, bins: int, strategy: str, scale: Scale | None = None) -> Array:
+    """1 in the bin of each sample, `(..., bin, time)`; a gap is in none."""
+    check_counts(bins=bins)
+    check_choice("strategy", strategy, ("quantile", "uniform", "normal"))
+    if not 2 <= bins <= _MOST_BINS:
+        raise ValueError(f"bins must be from 2 to {_MOST_BINS}, not {bins}.")
+    xp, x = namespace(x), x[..., None, :]
+    above = x > _edges(x[..., 0, :], bins, strategy, scale)[..., None]
+    observed = ~xp.isnan(x)
+    reached = xp.concatenate([observed, above], axis=-2)
+    passed = xp.concatenate([above, xp.zeros_like(observed)], axis=-2)
+    return (reached & ~passed).astype(pixel_type())
+
+
+@transform
+def mtf(
+    x: Any,
+    *,
+    bins: int = 5,
+    size: int | None = None,
+    strategy: str = "quantile",
+    scale: Scale | None = None,
+    overlapping: bool = False,
+) -> Array:
+    """Markov transition field: the chance of a step from the bin of x[i] to the bin of x[j].
+
+    Args:
+        x: Series, `(..., time)`. A gap makes its row and column NaN, and steps to or from it are
+            not counted.
+        bins: How many bins the values fall into.
+        size: The image's side, by default the length. A smaller image holds the mean of each
+            block's observed pixels, and the full one is never formed.
+        strategy: Bins that are equally full ("quantile"), equally wide ("uniform"), or equally
+            likely under a standard "normal".
+        scale: The range that "uniform" bins divide; by default each series' own.
+        overlapping: Whether blocks share cells so as to be equally wide.
+
+    >>> mtf([1, 2, 8, 9], bins=2)
+    array([[0.5, 0.5, 0.5, 0.5],
+           [0.5, 0.5, 0.5, 0.5],
+           [0. , 0. , 1. , 1. ],
+           [0. , 0. , 1. , 1. ]], dtype=float32)
+    """
+    x = as_series(x)
+    xp, member = namespace(x), memberships(x, bins, strategy, scale)
+    steps = member[..., :-1] @ member[..., 1:].mT
+    chances = divide(steps, steps.sum(axis=-1, keepdims=True), otherwise=0)
+    shares = resized(
+        xp.where(xp.isnan(x)[..., None, :], np.nan, member), size, overlapping=overlapping
+    )
+    return outer_sum(chances.mT @ shares, shares)

@@ -1,0 +1,220 @@
+"""Recurrence plots (Eckmann, Kamphorst and Ruelle, 1987): plain, cross, joint and multichannel."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from .arrays import Array, check_choice, namespace, split_gaps, transform
+from .distances import NORMS, Vectors, delay_vectors, distances, is_known, levels
+from .drawing import draw, draw_reduced
+from .embedding import as_embeddable
+from .scaling import Scale, broadcast_scale
+
+Threshold = float | Sequence[float] | Array | None
+
+
+class _Rule(NamedTuple):
+    norm: str
+    thresholded: tuple[bool, ...]  # For each plot of a product.
+    smooth: bool
+
+
+def _pixels(
+    rule: _Rule, rows: Array, columns: Array, level: Array, factor: Array, gap: float = np.nan
+) -> Array:
+    """The product of several plots, at each of their levels: `(level, row, column)`."""
+    known = is_known(rows).all(axis=0)[:, None] & is_known(columns).all(axis=0)[None, :]
+    rows, columns = split_gaps(rows)[0], split_gaps(columns)[0]
+
+    def plot(i: int) -> Array:
+        distance = distances(rule.norm, rows[i], columns[i])[None]
+        if not rule.thresholded[i]:
+            return distance * factor[i]
+        if rule.smooth:
+            return jax.nn.sigmoid((level[i, :, None, None] - distance) * factor[i])
+        return (distance < level[i, :, None, None]).astype(float)
+
+    return jnp.where(known[None], math.prod(map(plot, range(len(rows)))), gap)
+
+
+def _product(
+    plots: Sequence[tuple[Vectors, Threshold, str]], norm: str, softness: float, size: int | None
+) -> Array:
+    """Draws the product of plots, each given by its vectors, its threshold and that one's kind."""
+    check_choice("norm", norm, NORMS)
+    xp, smooth = namespace(plots, softness), namespace(softness) is jnp or softness != 0
+    if namespace(softness) is np and not softness >= 0:
+        raise ValueError(f"softness must be a distance of 0 or more, not {softness!r}.")
+    if all(threshold is None for _, threshold, _ in plots) and (
+        smooth or plots[0][2] != "distance"
+    ):
+        raise ValueError("by and softness describe a threshold. Give one, such as threshold=0.1.")
+    parts = []
+    for vectors, threshold, by in plots:
+        level = levels(vectors, norm, *((0, "distance") if threshold is None else (threshold, by)))
+        factor = vectors.unit / softness if smooth and threshold is not None else vectors.unit
+        parts.append((vectors.rows, vectors.columns, level, factor))
+    rule = _Rule(norm, tuple(threshold is not None for _, threshold, _ in plots), bool(smooth))
+    arrays = [xp.stack(part, axis=factor.ndim) for part in zip(*parts, strict=True)]
+    if size is None:
+        images = draw(_pixels, rule, *arrays, layers=level.shape[-1])
+    else:
+        images = draw_reduced(_pixels, rule, *arrays, layers=level.shape[-1], size=size)
+    return (
+        images if xp.asarray(0 if threshold is None else threshold).ndim else images[..., 0, :, :]
+    )
+
+
+def channel_vectors(x: Array, y: Array, dimension: int, delay: int, scale: Scale | None) -> Vectors:
+    """`delay_vectors` of series with no channel axis."""
+    if scale is not None:
+        scale = Scale(*(end[..., None] for end in broadcast_scale(scale, x)))
+    rows = x[..., None, :]
+    return delay_vectors(rows, rows if y is x else y[..., None, :], dimension, delay, scale)
+
+
+def _as_channels(x: Any, dimension: int, delay: int) -> Array:
+    x = as_embeddable(x, dimension, delay)
+    if x.ndim < 2 or x.shape[-2] == 0:
+        raise ValueError(f"Expected (..., channel, time), but got shape {x.shape}.")
+    return x
+
+
+@transform
+def recurrence_plot(
+    x: Any,
+    *,
+    dimension: int = 3,
+    delay: int = 10,
+    size: int | None = None,
+    norm: str = "euclidean",
+    threshold: Threshold = None,
+    by: str = "distance",
+    softness: float = 0,
+    scale: Scale | None = None,
+) -> Array:
+    """The distances between a series' delay vectors or, with a threshold, 1 where they are below it.
+
+    Args:
+        x: Series, `(..., time)`. A gap makes NaN the rows and columns of the vectors that hold it.
+        dimension: Coordinates in a delay vector.
+        delay: Steps between them.
+        size: The image's side, by default `time - (dimension - 1) * delay`. A smaller image holds
+            the mean of each block's observed pixels, and the full one is never formed.
+        norm: "euclidean", "manhattan" or "maximum".
+        threshold: A number, or a list that gives `(..., threshold, size, size)` from one set of
+            distances.
+        by: What the threshold is: a "distance", the "rate" of pixels that recur, or a "share" of
+            the largest distance. A gradient treats the distance that these imply as fixed.
+        softness: If not 0, the step becomes sigmoid((threshold - distance) / softness), which has
+            a gradient.
+        scale: A range to map onto [0, 1] first. By default distances are in the series' units.
+
+    >>> recurrence_plot([0, 1, 3], dimension=1)
+    array([[0., 1., 3.],
+           [1., 0., 2.],
+           [3., 2., 0.]], dtype=float32)
+    """
+    x = as_embeddable(x, dimension, delay)
+    vectors = channel_vectors(x, x, dimension, delay, scale)
+    return _product([(vectors, threshold, by)], norm, softness, size)
+
+
+@transform
+def cross_recurrence_plot(
+    x: Any,
+    y: Any,
+    *,
+    dimension: int = 3,
+    delay: int = 10,
+    size: int | None = None,
+    norm: str = "euclidean",
+    threshold: Threshold = None,
+    by: str = "distance",
+    softness: float = 0,
+    scale: Scale | None = None,
+) -> Array:
+    """`recurrence_plot` from the vectors of `x`, in rows, to those of `y`, in columns.
+
+    The two may differ in length. Their batch axes broadcast.
+
+    >>> cross_recurrence_plot([0, 1], [0, 2, 5], dimension=1)
+    array([[0., 2., 5.],
+           [1., 1., 4.]], dtype=float32)
+    """
+    x, y = (as_embeddable(series, dimension, delay) for series in (x, y))
+    batch = np.broadcast_shapes(x.shape[:-1], y.shape[:-1])
+    x, y = (namespace(x, y).broadcast_to(s, (*batch, s.shape[-1])) for s in (x, y))
+    vectors = channel_vectors(x, y, dimension, delay, scale)
+    return _product([(vectors, threshold, by)], norm, softness, size)
+
+
+@transform
+def multichannel_recurrence_plot(
+    x: Any,
+    *,
+    dimension: int = 3,
+    delay: int = 10,
+    size: int | None = None,
+    norm: str = "euclidean",
+    threshold: Threshold = None,
+    by: str = "distance",
+    softness: float = 0,
+    scale: Scale | None = None,
+) -> Array:
+    """One `recurrence_plot` of `(..., channel, time)`, whose vectors hold every channel.
+
+    Where the channels differ in unit, pass `scale=fit_scale(x)`.
+
+    >>> multichannel_recurrence_plot([[0, 3], [0, 4]], dimension=1)
+    array([[0., 5.],
+           [5., 0.]], dtype=float32)
+    """
+    x = _as_channels(x, dimension, delay)
+    vectors = delay_vectors(x, x, dimension, delay, scale)
+    return _product([(vectors, threshold, by)], norm, softness, size)
+
+
+@transform
+def joint_recurrence_plot(
+    x: Any,
+    *,
+    dimension: int = 3,
+    delay: int = 10,
+    size: int | None = None,
+    norm: str = "euclidean",
+    threshold: Threshold | Sequence[float | None] = None,
+    by: str | Sequence[str] = "distance",
+    softness: float = 0,
+    scale: Scale | None = None,
+) -> Array:
+    """The product of the `recurrence_plot` of each channel of `(..., channel, time)`.
+
+    With a threshold it is 1 where all channels recur at once. A list for `threshold` or `by` has
+    one entry for each channel.
+
+    >>> joint_recurrence_plot([[0, 0, 9], [1, 1, 1]], dimension=1, threshold=[1, 0.5])
+    array([[1., 1., 0.],
+           [1., 1., 0.],
+           [0., 0., 1.]], dtype=float32)
+    """
+    x = _as_channels(x, dimension, delay)
+    scale = None if scale is None else Scale(*(e[..., None] for e in broadcast_scale(scale, x)))
+    channels = x[..., None, :]
+    rows, _, unit = delay_vectors(channels, channels, dimension, delay, scale)
+    vectors = [
+        Vectors(rows[..., c, :, :], rows[..., c, :, :], unit[..., c]) for c in range(x.shape[-2])
+    ]
+    plots = zip(vectors, _for_channels(threshold, x), _for_channels(by, x), strict=True)
+    return _product(list(plots), norm, softness, size)
+
+
+def _for_channels(option: Any, x: Array) -> list[Any]:
+    listed = isinstance(option, list | tuple) or np.ndim(option) > 0
+    if listed and len(option) != x.shape[-2]:
+        raise ValueError(f"Give one entry for each of the {x.shape[-2]} channels, not {option!r}.")
+    return list(option) if listed else [option] * x.shape[-2]
