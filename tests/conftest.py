@@ -15,6 +15,7 @@ def private_home(tmp_path_factory):
     """Keeps the tests, and the commands that they start, away from the user's cache and data."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("TSJAX_OFFLINE", "1")
         patch.delenv("TSJAX_DATA", raising=False)
         yield
 
