@@ -1,0 +1,1 @@
+"""Timings beside other libraries, and numerical checks of the device in use."""
