@@ -3,9 +3,13 @@ from .imputers.collection import impute as impute
 from .storage import load as load
 from .storage import save as save
 from .tables.fill import fill as fill
+from .transforms import Quantification as Quantification
 from .transforms import Scale as Scale
+from .transforms import choose_delay as choose_delay
+from .transforms import choose_dimension as choose_dimension
 from .transforms import cross_recurrence_plot as cross_recurrence_plot
 from .transforms import delay_embed as delay_embed
+from .transforms import false_neighbours as false_neighbours
 from .transforms import fit_scale as fit_scale
 from .transforms import gadf as gadf
 from .transforms import gasf as gasf
@@ -15,7 +19,9 @@ from .transforms import inverse_recurrence_plot as inverse_recurrence_plot
 from .transforms import joint_recurrence_plot as joint_recurrence_plot
 from .transforms import mtf as mtf
 from .transforms import multichannel_recurrence_plot as multichannel_recurrence_plot
+from .transforms import mutual_information as mutual_information
 from .transforms import paa as paa
+from .transforms import quantify_recurrence as quantify_recurrence
 from .transforms import recurrence_plot as recurrence_plot
 from .transforms import rescale as rescale
 from .transforms import resize_image as resize_image

@@ -4,6 +4,7 @@ from .embedding import delay_embed
 from .gramian import gadf, gasf, inverse_gadf, inverse_gasf
 from .inverse_recurrence import inverse_recurrence_plot
 from .markov import mtf
+from .quantification import Quantification, quantify_recurrence
 from .recurrence import (
     cross_recurrence_plot,
     joint_recurrence_plot,
@@ -12,11 +13,16 @@ from .recurrence import (
 )
 from .resizing import paa, resize_image, resize_series, restore_length
 from .scaling import Scale, fit_scale, rescale, unscale
+from .selection import choose_delay, choose_dimension, false_neighbours, mutual_information
 
 __all__ = [
+    "Quantification",
     "Scale",
+    "choose_delay",
+    "choose_dimension",
     "cross_recurrence_plot",
     "delay_embed",
+    "false_neighbours",
     "fit_scale",
     "gadf",
     "gasf",
@@ -26,7 +32,9 @@ __all__ = [
     "joint_recurrence_plot",
     "mtf",
     "multichannel_recurrence_plot",
+    "mutual_information",
     "paa",
+    "quantify_recurrence",
     "recurrence_plot",
     "rescale",
     "resize_image",

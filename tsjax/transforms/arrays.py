@@ -19,11 +19,16 @@ import numpy as np
 
 Array: TypeAlias = Any  # NumPy's or JAX's, following the input.
 Options = ParamSpec("Options")
+_PLAIN = {np.ndarray, int, float, str, type(None)}
 
 
 def namespace(*arrays: Any) -> Any:
     """`jax.numpy` if any of the arrays is JAX's, else `numpy`."""
-    return jnp if any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(arrays)) else np
+    for array in arrays:
+        plain = type(array) in _PLAIN  # Asked first because small jobs spend their time here.
+        if not plain and any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(array)):
+            return jnp
+    return np
 
 
 def pixel_type() -> np.dtype:
@@ -118,20 +123,30 @@ def divide(numerator: Array, denominator: Array, *, otherwise: float) -> Array:
     """The quotient, or `otherwise` where the denominator is 0, with a finite gradient."""
     xp = namespace(numerator, denominator)
     zero = denominator == 0
+    if xp is np and not zero.any():
+        return numerator / denominator
     return xp.where(zero, otherwise, numerator / xp.where(zero, 1, denominator))
 
 
 def root(x: Array) -> Array:
-    """The square root, with slope 0 instead of infinity at 0. NaN stays NaN."""
-    xp = namespace(x)
-    return xp.where(x > 0, xp.sqrt(xp.where(x > 0, x, 1)), xp.where(xp.isnan(x), xp.nan, 0))
+    """The square root, with slope 0 instead of infinity at 0."""
+    return np.sqrt(x) if namespace(x) is np else _root(x)
+
+
+_root = jax.custom_jvp(lambda x: jnp.sqrt(x))
+_root.defjvps(lambda slope, root, _: slope * (0.5 / jnp.where(root > 0, root, jnp.inf)))
 
 
 def split_gaps(x: Array) -> tuple[Array, Array]:
     """`x` with zeros in its gaps, so that no NaN reaches a gradient, and where it is observed."""
-    xp = namespace(x)
-    observed = ~xp.isnan(x)
-    return xp.where(observed, x, 0), observed
+    observed = ~namespace(x).isnan(x)
+    return masked(x, observed, 0), observed
+
+
+def masked(x: Array, keep: Array, otherwise: float = np.nan) -> Array:
+    """`x` where `keep` holds. On the host a mask that hides nothing costs no pass over `x`."""
+    xp = namespace(x, keep)
+    return x if xp is np and keep.all() else xp.where(keep, x, otherwise)
 
 
 def _is_on_host(leaf: jax.Array) -> bool:
@@ -173,6 +188,13 @@ def transform(function: Callable[Options, Any]) -> Callable[Options, Any]:
 
     @functools.wraps(function)
     def wrapper(*args: Options.args, **kwargs: Options.kwargs) -> Any:
+        if (
+            args
+            and type(args[0]) is np.ndarray
+            and args[0].dtype != object
+            and namespace(*args, *kwargs.values()) is np
+        ):
+            return function(*args, **kwargs)
         given = signature.bind(*args, **kwargs).arguments
         if len(inputs) > 1 or not is_ragged(given[inputs[0]]):
             return run(dict(given))

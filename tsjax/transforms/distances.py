@@ -7,13 +7,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from .arrays import Array, check_choice, namespace, pixel_type, split_gaps
-from .drawing import fold, for_each, standardised, tiles
+from .arrays import Array, check_choice, namespace, pixel_type, root
+from .drawing import fold, for_each, is_small, standardised, tiles
 from .embedding import embedded
-from .scaling import Scale, fit_scale, rescale
+from .scaling import Scale, broadcast_scale, extremes, rescale
 
 NORMS = ("euclidean", "manhattan", "maximum")
 _TILE = 512
+_SORTED = 2**26  # The most distances that the host holds in order to rank them.
 
 
 class Vectors(NamedTuple):
@@ -33,23 +34,22 @@ def delay_vectors(x: Array, y: Array, dimension: int, delay: int, scale: Scale |
     xp, pair = namespace(x, y, scale), [x] if y is x else [x, y]
     pair = pair if scale is None else [rescale(series, scale=scale) for series in pair]
     joined = xp.concatenate(pair, axis=-1)
-    low, high = fit_scale(joined if xp is np else jax.lax.stop_gradient(joined))
-    origin = xp.clip(0, low, high)
-    extent = split_gaps(high - low)[0].max(axis=-2, keepdims=True)
-    unit = xp.ldexp(xp.ones_like(extent), xp.frexp(extent)[1])
+    low, high = extremes(joined if xp is np else jax.lax.stop_gradient(joined))
+    origin = xp.minimum(xp.maximum(low, 0), high)
+    extent = xp.fmax(high - low, 0).max(axis=-2, keepdims=True)
+    unit = xp.ldexp(1.0, xp.frexp(extent)[1])
     moved = (((series - origin) / unit).astype(pixel_type()) for series in pair)
     vectors = [embedded(series, dimension, delay) for series in moved]
     vectors = [v.reshape(*v.shape[:-3], v.shape[-3] * dimension, v.shape[-1]) for v in vectors]
     return Vectors(vectors[0], vectors[-1], unit[..., 0, 0])
 
 
-@jax.custom_jvp
-def _sqrt(x: Array) -> Array:
-    return jnp.sqrt(x)
-
-
-# The slope is taken as 0 at distance 0, which every plot has along its diagonal.
-_sqrt.defjvps(lambda slope, root, _: slope * (0.5 / jnp.where(root > 0, root, jnp.inf)))
+def channel_vectors(x: Array, y: Array, dimension: int, delay: int, scale: Scale | None) -> Vectors:
+    """`delay_vectors` of series with no channel axis."""
+    if scale is not None:
+        scale = Scale(*(end[..., None] for end in broadcast_scale(scale, x)))
+    rows = x[..., None, :]
+    return delay_vectors(rows, rows if y is x else y[..., None, :], dimension, delay, scale)
 
 
 def distances(norm: str, rows: Array, columns: Array) -> Array:
@@ -57,21 +57,34 @@ def distances(norm: str, rows: Array, columns: Array) -> Array:
 
     Subtracting directly, one coordinate at a time, fuses into one pass and is free of TF32.
     """
+    xp = namespace(rows, columns)
     steps = [row[:, None] - column[None, :] for row, column in zip(rows, columns, strict=True)]
     if norm == "euclidean" and len(steps) > 1:
-        return _sqrt(sum(step * step for step in steps))
-    return functools.reduce(jnp.maximum if norm == "maximum" else jnp.add, map(jnp.abs, steps))
+        return root(functools.reduce(xp.add, (step * step for step in steps)))
+    return functools.reduce(xp.maximum if norm == "maximum" else xp.add, map(abs, steps))
 
 
 def _largest(norm: str, rows: Array, columns: Array) -> Array:
+    if namespace(rows) is np:
+        return np.fmax.reduce(distances(norm, rows, columns), axis=None)
+
     def step(largest: Array, row: Array, column: Array) -> Array:
-        return jnp.fmax(largest, jnp.nanmax(distances(norm, row, column)))
+        tile = distances(norm, row, column)
+        return jnp.maximum(largest, jnp.where(jnp.isnan(tile), 0, tile).max())
 
     return fold(step, jnp.zeros(()), tiles(rows, _TILE), tiles(columns, _TILE))
 
 
 def _ranked(norm: str, rows: Array, columns: Array, ranks: Array) -> Array:
-    """The distances that sorting would put at `ranks`, found bit by bit by counting."""
+    """The distances that sorting would put at `ranks`. JAX counts its way to them, bit by bit."""
+    if namespace(rows) is np:
+        plot = np.concatenate(
+            [
+                distances(norm, row, columns)
+                for row in np.array_split(rows, 1 + rows.size * columns.size // 2**20, axis=-1)
+            ]
+        ).ravel()
+        return np.array([plot.partition(rank) or plot[rank] for rank in ranks.astype(int)])
     rows, columns = tiles(rows, _TILE), tiles(columns, _TILE)
     held = distances(norm, rows[0], columns[0]) if len(rows) == len(columns) == 1 else None
 
@@ -106,13 +119,18 @@ def levels(vectors: Vectors, norm: str, threshold: Any, by: str) -> Array:
     threshold = _as_thresholds(threshold, by).reshape((1,) * len(batch) + (-1,))
     if by == "distance":
         return threshold / vectors.unit[..., None]
-    pair = [standardised(v) if xp is np else jax.lax.stop_gradient(v) for v in vectors[:2]]
-    work = min(pair[0].shape[-1], _TILE) * min(pair[1].shape[-1], _TILE)
+    pair = [v if xp is np else jax.lax.stop_gradient(v) for v in vectors[:2]]
+    pixels = pair[0].shape[-1] * pair[1].shape[-1]
+    in_numpy = xp is np and (pixels <= _SORTED if by == "rate" else is_small(batch, pixels))
+    pair = pair if in_numpy else [standardised(v) for v in pair]
+    work = None if in_numpy else min(pair[0].shape[-1], _TILE) * min(pair[1].shape[-1], _TILE)
     if by == "share":
         return threshold * for_each(_largest, (norm,), *pair, batch=batch, work=work)[..., None]
     rows, columns = (is_known(v).sum(axis=-1, keepdims=True, dtype=float) for v in pair)
-    ranks = xp.ceil(threshold * (rows * columns - 1))
-    return for_each(_ranked, (norm,), *pair, ranks, batch=batch, work=work)
+    ranks = xp.ceil(threshold * xp.maximum(rows * columns - 1, 0))
+    # The ranked distance must not recur, however its last bit is rounded when it is drawn.
+    margin = 1 - 4 * np.finfo(pixel_type()).eps
+    return margin * for_each(_ranked, (norm,), *pair, ranks, batch=batch, work=work)
 
 
 def _as_thresholds(threshold: Any, by: str) -> Array:

@@ -20,6 +20,7 @@ from .arrays import Array, check_counts, check_fits, divide, namespace, pixel_ty
 from .resizing import blocks, resized
 
 _PIECE = 2**19  # Pixels in one call from the host.
+_SMALL = 2**16  # Pixels.
 _TILE = 512  # The side of the largest tile of a full image.
 _LANES = 64  # The side of the tile in which block sums accumulate.
 
@@ -82,16 +83,21 @@ def _groups(count: int, work: int) -> list[np.ndarray]:
     return [np.minimum(np.arange(i, i + group), count - 1) for i in range(0, count, group)]
 
 
+def is_small(batch: tuple[int, ...], pixels: int) -> bool:
+    """Whether NumPy would finish these images in the time that it takes to hand them to JAX."""
+    return math.prod(batch) * (pixels + _SMALL // 8) <= _SMALL
+
+
 def for_each(
     kernel: Callable[..., Array],
     static: tuple[Any, ...],
     *arrays: Any,
     batch: tuple[int, ...],
-    work: int,
+    work: int | None,
 ) -> Array:
     """`kernel(*static, *arrays)` for each index of the leading `batch` axes.
 
-    `work` is how many pixels the kernel holds at a time.
+    `work` is how many pixels the kernel holds at a time, or None to run it in NumPy.
     """
     count = math.prod(batch)
     if namespace(arrays) is jnp:
@@ -100,10 +106,13 @@ def for_each(
             single = jax.vmap(single)
         return single(*arrays)
     flat = [array.reshape(count, *array.shape[len(batch) :]) for array in arrays]
-    with jax.ensure_compile_time_eval():
-        groups = _groups(count, work) or [np.arange(0)]
-        parts = [_mapped(kernel, static, *(array[group] for array in flat)) for group in groups]
-    result = np.concatenate(parts)[:count]
+    if work is None and count:
+        result = np.array([kernel(*static, *items) for items in zip(*flat, strict=True)])
+    else:
+        with jax.ensure_compile_time_eval():
+            groups = _groups(count, work or 1) or [np.arange(0)]
+            parts = [_mapped(kernel, static, *(array[g] for array in flat)) for g in groups]
+        result = np.concatenate(parts)[:count]
     return result.reshape(*batch, *result.shape[1:])
 
 
@@ -116,6 +125,8 @@ def draw(
     if namespace(rows, columns, settings) is jnp:
         check_traced_fits(shape)
         return for_each(kernel, (rule,), rows, columns, *settings, batch=batch, work=1)
+    if is_small(batch, height * width):
+        return for_each(kernel, (rule,), rows, columns, *settings, batch=batch, work=None)
     check_fits(shape)
     count = math.prod(batch)
     images = _empty((count, layers, height, width), pixel_type())
@@ -196,7 +207,9 @@ def draw_reduced(
     check_counts(size=size)
     batch = rows.shape[:-3]
     check_fits((*batch, layers, size, size))
-    if max(rows.shape[-1], columns.shape[-1]) <= size:
+    height, width = rows.shape[-1], columns.shape[-1]
+    small = namespace(rows, columns, settings) is np and is_small(batch, height * width)
+    if small or max(height, width) <= size:
         images = draw(kernel, rule, rows, columns, *settings, layers=layers)
     else:
         dealt = (_dealt(x, min(size, x.shape[-1])) for x in (rows, columns))
@@ -204,4 +217,4 @@ def draw_reduced(
         images = for_each(_block_means, (kernel, rule), *dealt, *settings, batch=batch, work=work)
     for _ in range(2):
         images = resized(images, size).mT
-    return images
+    return images.astype(pixel_type(), copy=False)

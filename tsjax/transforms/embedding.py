@@ -19,8 +19,8 @@ def as_embeddable(x: Any, dimension: int, delay: int) -> Array:
 def embedded(x: Array, dimension: int, delay: int) -> Array:
     """`delay_embed` of a checked array."""
     count = x.shape[-1] - (dimension - 1) * delay
-    shifts = [x[..., k * delay : k * delay + count] for k in range(dimension)]
-    return namespace(x).stack(shifts, axis=-2)
+    shifts = [x[..., None, k * delay : k * delay + count] for k in range(dimension)]
+    return namespace(x).concatenate(shifts, axis=-2)
 
 
 @transform

@@ -12,6 +12,7 @@ from .arrays import (
     check_choice,
     check_paired,
     divide,
+    masked,
     namespace,
     root,
     split_gaps,
@@ -19,14 +20,14 @@ from .arrays import (
 )
 from .drawing import outer_sum
 from .resizing import resized, restore_length
-from .scaling import Scale, Span, broadcast_scale, fit_scale, rescale, unscale, width
+from .scaling import Scale, Span, broadcast_scale, extremes, rescale, unscale, width
 
 
 def _shrink(x: Array, size: int, overlapping: bool) -> Array:
     """Block means above the series' minimum, made equal where only rounding parts them."""
-    xp, (low, high) = namespace(x), fit_scale(x)
+    xp, (low, high) = namespace(x), extremes(x)
     means = resized(x - low, size, overlapping=overlapping)
-    spread = fit_scale(means)
+    spread = extremes(means)
     flat = spread.high - spread.low <= 4 * xp.finfo(means.dtype).eps * (high - low)
     return xp.where(flat & ~xp.isnan(means), 0, means)
 
@@ -45,7 +46,7 @@ def _cos_sin(x: Array, scale: Scale | None, span: Span) -> Array:
         for part in (above, below)
     )
     sin = root((1 + span[0] + above) * (1 - span[1] + below))
-    return xp.where(observed[..., None, :], xp.stack([span[0] + above, sin], axis=-2), np.nan)
+    return masked(xp.stack([span[0] + above, sin], axis=-2), observed[..., None, :])
 
 
 def _angles(
@@ -134,6 +135,7 @@ def inverse_gasf(image: Any, scale: Scale, *, span: Span, length: int | None = N
         span: The span that they were made with. It has no default because `gasf`'s loses the sign.
         length: The series' length, if the image was resized.
 
+    >>> from tsjax import fit_scale
     >>> x = [10, 20, 40]
     >>> inverse_gasf(gasf(x, span=(0, 1)), fit_scale(x), span=(0, 1)).round(4)
     array([10., 20., 40.])

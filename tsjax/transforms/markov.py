@@ -11,6 +11,7 @@ from .arrays import (
     check_choice,
     check_counts,
     divide,
+    masked,
     namespace,
     pixel_type,
     transform,
@@ -84,7 +85,5 @@ def mtf(
     xp, member = namespace(x), memberships(x, bins, strategy, scale)
     steps = member[..., :-1] @ member[..., 1:].mT
     chances = divide(steps, steps.sum(axis=-1, keepdims=True), otherwise=0)
-    shares = resized(
-        xp.where(xp.isnan(x)[..., None, :], np.nan, member), size, overlapping=overlapping
-    )
+    shares = resized(masked(member, ~xp.isnan(x)[..., None, :]), size, overlapping=overlapping)
     return outer_sum(chances.mT @ shares, shares)

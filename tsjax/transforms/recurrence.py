@@ -1,15 +1,15 @@
 """Recurrence plots (Eckmann, Kamphorst and Ruelle, 1987): plain, cross, joint and multichannel."""
 
-import math
+import functools
+import operator
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 
-from .arrays import Array, check_choice, namespace, split_gaps, transform
-from .distances import NORMS, Vectors, delay_vectors, distances, is_known, levels
+from .arrays import Array, check_choice, masked, namespace, pixel_type, split_gaps, transform
+from .distances import NORMS, Vectors, channel_vectors, delay_vectors, distances, levels
 from .drawing import draw, draw_reduced
 from .embedding import as_embeddable
 from .scaling import Scale, broadcast_scale
@@ -27,18 +27,21 @@ def _pixels(
     rule: _Rule, rows: Array, columns: Array, level: Array, factor: Array, gap: float = np.nan
 ) -> Array:
     """The product of several plots, at each of their levels: `(level, row, column)`."""
-    known = is_known(rows).all(axis=0)[:, None] & is_known(columns).all(axis=0)[None, :]
-    rows, columns = split_gaps(rows)[0], split_gaps(columns)[0]
+    (rows, down), (columns, across) = split_gaps(rows), split_gaps(columns)
 
     def plot(i: int) -> Array:
         distance = distances(rule.norm, rows[i], columns[i])[None]
         if not rule.thresholded[i]:
             return distance * factor[i]
-        if rule.smooth:
-            return jax.nn.sigmoid((level[i, :, None, None] - distance) * factor[i])
-        return (distance < level[i, :, None, None]).astype(float)
+        if rule.smooth:  # The logistic function.
+            return 0.5 + 0.5 * namespace(rows).tanh(
+                (level[i, :, None, None] - distance) * factor[i] / 2
+            )
+        return (distance < level[i, :, None, None]).astype(distance.dtype)
 
-    return jnp.where(known[None], math.prod(map(plot, range(len(rows)))), gap)
+    image = functools.reduce(operator.mul, map(plot, range(len(rows))))
+    image = masked(image, down.all(axis=(0, 1))[None, :, None], gap)
+    return masked(image, across.all(axis=(0, 1))[None, None, :], gap)
 
 
 def _product(
@@ -46,7 +49,10 @@ def _product(
 ) -> Array:
     """Draws the product of plots, each given by its vectors, its threshold and that one's kind."""
     check_choice("norm", norm, NORMS)
-    xp, smooth = namespace(plots, softness), namespace(softness) is jnp or softness != 0
+    xp, smooth = (
+        namespace(softness, *(v.rows for v, _, _ in plots), *(t for _, t, _ in plots)),
+        namespace(softness) is jnp or softness != 0,
+    )
     if namespace(softness) is np and not softness >= 0:
         raise ValueError(f"softness must be a distance of 0 or more, not {softness!r}.")
     if all(threshold is None for _, threshold, _ in plots) and (
@@ -59,7 +65,11 @@ def _product(
         factor = vectors.unit / softness if smooth and threshold is not None else vectors.unit
         parts.append((vectors.rows, vectors.columns, level, factor))
     rule = _Rule(norm, tuple(threshold is not None for _, threshold, _ in plots), bool(smooth))
-    arrays = [xp.stack(part, axis=factor.ndim) for part in zip(*parts, strict=True)]
+    new_axis = (slice(None),) * factor.ndim + (None,)
+    arrays = [
+        xp.concatenate([array[new_axis] for array in part], axis=factor.ndim, dtype=pixel_type())
+        for part in zip(*parts, strict=True)
+    ]
     if size is None:
         images = draw(_pixels, rule, *arrays, layers=level.shape[-1])
     else:
@@ -67,14 +77,6 @@ def _product(
     return (
         images if xp.asarray(0 if threshold is None else threshold).ndim else images[..., 0, :, :]
     )
-
-
-def channel_vectors(x: Array, y: Array, dimension: int, delay: int, scale: Scale | None) -> Vectors:
-    """`delay_vectors` of series with no channel axis."""
-    if scale is not None:
-        scale = Scale(*(end[..., None] for end in broadcast_scale(scale, x)))
-    rows = x[..., None, :]
-    return delay_vectors(rows, rows if y is x else y[..., None, :], dimension, delay, scale)
 
 
 def _as_channels(x: Any, dimension: int, delay: int) -> Array:

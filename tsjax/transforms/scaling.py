@@ -2,9 +2,10 @@
 
 from typing import Any, NamedTuple
 
+import jax.numpy as jnp
 import numpy as np
 
-from .arrays import Array, as_floats, divide, is_ragged, namespace, split_gaps, transform
+from .arrays import Array, as_floats, divide, is_ragged, masked, namespace, split_gaps, transform
 
 Span = tuple[float, float]
 
@@ -33,18 +34,23 @@ def fit_scale(x: Any, *, axis: int | tuple[int, ...] | None = -1) -> Scale:
     if is_ragged(x):
         ends = [fit_scale(series) for series in x]
         x = namespace(ends).stack([namespace(end).concatenate(end, axis=-1) for end in ends])
-    x = as_floats(x)
-    xp, keep = namespace(x), axis is not None
-    smallest, largest = (np.fmin.reduce, np.fmax.reduce) if xp is np else (xp.nanmin, xp.nanmax)
-    low = smallest(x, axis=axis, keepdims=keep, initial=np.inf)
-    high = largest(x, axis=axis, keepdims=keep, initial=-np.inf)
-    return Scale(*(xp.where(low <= high, end, np.nan)[()] for end in (low, high)))
+    return extremes(as_floats(x), axis)
+
+
+def extremes(x: Array, axis: int | tuple[int, ...] | None = -1) -> Scale:
+    """`fit_scale` of a checked array."""
+    keep = axis is not None
+    if namespace(x) is np:
+        return Scale(
+            *(f.reduce(x, axis, keepdims=keep, initial=np.nan) for f in (np.fmin, np.fmax))
+        )
+    return Scale(*(f(x, axis, keepdims=keep) for f in (jnp.nanmin, jnp.nanmax)))
 
 
 def broadcast_scale(scale: Any, x: Array) -> Scale:
     """`scale`, or by default the range of each series, as two arrays of shape `(..., 1)`."""
     if scale is None:
-        return fit_scale(x)
+        return extremes(x)
     xp, shape = namespace(x, scale), (*x.shape[:-1], 1)
     try:
         low, high = (xp.asarray(end, dtype=float) for end in scale)
@@ -79,7 +85,7 @@ def rescale(x: Any, *, scale: Scale | None = None, span: Span = (0, 1)) -> Array
     scale = broadcast_scale(scale, x)
     shifted, observed = split_gaps(x - scale.low)
     unit = divide(shifted, split_gaps(width(scale))[0], otherwise=np.nan)
-    return namespace(unit).where(observed, span[0] + unit * (span[1] - span[0]), np.nan)
+    return masked(span[0] + unit * (span[1] - span[0]), observed)
 
 
 @transform
@@ -93,4 +99,4 @@ def unscale(x: Any, scale: Scale, *, span: Span = (0, 1)) -> Array:
     scale = broadcast_scale(scale, x)
     x, observed = split_gaps(x)
     restored = scale.low + (x - span[0]) / (span[1] - span[0]) * width(scale)
-    return namespace(restored).where(observed, restored, np.nan)
+    return masked(restored, observed)

@@ -1,0 +1,107 @@
+"""Recurrence quantification (Zbilut and Webber, 1992), a row of the plot at a time."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from .arrays import Array, check_choice, check_counts, divide, namespace, transform
+from .distances import NORMS, channel_vectors, distances, is_known, levels
+from .drawing import for_each, padded, standardised, tiles
+from .embedding import as_embeddable
+from .scaling import Scale
+
+_STRIP = 16  # Rows whose lines are counted in integers before they join the float totals.
+
+
+class Quantification(NamedTuple):
+    """Measures of a thresholded recurrence plot. Diagonal lines leave out the main diagonal."""
+
+    recurrence_rate: Array  # The share of observed pixels that recur.
+    determinism: Array  # The share of recurrences that lie in diagonal lines.
+    laminarity: Array  # The share that lie in vertical lines.
+    mean_line: Array  # The mean length of the diagonal lines.
+    longest_line: Array  # The longest diagonal run.
+    trapping_time: Array  # The mean length of the vertical lines.
+    entropy: Array  # Of the diagonal lines' lengths, in nats.
+
+
+def _runs(norm: str, vectors: Array, level: Array) -> Array:
+    """How many diagonal and vertical runs of each length there are: `(2, length)`."""
+    # A last gap ends every run.
+    vectors = padded(vectors, (vectors.shape[-1] // _STRIP + 1) * _STRIP)
+    strips = tiles(vectors, _STRIP).mT
+    column = jnp.arange(vectors.shape[-1])
+
+    def row(state: tuple[Array, ...], vector: Array) -> tuple[Any, Any]:
+        index, diagonal, vertical = state
+        recurs = distances(norm, vector[:, None], vectors)[0] < level
+        diagonal = jnp.pad(diagonal[:-1], (1, 0))
+        ended = jnp.where(recurs, 0, diagonal), jnp.where(recurs, 0, vertical)
+        diagonal = jnp.where(recurs & (column != index), diagonal + 1, 0)
+        return (index + 1, diagonal, jnp.where(recurs, vertical + 1, 0)), ended
+
+    def strip(carry: tuple[Any, Array], rows: Array) -> tuple[tuple[Any, Array], None]:
+        state, ended = jax.lax.scan(row, carry[0], rows)
+        # No run ends twice in two rows, so pairs of rows merge and leave half as much to count.
+        diagonal = ended[0][::2] + jnp.roll(ended[0][1::2], -1, axis=-1)
+        vertical = ended[1][::2] + ended[1][1::2]
+        counts = [jnp.bincount(ends.ravel(), length=len(column)) for ends in (diagonal, vertical)]
+        return (state, carry[1] + jnp.stack(counts)), None
+
+    start = (0, jnp.zeros_like(column), jnp.zeros_like(column)), jnp.zeros((2, len(column)))
+    return jax.lax.scan(strip, start, strips)[0][1]
+
+
+def _measures(norm: str, shortest: tuple[int, int], vectors: Array, level: Array) -> Array:
+    def measure(level: Array) -> Array:
+        runs = _runs(norm, vectors, level)
+        length = jnp.arange(runs.shape[-1])[None]
+        lines = jnp.where(length >= jnp.array(shortest)[:, None], runs, 0)
+        recurrences, in_lines = (length * runs).sum(axis=-1), (length * lines).sum(axis=-1)
+        share = divide(in_lines, recurrences, otherwise=0)
+        mean = divide(in_lines, lines.sum(axis=-1), otherwise=0)
+        longest = jnp.where(runs[0] > 0, length[0], 0).max()
+        entropy = jax.scipy.special.entr(divide(lines[0], lines[0].sum(), otherwise=0)).sum()
+        known = is_known(vectors).sum(dtype=float)
+        measures = [recurrences[1] / known**2, *share, mean[0], longest, mean[1], entropy]
+        return jnp.where(known > 0, jnp.stack(measures), jnp.nan)
+
+    return jax.lax.map(measure, level)
+
+
+@transform
+def quantify_recurrence(
+    x: Any,
+    *,
+    threshold: Any,
+    by: str = "distance",
+    dimension: int = 3,
+    delay: int = 10,
+    norm: str = "euclidean",
+    scale: Scale | None = None,
+    shortest_diagonal: int = 2,
+    shortest_vertical: int = 2,
+) -> Quantification:
+    """Measures the lines of a thresholded `recurrence_plot`, whose arguments it shares.
+
+    The plot is never held, so memory is linear in the length. A run counts as a line from
+    `shortest_diagonal` or `shortest_vertical` pixels on, and a gap ends it as the plot's edge does.
+    With no line a measure is 0, and with no observed vector NaN. Each measure has the batch's
+    shape, with one more axis for a list of thresholds.
+
+    >>> found = quantify_recurrence([0, 5, 0, 5, 0], dimension=1, threshold=1)
+    >>> print(found.recurrence_rate, found.longest_line)
+    0.52 3.0
+    """
+    x = as_embeddable(x, dimension, delay)
+    check_choice("norm", norm, NORMS)
+    check_counts(shortest_diagonal=shortest_diagonal, shortest_vertical=shortest_vertical)
+    vectors = channel_vectors(x, x, dimension, delay, scale)
+    rows, level = standardised(vectors.rows), levels(vectors, norm, threshold, by)
+    static = (norm, (shortest_diagonal, shortest_vertical))
+    work = 2 * _STRIP * rows.shape[-1]
+    measures = for_each(_measures, static, rows, level, batch=x.shape[:-1], work=work)
+    xp = namespace(measures)
+    measures = measures if xp.asarray(threshold).ndim else measures[..., 0, :]
+    return Quantification(*xp.moveaxis(measures, -1, 0))

@@ -1,0 +1,150 @@
+"""Choosing an embedding's delay and dimension from the data."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from .arrays import Array, as_series, check_counts, divide, namespace, pixel_type, transform
+from .drawing import for_each, padded, standardised, tiles
+from .embedding import as_embeddable, embedded
+from .markov import memberships
+from .scaling import rescale
+
+_TILE = 32
+_QUERIES = 1024  # Vectors whose neighbour is sought, so that the cost stays linear in the length.
+
+
+@transform
+def mutual_information(x: Any, *, max_delay: int | None = None, bins: int = 8) -> Array:
+    """The information, in nats, between x[t] and x[t + delay] for each delay from 0 to `max_delay`.
+
+    It is estimated from the observed pairs, in `bins` equally full bins. By default `max_delay` is
+    a quarter of the length, and at most 100.
+
+    >>> mutual_information([0, 0, 1, 1] * 50, max_delay=2, bins=2).round(2)
+    array([0.69, 0.  , 0.69], dtype=float32)
+    """
+    x = as_series(x)
+    max_delay = min(max(x.shape[-1] // 4, 1), 100) if max_delay is None else max_delay
+    check_counts(max_delay=max_delay)
+    x = as_series(x, needed=max_delay + 1, purpose=f"max_delay {max_delay}", remedy="Lower it.")
+    xp, member, length = namespace(x), memberships(x, bins, "quantile"), x.shape[-1]
+    pairs = [member[..., : length - k] @ member[..., k:].mT for k in range(max_delay + 1)]
+    counts = xp.stack(pairs, axis=-3)
+    joint = divide(counts, counts.sum(axis=(-2, -1), keepdims=True), otherwise=np.nan)
+    apart = joint.sum(axis=-1, keepdims=True) * joint.sum(axis=-2, keepdims=True)
+    ratio = xp.where(joint > 0, divide(joint, apart, otherwise=1), 1)
+    return (joint * xp.log(ratio)).sum(axis=(-2, -1))
+
+
+def _first(good: Array, score: Array) -> Array:
+    """The first place that is good or, failing that, has the lowest score, counted from 1."""
+    xp = namespace(score)
+    lowest = xp.where(xp.isnan(score), np.inf, score).argmin(axis=-1)
+    return 1 + xp.where(good.any(axis=-1), good.argmax(axis=-1), lowest)
+
+
+@transform
+def choose_delay(x: Any, *, max_delay: int | None = None, bins: int = 8) -> Array:
+    """For each series, the first minimum of its `mutual_information` (Fraser and Swinney, 1986).
+
+    A minimum must hold for as many steps again, so that a ripple of the estimate is passed over.
+
+    >>> noise = np.random.default_rng(0).normal(scale=0.2, size=4000)
+    >>> int(choose_delay(np.sin(np.arange(4000) * 2 * np.pi / 40) + noise))
+    10
+    """
+    information = mutual_information(x, max_delay=max_delay, bins=bins)[..., 1:]
+    xp, delays = namespace(information), np.arange(1, information.shape[-1] + 1)
+    soon = (delays > delays[:, None]) & (delays <= 2 * delays[:, None])
+    lower = information[..., None, :] < information[..., :, None]
+    undercut = (lower & xp.broadcast_to(soon, lower.shape)).any(axis=-1)
+    return _first(~undercut & ~xp.isnan(information), information)
+
+
+def _squared_steps(
+    points: Array, times: Array, others: Array, other_times: Array, window: int
+) -> list[Array]:
+    """Squared distances in dimensions 1, 2, ..., infinite for a pair that cannot be judged."""
+    total, squares = jnp.where(abs(times - other_times) > window, 0, jnp.inf), []
+    for k in range(len(points) - 1):
+        total = total + (points[k] - others[k]) ** 2
+        squares.append(jnp.where(jnp.isnan(total + others[k + 1]), jnp.inf, total))
+    return squares
+
+
+def _false_shares(window: int, vectors: Array, queries: Array, limits: Array) -> Array:
+    """Finds the tile that holds each query's neighbour, then its place: minima are quick to take."""
+    points, cut = vectors[:, None, queries], tiles(vectors, _TILE)
+    times = jnp.arange(len(cut) * cut.shape[-1]).reshape(len(cut), -1)
+
+    def search(best: tuple[Array, Array], tile: Array) -> tuple[tuple[Array, Array], None]:
+        squares = _squared_steps(
+            points, queries[None], cut[tile, ..., None], times[tile, :, None], window
+        )
+        near = jnp.stack([square.min(axis=0) for square in squares])
+        return (jnp.minimum(near, best[0]), jnp.where(near < best[0], tile, best[1])), None
+
+    far = jnp.full(points[1:, 0].shape, jnp.inf)
+    near, home = jax.lax.scan(search, (far, jnp.zeros_like(far, int)), jnp.arange(len(cut)))[0]
+    added = []
+    for k, tile in enumerate(home):
+        others = cut.swapaxes(0, 1)[: k + 2, tile]
+        squares = _squared_steps(points[: k + 2].mT, queries[:, None], others, times[tile], window)
+        added.append((points[k + 1, 0] - cut[tile, k + 1, squares[k].argmin(axis=-1)]) ** 2)
+    added = jnp.stack(added)
+    near = jnp.where(jnp.isnan(added), jnp.inf, near)
+    spread = jnp.nanvar(vectors[0])
+    # The floor keeps exact repeats, which only rounding parts, from counting as false.
+    parted = added > limits[0] ** 2 * near + 1e-10 * spread
+    false = (parted | (near + added > limits[1] ** 2 * spread)) & jnp.isfinite(near)
+    return false.sum(axis=-1) / jnp.isfinite(near).sum(axis=-1)
+
+
+@transform
+def false_neighbours(
+    x: Any,
+    *,
+    delay: int,
+    max_dimension: int = 6,
+    growth: float = 10,
+    reach: float = 2,
+    window: int = 0,
+) -> Array:
+    """For each dimension from 1, the share of vectors whose nearest neighbour is false.
+
+    A neighbour is false if the next coordinate parts the two by over `growth` times their distance,
+    or leaves them over `reach` standard deviations apart (Kennel, Brown and Abarbanel, 1992).
+    Neighbours within `window` steps are passed over. A long series is judged on 1,024 evenly spaced
+    vectors. A dimension that the series is too short for gives NaN.
+
+    >>> false_neighbours(np.sin(0.3 * np.arange(500)), delay=5, max_dimension=3)[1:]
+    array([0., 0.], dtype=float32)
+    """
+    x = as_embeddable(x, 2, delay)
+    check_counts(max_dimension=max_dimension)
+    xp, batch, length = namespace(x), x.shape[:-1], x.shape[-1]
+    unit = padded(rescale(x).astype(pixel_type()), length + max_dimension * delay)
+    vectors = standardised(embedded(unit, max_dimension + 1, delay))
+    queries = np.arange(min(vectors.shape[-1], _QUERIES))
+    queries = queries * max(length, _QUERIES) // _QUERIES
+    settings = (
+        xp.broadcast_to(xp.asarray(s), (*batch, len(s))) for s in (queries, (growth, reach))
+    )
+    work = _TILE * max_dimension * len(queries)
+    return for_each(_false_shares, (window,), vectors, *settings, batch=batch, work=work)
+
+
+@transform
+def choose_dimension(x: Any, *, delay: int, max_dimension: int = 6, share: float = 0.05) -> Array:
+    """For each series, the lowest dimension with at most `share` of `false_neighbours`.
+
+    Noise can keep every dimension above that; the one with the fewest is then chosen.
+
+    >>> int(choose_dimension(np.sin(0.3 * np.arange(500)), delay=5))
+    2
+    """
+    shares = false_neighbours(x, delay=delay, max_dimension=max_dimension)
+    return _first(shares <= share, shares)
