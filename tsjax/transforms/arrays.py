@@ -7,10 +7,7 @@ transformation, on an accelerator or over several devices, the same lines are tr
 
 import functools
 import inspect
-import math
-import os
 from collections.abc import Callable
-from numbers import Integral
 from typing import Any, ParamSpec, TypeAlias
 
 import jax
@@ -96,7 +93,7 @@ def check_paired(image: Array, series: Array) -> None:
 def check_counts(**counts: Any) -> None:
     """Refuses an option that is not a positive whole number."""
     for name, value in counts.items():
-        if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < 1:
+        if not isinstance(value, int | np.integer) or isinstance(value, bool) or value < 1:
             raise ValueError(f"{name} must be a whole number of at least 1, not {value!r}.")
 
 
@@ -104,19 +101,6 @@ def check_choice(name: str, value: Any, choices: Any) -> None:
     """Refuses an option that is not one of `choices`."""
     if value not in tuple(choices):
         raise ValueError(f"{name} must be one of {', '.join(choices)}, not {value!r}.")
-
-
-def check_fits(shape: tuple[int, ...]) -> None:
-    """Refuses images that would take more than half of this machine's memory."""
-    if not hasattr(os, "sysconf"):
-        return  # Windows does not overcommit, so the allocation itself fails at once.
-    needed = math.prod(shape) * pixel_type().itemsize
-    allowed = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2
-    if needed > allowed:
-        raise ValueError(
-            f"Images of shape {shape} need {needed / 1e9:,.1f} GB, over half of this machine's "
-            "memory. Ask for a smaller size, such as 64, or pass fewer series at a time."
-        )
 
 
 def divide(numerator: Array, denominator: Array, *, otherwise: float) -> Array:
@@ -141,6 +125,11 @@ def split_gaps(x: Array) -> tuple[Array, Array]:
     """`x` with zeros in its gaps, so that no NaN reaches a gradient, and where it is observed."""
     observed = ~namespace(x).isnan(x)
     return masked(x, observed, 0), observed
+
+
+def is_known(features: Array) -> Array:
+    """Which columns of `(..., feature, time)` have no gap."""
+    return ~namespace(features).isnan(features).any(axis=-2)
 
 
 def masked(x: Array, keep: Array, otherwise: float = np.nan) -> Array:

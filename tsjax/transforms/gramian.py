@@ -7,8 +7,8 @@ import numpy as np
 from .arrays import (
     Array,
     as_floats,
-    as_series,
     as_images,
+    as_series,
     check_choice,
     check_paired,
     divide,

@@ -5,11 +5,12 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from .arrays import Array, check_choice, check_counts, divide, namespace, transform
-from .distances import NORMS, channel_vectors, distances, is_known, levels
-from .drawing import for_each, padded, standardised, tiles
+from .arrays import Array, check_choice, check_counts, divide, is_known, namespace, transform
+from .distances import NORMS, channel_vectors, distances
 from .embedding import as_embeddable
 from .scaling import Scale
+from .thresholds import levels
+from .tiling import for_each, padded, standardised, tiles
 
 _STRIP = 16  # Rows whose lines are counted in integers before they join the float totals.
 
@@ -28,8 +29,6 @@ class Quantification(NamedTuple):
 
 def _runs(norm: str, vectors: Array, level: Array) -> Array:
     """How many diagonal and vertical runs of each length there are: `(2, length)`."""
-    # A last gap ends every run.
-    vectors = padded(vectors, (vectors.shape[-1] // _STRIP + 1) * _STRIP)
     strips = tiles(vectors, _STRIP).mT
     column = jnp.arange(vectors.shape[-1])
 
@@ -98,10 +97,12 @@ def quantify_recurrence(
     check_choice("norm", norm, NORMS)
     check_counts(shortest_diagonal=shortest_diagonal, shortest_vertical=shortest_vertical)
     vectors = channel_vectors(x, x, dimension, delay, scale)
-    rows, level = standardised(vectors.rows), levels(vectors, norm, threshold, by)
+    level = levels(vectors, norm, threshold, by)
+    # Whole strips, and a last gap to end every run.
+    rows = standardised(padded(vectors.rows, (vectors.rows.shape[-1] // _STRIP + 1) * _STRIP))
     static = (norm, (shortest_diagonal, shortest_vertical))
     work = 2 * _STRIP * rows.shape[-1]
     measures = for_each(_measures, static, rows, level, batch=x.shape[:-1], work=work)
     xp = namespace(measures)
     measures = measures if xp.asarray(threshold).ndim else measures[..., 0, :]
-    return Quantification(*xp.moveaxis(measures, -1, 0))
+    return Quantification(*(measures[..., i] for i in range(measures.shape[-1])))

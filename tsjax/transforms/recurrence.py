@@ -3,45 +3,53 @@
 import functools
 import operator
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
 
 from .arrays import Array, check_choice, masked, namespace, pixel_type, split_gaps, transform
-from .distances import NORMS, Vectors, channel_vectors, delay_vectors, distances, levels
-from .drawing import draw, draw_reduced
+from .distances import NORMS, Vectors, channel_vectors, delay_vectors, distances
+from .drawing import draw
 from .embedding import as_embeddable
 from .scaling import Scale, broadcast_scale
+from .thresholds import levels
 
 Threshold = float | Sequence[float] | Array | None
 
 
-class _Rule(NamedTuple):
-    norm: str
-    thresholded: tuple[bool, ...]  # For each plot of a product.
-    smooth: bool
-
-
 def _pixels(
-    rule: _Rule, rows: Array, columns: Array, level: Array, factor: Array, gap: float = np.nan
+    rule: tuple[str, bool], rows: Array, columns: Array, settings: Any, gap: float = np.nan
 ) -> Array:
-    """The product of several plots, at each of their levels: `(level, row, column)`."""
-    (rows, down), (columns, across) = split_gaps(rows), split_gaps(columns)
+    """The product of plots that each own an equal share of the coordinates, at each level."""
+    (norm, smooth), share = rule, rows.shape[-2] // len(settings)
+    whole = namespace(rows) is np and not np.isnan(rows.sum() + columns.sum())
+    if not whole:
+        (rows, down), (columns, across) = split_gaps(rows), split_gaps(columns)
 
     def plot(i: int) -> Array:
-        distance = distances(rule.norm, rows[i], columns[i])[None]
-        if not rule.thresholded[i]:
-            return distance * factor[i]
-        if rule.smooth:  # The logistic function.
-            return 0.5 + 0.5 * namespace(rows).tanh(
-                (level[i, :, None, None] - distance) * factor[i] / 2
-            )
-        return (distance < level[i, :, None, None]).astype(distance.dtype)
+        (level, factor), own = settings[i], slice(i * share, (i + 1) * share)
+        distance = distances(norm, rows[..., own, :], columns[..., own, :])[..., None, :, :]
+        if level is None:
+            return distance * factor
+        if smooth:  # The logistic function.
+            return 0.5 + 0.5 * namespace(distance).tanh((level - distance) * (factor / 2))
+        return (distance < level).astype(distance.dtype)
 
-    image = functools.reduce(operator.mul, map(plot, range(len(rows))))
-    image = masked(image, down.all(axis=(0, 1))[None, :, None], gap)
-    return masked(image, across.all(axis=(0, 1))[None, None, :], gap)
+    image = functools.reduce(operator.mul, map(plot, range(len(settings))))
+    if whole:
+        return image
+    image = masked(image, down.all(axis=-2)[..., None, :, None], gap)
+    return masked(image, across.all(axis=-2)[..., None, None, :], gap)
+
+
+def _settings(vectors: Vectors, threshold: Any, by: str, norm: str, softness: Any) -> Any:
+    """A plot's levels, and the factor on its distances, shaped to broadcast against its image."""
+    unit = vectors.unit[..., None, None, None]
+    if threshold is None:
+        return None, unit.astype(pixel_type())
+    level = levels(vectors, norm, threshold, by)[..., None, None]
+    return level.astype(pixel_type()), (unit / softness).astype(pixel_type())
 
 
 def _product(
@@ -49,34 +57,24 @@ def _product(
 ) -> Array:
     """Draws the product of plots, each given by its vectors, its threshold and that one's kind."""
     check_choice("norm", norm, NORMS)
-    xp, smooth = (
-        namespace(softness, *(v.rows for v, _, _ in plots), *(t for _, t, _ in plots)),
-        namespace(softness) is jnp or softness != 0,
-    )
     if namespace(softness) is np and not softness >= 0:
         raise ValueError(f"softness must be a distance of 0 or more, not {softness!r}.")
-    if all(threshold is None for _, threshold, _ in plots) and (
-        smooth or plots[0][2] != "distance"
-    ):
+    smooth = bool(namespace(softness) is jnp or softness > 0)
+    vectors, thresholds, kinds = zip(*plots, strict=True)
+    if all(t is None for t in thresholds) and (smooth or set(kinds) != {"distance"}):
         raise ValueError("by and softness describe a threshold. Give one, such as threshold=0.1.")
-    parts = []
-    for vectors, threshold, by in plots:
-        level = levels(vectors, norm, *((0, "distance") if threshold is None else (threshold, by)))
-        factor = vectors.unit / softness if smooth and threshold is not None else vectors.unit
-        parts.append((vectors.rows, vectors.columns, level, factor))
-    rule = _Rule(norm, tuple(threshold is not None for _, threshold, _ in plots), bool(smooth))
-    new_axis = (slice(None),) * factor.ndim + (None,)
-    arrays = [
-        xp.concatenate([array[new_axis] for array in part], axis=factor.ndim, dtype=pixel_type())
-        for part in zip(*parts, strict=True)
-    ]
-    if size is None:
-        images = draw(_pixels, rule, *arrays, layers=level.shape[-1])
-    else:
-        images = draw_reduced(_pixels, rule, *arrays, layers=level.shape[-1], size=size)
-    return (
-        images if xp.asarray(0 if threshold is None else threshold).ndim else images[..., 0, :, :]
-    )
+    settings = [_settings(*plot, norm, softness if smooth else 1) for plot in plots]
+    rows, columns, _ = vectors[0]
+    if len(plots) > 1:
+        rows = columns = namespace(rows).concatenate([v.rows for v in vectors], axis=-2)
+    listed = _is_list(thresholds[0])
+    layers = len(thresholds[0]) if listed else 1
+    images = draw(_pixels, (norm, smooth), rows, columns, settings, layers=layers, size=size)
+    return images if listed else images[..., 0, :, :]
+
+
+def _is_list(option: Any) -> bool:
+    return isinstance(option, list | tuple | range) or getattr(option, "ndim", 0) > 0
 
 
 def _as_channels(x: Any, dimension: int, delay: int) -> Array:
@@ -216,7 +214,7 @@ def joint_recurrence_plot(
 
 
 def _for_channels(option: Any, x: Array) -> list[Any]:
-    listed = isinstance(option, list | tuple) or np.ndim(option) > 0
+    listed = _is_list(option)
     if listed and len(option) != x.shape[-2]:
         raise ValueError(f"Give one entry for each of the {x.shape[-2]} channels, not {option!r}.")
     return list(option) if listed else [option] * x.shape[-2]

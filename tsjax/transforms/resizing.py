@@ -30,7 +30,7 @@ def blocks(length: int, size: int, *, overlapping: bool = False) -> tuple[np.nda
 def _block_sums(x: Array, start: np.ndarray, stop: np.ndarray) -> Array:
     xp = namespace(x)
     if xp is np and (start[1:] == stop[:-1]).all():
-        return np.add.reduceat(x, start, axis=-1, dtype=float)
+        return np.add.reduceat(x, start, axis=-1)
     index = start + np.arange((stop - start).max())[:, None]
     members = xp.take(x, np.minimum(index, stop - 1), axis=-1)
     return xp.where(xp.broadcast_to(index < stop, members.shape), members, 0).sum(axis=-2)
@@ -51,8 +51,8 @@ def block_means(x: Array, size: int, *, overlapping: bool = False) -> Array:
     if namespace(x) is np:
         sums = _block_sums(x, start, stop)
         if not np.isnan(sums).any():
-            return sums / (stop - start)
-    sums, counts = (_block_sums(part, start, stop) for part in split_gaps(x))
+            return sums / (stop - start).astype(x.dtype)
+    sums, counts = (_block_sums(part.astype(x.dtype), start, stop) for part in split_gaps(x))
     return divide(sums, counts, otherwise=np.nan)
 
 
@@ -66,6 +66,21 @@ def resized(x: Array, size: int | None, *, overlapping: bool = False) -> Array:
     if size > x.shape[-1]:
         return _interpolate(x, np.linspace(0, x.shape[-1] - 1, size))
     return block_means(x, size, overlapping=overlapping)
+
+
+def resized_images(images: Array, size: int) -> Array:
+    """`resize_image` of a checked array."""
+    if images.shape[-2:] == (size, size):
+        return images
+
+    def both_axes(x: Array) -> Array:
+        return resized(resized(x, size).mT, size).mT
+
+    values, observed = split_gaps(images)
+    if values is images:  # A host array with no gap.
+        return both_axes(images)
+    sums, share = both_axes(values), both_axes(observed.astype(images.dtype))
+    return divide(sums, share, otherwise=np.nan)
 
 
 @transform
@@ -122,6 +137,5 @@ def resize_image(image: Any, *, size: int) -> Array:
     >>> resize_image([[1, 2], [6, np.nan]], size=1)
     array([[3.]])
     """
-    image = as_images(image)
-    sums, counts = (resized(resized(part * 1.0, size).mT, size).mT for part in split_gaps(image))
-    return divide(sums, counts, otherwise=np.nan)
+    check_counts(size=size)
+    return resized_images(as_images(image), size)

@@ -1,5 +1,6 @@
 """Choosing an embedding's delay and dimension from the data."""
 
+import itertools
 from typing import Any
 
 import jax
@@ -7,10 +8,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from .arrays import Array, as_series, check_counts, divide, namespace, pixel_type, transform
-from .drawing import for_each, padded, standardised, tiles
 from .embedding import as_embeddable, embedded
 from .markov import memberships
 from .scaling import rescale
+from .tiling import for_each, padded, standardised, tiles
 
 _TILE = 32
 _QUERIES = 1024  # Vectors whose neighbour is sought, so that the cost stays linear in the length.
@@ -64,43 +65,42 @@ def choose_delay(x: Any, *, max_delay: int | None = None, bins: int = 8) -> Arra
     return _first(~undercut & ~xp.isnan(information), information)
 
 
-def _squared_steps(
-    points: Array, times: Array, others: Array, other_times: Array, window: int
-) -> list[Array]:
-    """Squared distances in dimensions 1, 2, ..., infinite for a pair that cannot be judged."""
-    total, squares = jnp.where(abs(times - other_times) > window, 0, jnp.inf), []
-    for k in range(len(points) - 1):
-        total = total + (points[k] - others[k]) ** 2
-        squares.append(jnp.where(jnp.isnan(total + others[k + 1]), jnp.inf, total))
-    return squares
+def _nearest(window: int, vectors: Array, queries: Array) -> tuple[Array, Array]:
+    """Each query's squared distance to its neighbour, and that one's time: `(dimension, query)`.
+
+    Minima are far quicker to take than their places, so it first finds the tile that holds each.
+    """
+    points = vectors[:-1, queries]
+    # A vector whose next coordinate is a gap cannot be judged, so it is nobody's neighbour.
+    others = tiles(vectors[:-1] + 0 * vectors[1:], _TILE)
+    others = jnp.where(jnp.isnan(others), jnp.inf, others)
+    times = jnp.arange(len(others) * others.shape[-1]).reshape(len(others), -1)
+
+    def squares(tile: Array) -> list[Array]:
+        """In dimensions 1, 2, ..., from the queries to one tile, or to one tile each."""
+        total = jnp.where(abs(queries[None] - times[tile].T) > window, 0, jnp.inf)
+        steps = ((point[None] - others[tile, k].T) ** 2 for k, point in enumerate(points))
+        return list(itertools.accumulate(steps, initial=total))[1:]
+
+    def search(best: tuple[Array, Array], tile: Array) -> tuple[tuple[Array, Array], None]:
+        near = jnp.stack([square.min(axis=0) for square in squares(tile[None])])
+        return (jnp.fmin(near, best[0]), jnp.where(near < best[0], tile, best[1])), None
+
+    start = jnp.full_like(points, jnp.inf), jnp.zeros_like(points, int)
+    near, home = jax.lax.scan(search, start, jnp.arange(len(others)))[0]
+    found = [times[tile, squares(tile)[k].argmin(axis=0)] for k, tile in enumerate(home)]
+    return near, jnp.stack(found)
 
 
 def _false_shares(window: int, vectors: Array, queries: Array, limits: Array) -> Array:
-    """Finds the tile that holds each query's neighbour, then its place: minima are quick to take."""
-    points, cut = vectors[:, None, queries], tiles(vectors, _TILE)
-    times = jnp.arange(len(cut) * cut.shape[-1]).reshape(len(cut), -1)
-
-    def search(best: tuple[Array, Array], tile: Array) -> tuple[tuple[Array, Array], None]:
-        squares = _squared_steps(
-            points, queries[None], cut[tile, ..., None], times[tile, :, None], window
-        )
-        near = jnp.stack([square.min(axis=0) for square in squares])
-        return (jnp.minimum(near, best[0]), jnp.where(near < best[0], tile, best[1])), None
-
-    far = jnp.full(points[1:, 0].shape, jnp.inf)
-    near, home = jax.lax.scan(search, (far, jnp.zeros_like(far, int)), jnp.arange(len(cut)))[0]
-    added = []
-    for k, tile in enumerate(home):
-        others = cut.swapaxes(0, 1)[: k + 2, tile]
-        squares = _squared_steps(points[: k + 2].mT, queries[:, None], others, times[tile], window)
-        added.append((points[k + 1, 0] - cut[tile, k + 1, squares[k].argmin(axis=-1)]) ** 2)
-    added = jnp.stack(added)
-    near = jnp.where(jnp.isnan(added), jnp.inf, near)
+    near, neighbour = _nearest(window, vectors, queries)
+    added = (vectors[1:, queries] - jnp.take_along_axis(vectors[1:], neighbour, axis=1)) ** 2
+    judged = jnp.isfinite(near + added)
     spread = jnp.nanvar(vectors[0])
     # The floor keeps exact repeats, which only rounding parts, from counting as false.
     parted = added > limits[0] ** 2 * near + 1e-10 * spread
-    false = (parted | (near + added > limits[1] ** 2 * spread)) & jnp.isfinite(near)
-    return false.sum(axis=-1) / jnp.isfinite(near).sum(axis=-1)
+    false = (parted | (near + added > limits[1] ** 2 * spread)) & judged
+    return false.sum(axis=-1) / judged.sum(axis=-1)
 
 
 @transform
