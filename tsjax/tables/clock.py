@@ -1,0 +1,159 @@
+"""One number for each row's time, in a unit in which a regular table has even steps."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tsjax.tables import dates
+from tsjax.tables.dates import DAY
+from tsjax.tables.settings import Settings
+from tsjax.tables.table import Table, name_words
+from tsjax.tables.time_columns import CALENDAR_WORDS, TIME_WORDS, Reading, find_readings
+
+_STEP_WORDS = {"t", "step", "timestep", "seconds", "second", "sec", "minutes", "hours", "days"}
+
+
+class Clock(NamedTuple):
+    columns: tuple[int, ...]
+    ticks: np.ndarray  # float64; NaN for a row with no time.
+    unit: str  # "microsecond", "month", "number", or "row" when there is no time column.
+    spell: Callable[[np.ndarray, np.ndarray], dict[int, Any]]  # Cells for ticks, given near rows.
+    guessed: bool = False  # From a header such as "hour", whose values may just go round.
+
+
+def row_clock(table: Table) -> Clock:
+    return Clock((), np.arange(table.length, dtype=float), "row", lambda ticks, near: {})
+
+
+def find_clock(table: Table, settings: Settings) -> Clock:
+    """Reads the named time columns, or else finds them."""
+    if settings.time in ((False,), ("none",)):
+        return row_clock(table)
+    named = table.find(settings.time)
+    taken = table.find((*settings.id, *settings.columns))
+    among = named or [
+        index
+        for index, column in enumerate(table.columns)
+        if index not in taken and (column.index or not table.plain)
+    ]
+    if readings := find_readings(table, among, settings.date_format):
+        _check_read(table, readings[0])
+        clock = _most_regular(table, readings)
+    else:
+        clock = _number_clock(table, among, bool(named))
+    if unused := [index for index in named if index not in clock.columns]:
+        column = table.columns[unused[0]]
+        raise ValueError(
+            f"Column {column.name!r} ({column.cells[0]!r}, ...) cannot be read as part of the "
+            "time. Give its spelling, as in --date-format=%d/%m/%Y, or head the parts of a date "
+            "year, month, day, hour, minute and second."
+        )
+    if settings.date_format and not readings:
+        raise ValueError(f"No column holds dates spelled {settings.date_format}. Check the format.")
+    return clock if np.isfinite(clock.ticks).any() else row_clock(table)
+
+
+def _number_clock(table: Table, among: list[int], named: bool) -> Clock:
+    """Time as a plain number: seconds, a spreadsheet's serial days, or a rising pandas index."""
+    found = []
+    for index in among:
+        column = table.columns[index]
+        if column.numbers is None or not np.isfinite(column.numbers).any():
+            continue
+        words = name_words(column.name)
+        steps = np.diff(column.numbers[np.isfinite(column.numbers)])
+        ordered = max(np.mean(steps >= 0), np.mean(steps <= 0)) if len(steps) else 1
+        whole = "".join(words)
+        if named or whole in TIME_WORDS or (set(words) & TIME_WORDS and ordered > 0.9):
+            found.append((0, index))
+        elif whole in _STEP_WORDS | CALENDAR_WORDS and ordered > 0.6:
+            # T is as often a temperature, and that does not rise in steps of one size.
+            even = len(set(np.round(steps, 6))) <= len(steps) / 4
+            if whole != "t" or even or (ordered == 1 and np.isfinite(column.numbers).all()):
+                found.append((1, index))
+        elif column.index and ((steps > 0).all() or (steps < 0).all()):
+            found.append((2, index))
+    others = sum(column.numbers is not None for column in table.columns) > 1
+    if not found or not others:
+        return row_clock(table)
+    rank, index = min(found)
+    numbers = np.asarray(table.columns[index].numbers)
+    ticks = np.where(np.isfinite(numbers), numbers, np.nan)
+    return Clock((index,), ticks, "number", lambda ticks, _: {index: ticks}, guessed=rank > 0)
+
+
+def _check_read(table: Table, reading: Reading) -> None:
+    for part in reading.values():
+        if part.unread is not None:
+            text = " ".join(str(table.columns[index].cells[part.unread]) for index in reading)
+            raise ValueError(
+                f"The time on {table.where(part.unread)}, {text!r}, does not exist or is not "
+                "spelled like the others. Correct it, or give --time=none to go by row order."
+            )
+
+
+def _most_regular(table: Table, readings: list[Reading]) -> Clock:
+    """Chooses between day-first and month-first, where the dates allow both."""
+    clocks = [_date_clock(reading) for reading in readings]
+    if len(clocks) == 1:
+        return clocks[0]
+    evenness, shapes = [], []
+    for clock in clocks:
+        ticks = clock.ticks[np.isfinite(clock.ticks)]
+        steps = np.diff(np.unique(ticks))
+        sizes, counts = np.unique(steps if len(steps) else [1], return_counts=True)
+        evenness.append(counts.max() / counts.sum())
+        shapes.append((ticks - ticks.min()) / sizes[counts.argmax()])
+    best = int(np.argmax(evenness))
+    for rival in range(len(clocks)):
+        close = evenness[rival] == evenness[best] or evenness[best] < 0.5
+        if close and not np.allclose(shapes[rival], shapes[best]):
+            first, second = (next(iter(readings[i].values())).format for i in (best, rival))
+            column = table.columns[clocks[best].columns[0]]
+            raise ValueError(
+                f"The dates in column {column.name!r}, such as {column.cells[0]} on "
+                f"{table.where(0)}, can be read in two orders. Give --date-format='{first}' or "
+                f"--date-format='{second}'."
+            )
+    return clocks[best]
+
+
+def _date_clock(reading: Reading) -> Clock:
+    wall = np.sum([part.wall for part in reading.values()], axis=0)
+    offset = sum((part.offset for part in reading.values()), np.zeros(len(wall)))
+    known = wall[np.isfinite(wall)]
+    # Daily and slower readings follow the local calendar; faster ones follow UTC.
+    daily = len(known) > 0 and np.ptp(known % DAY) == 0
+    offset = offset * (not daily)
+    months = _month_counter(known) if daily else None
+
+    def spell(ticks: np.ndarray, near: np.ndarray) -> dict[int, Any]:
+        times = dates.moments(months(ticks) if months else ticks + offset[near])
+        return {index: part.spell(times, near) for index, part in reading.items()}
+
+    if not months:
+        return Clock(tuple(reading), wall - offset, "microsecond", spell)
+    ticks = wall.copy()
+    ticks[np.isfinite(wall)] = _month_of(known)
+    return Clock(tuple(reading), ticks, "month", spell)
+
+
+def _month_of(wall: np.ndarray) -> np.ndarray:
+    return dates.moments(wall).to_numpy().astype("datetime64[M]").astype(np.int64)
+
+
+def _month_counter(wall: np.ndarray) -> Callable[[np.ndarray], np.ndarray] | None:
+    """If all dates have one day of the month, or its last, the function from months to them."""
+
+    def start(months: np.ndarray) -> np.ndarray:
+        return months.astype(np.int64).astype("datetime64[M]").astype("datetime64[us]").view("i8")
+
+    months = _month_of(wall)
+    into = (wall - start(months)).max()
+
+    def date_of(ticks: np.ndarray) -> np.ndarray:
+        ticks = np.floor(ticks + 1e-9)
+        return np.minimum(start(ticks) + into, start(ticks + 1) - DAY + into % DAY)
+
+    return date_of if np.ptp(months) and np.array_equal(date_of(months), wall) else None

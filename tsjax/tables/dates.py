@@ -1,0 +1,139 @@
+"""Dates and times of day as files spell them. Times are float64 microseconds, NaN if absent."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from tsjax.tables.numbers import is_gap
+from tsjax.tables.table import factorize, spread_sample
+
+SECOND = 1e6
+HOUR = 3600 * SECOND
+DAY = 24 * HOUR
+
+_ORDERS = ("Ymd", "dmY", "mdY", "dmy", "mdy", "ymd", "dbY", "dby", "dBY", "bdY", "BdY", "Ybd")
+_MONTHS = ("Ym", "mY", "bY", "by", "BY", "Yb")
+_FORMATS = (
+    *(mark.join(f"%{code}" for code in order) for order in _ORDERS + _MONTHS for mark in "-/. "),
+    *("%Y%m%d", "%d%b%Y", "%b %d, %Y", "%B %d, %Y", "%d. %m. %Y", "%Y年%m月%d日"),
+    *("%a, %d %b %Y", "%a %d %b %Y", "%A, %B %d, %Y", "%A, %d %B %Y"),
+)
+_BEFORE_CLOCK = re.compile(r",?[T _]+(?=\d{1,2}[:.]\d\d)|(?<=\d)T(?=\d{4})")
+_CLOCK = re.compile(
+    r"(?P<lead>,?[T _]*)(?P<hour>[01]?\d|2[0-4])(?P<mark>[:.]?)(?P<minute>[0-5]\d)"
+    r"(?:(?P=mark)(?P<second>[0-6]\d)(?:(?P<point>[.,])(?P<fraction>\d+))?)?"
+    r"(?:(?P<space>\s?)(?P<half>[AaPp][Mm]))?"
+    r"(?P<zone> ?(?:[A-Z]{1,4})?(?:(?P<sign>[+-])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?)"
+)
+
+
+class Part(NamedTuple):
+    """What one column adds to each row's time."""
+
+    wall: np.ndarray  # As the local clock shows it.
+    spell: Callable[[pd.DatetimeIndex, np.ndarray], Any]  # Cells for new times, given nearby rows.
+    offset: np.ndarray | float = 0.0  # From UTC.
+    unread: int | None = None  # The first row whose text is not a time.
+    format: str = ""
+
+
+def microseconds(moments: pd.Index) -> np.ndarray:
+    return np.where(moments.isna(), np.nan, moments.as_unit("us").asi8)
+
+
+def moments(wall: np.ndarray) -> pd.DatetimeIndex:
+    return pd.DatetimeIndex(np.round(wall).astype(np.int64).view("datetime64[us]"))
+
+
+def holds_clock_times(cells: np.ndarray) -> bool:
+    sample = [text for text in spread_sample(cells, 50) if not is_gap(text)]
+    matches = [_CLOCK.fullmatch(text) for text in sample]
+    return sum(bool(match and match["mark"]) for match in matches) > len(sample) / 2
+
+
+def read_clock(cells: Sequence[str]) -> Part:
+    """Reads times of day, such as 18:00, 18.00.00, 6:00 PM or 18:00:00.25+01:00."""
+    codes, distinct = factorize(cells)
+    matches = [_CLOCK.fullmatch(text) for text in distinct]
+    wall, offset = np.array([_clock_time(m) if m else (np.nan, 0.0) for m in matches]).T
+    found = [match for match in matches if match]
+    model = max(found, key=lambda match: match.start("zone"), default=None)
+    hour_width = min((len(match["hour"]) for match in found), default=2)
+
+    def spell(times: pd.DatetimeIndex, near: np.ndarray) -> list[str]:
+        if model is None:
+            return [""] * len(times)
+        zones = [(matches[code] or model)["zone"] for code in codes[near]]
+        return [_spell_clock(t, model, hour_width) + z for t, z in zip(times, zones, strict=True)]
+
+    return Part(wall[codes], spell, offset[codes], _first_unread(wall, distinct, codes))
+
+
+def _clock_time(match: re.Match[str]) -> tuple[float, float]:
+    hour = int(match["hour"])
+    if match["half"]:
+        hour = hour % 12 + 12 * (match["half"].lower() == "pm")
+    seconds = float(f"{match['second'] or 0}.{match['fraction'] or 0}")
+    offset = int(match["hours"] or 0) + int(match["minutes"] or 0) / 60
+    wall = hour * HOUR + round((int(match["minute"]) * 60 + seconds) * SECOND)
+    return wall, offset * HOUR * (-1 if match["sign"] == "-" else 1)
+
+
+def _spell_clock(time: pd.Timestamp, model: re.Match[str], hour_width: int) -> str:
+    hour = (time.hour + 11) % 12 + 1 if model["half"] else time.hour
+    text = f"{model['lead']}{hour:0{hour_width}}{model['mark']}{time.minute:02}"
+    if model["second"]:
+        text += f"{model['mark']}{time.second:02}"
+    if model["fraction"]:
+        text += model["point"] + f"{time.microsecond:06}000"[: len(model["fraction"])]
+    if model["half"]:
+        half = "pm" if time.hour >= 12 else "am"
+        text += model["space"] + (half.upper() if model["half"].isupper() else half)
+    return text
+
+
+def _first_unread(values: np.ndarray, distinct: list[str], codes: np.ndarray) -> int | None:
+    unread = [i for i in np.flatnonzero(np.isnan(values)) if not is_gap(distinct[i])]
+    return int(np.argmax(codes == unread[0])) if unread else None
+
+
+def _date_of(text: str) -> str:
+    return text[: match.start()] if (match := _BEFORE_CLOCK.search(text)) else text
+
+
+def _parse(texts: Sequence[str], format: str) -> np.ndarray:
+    printable = np.array([text if text.isprintable() else "" for text in texts], object)
+    return microseconds(pd.to_datetime(printable, format=format, errors="coerce"))
+
+
+def date_formats(cells: np.ndarray, given: str | None = None) -> list[str]:
+    """The formats that read most of a sample of the cells: none, unless they are dates."""
+    sample = [_date_of(text) for text in spread_sample(cells, 50) if not is_gap(text)]
+    if sum(any(map(str.isdigit, text)) for text in sample) <= len(sample) / 2:
+        return []
+    formats = [re.sub(r",?[T _]*%[HI].*", "", given)] if given else _FORMATS
+    return [f for f in formats if np.isfinite(_parse(sample, f)).sum() > len(sample) / 2]
+
+
+def read_dates(cells: Sequence[str], formats: Sequence[str]) -> list[Part]:
+    """Reads dates, with or without a time of day, in each format that reads the most of them."""
+    dates = [_date_of(text) for text in cells]
+    clock = read_clock([text[len(date) :] for text, date in zip(cells, dates, strict=True)])
+    codes, distinct = factorize(dates)
+    padded = not any(re.search(r"(?<!\d)\d(?!\d)", text) for text in distinct)
+
+    def reading(format: str, days: np.ndarray) -> Part:
+        def spell(times: pd.DatetimeIndex, near: np.ndarray) -> list[str]:
+            texts = [t if padded else re.sub(r"\b0(?=\d\b)", "", t) for t in times.strftime(format)]
+            return [a + b for a, b in zip(texts, clock.spell(times, near), strict=True)]
+
+        unread = _first_unread(days, distinct, codes)
+        wall = days[codes] + np.nan_to_num(clock.wall)  # Spreadsheets leave out 00:00.
+        return Part(wall, spell, clock.offset, clock.unread if unread is None else unread, format)
+
+    parsed = {format: _parse(distinct, format) for format in formats}
+    fewest = min(np.isnan(days).sum() for days in parsed.values())
+    return [reading(f, days) for f, days in parsed.items() if np.isnan(days).sum() == fewest]

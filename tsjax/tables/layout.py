@@ -1,0 +1,148 @@
+"""The shape of CSV text: its separator, its lines and cells, and where its data begins."""
+
+import collections
+import functools
+import re
+
+from tsjax.tables.numbers import is_gap
+
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
+_NUMBER_OR_TIME = re.compile(
+    rf"(?=.*\d)(?:[\d .,:/+()'%$€£\xa0\u202f\u2212-]|(?<=\d)[ETZ]|(?<=[\d ])(?:[ap]m|utc|gmt)$"
+    rf"|{_MONTH}(?=[ ./-]))++",
+    re.IGNORECASE,
+)
+_TOTAL = re.compile(r"(grand )?(totals?|sum|summe|mean|average|avg|min|max)\W*", re.IGNORECASE)
+_LINE_END = re.compile(r"(\r\n|\n|\r)")
+SAMPLE_LINES = 400  # The layout is judged on this many lines.
+
+
+def _cell_pattern(separator: str) -> str:
+    stop = re.escape(separator) + r"\r\n"
+    return rf'(?: *"(?:[^"]++|"")*+" *(?![^{stop}])|[^{stop}]*+)'
+
+
+@functools.cache
+def _cell_finder(separator: str) -> re.Pattern[str]:
+    return re.compile(f"{re.escape(separator)}({_cell_pattern(separator)})")
+
+
+def split_lines(text: str, separator: str) -> tuple[list[str], list[str]]:
+    """The lines and the end of each, which join to `text`. A quoted cell may hold line ends."""
+    if '"' in text:
+        cell = _cell_pattern(separator)
+        more = f"(?:{re.escape(separator)}{cell})*+" if separator else ""
+        pairs = re.findall(rf"(?!\Z)({cell}{more})(\r\n|\n|\r|\Z)", text)
+        return [line for line, _ in pairs], [end for _, end in pairs]
+    parts = _LINE_END.split(text)
+    parts = [*parts, ""] if parts[-1] else parts[:-1]
+    return parts[::2], parts[1::2]
+
+
+def split_cells(line: str, separator: str) -> list[str]:
+    """A line's cells as written, quotes and spaces included. No separator means one column."""
+    if not separator:
+        return [line]
+    if '"' in line:
+        return _cell_finder(separator).findall(separator + line)
+    return line.split(separator)
+
+
+def unquote(cell: str) -> str:
+    cell = cell.strip()
+    if len(cell) > 1 and cell[0] == cell[-1] == '"':
+        return cell[1:-1].replace('""', '"').strip()
+    return cell
+
+
+def is_comment(line: str) -> bool:
+    """Tells "# a remark" from a row that starts with a spreadsheet's "#N/A"."""
+    return line.startswith(("#", "```")) and not re.match(r"#(N/A|[A-Z/0]+[!?])", line)
+
+
+def _is_datum(text: str) -> bool:
+    return bool(_NUMBER_OR_TIME.fullmatch(text))
+
+
+def _is_word(text: str) -> bool:
+    return not is_gap(text) and not _is_datum(text) and text.lower().lstrip("+-") != "inf"
+
+
+def find_separator(text: str) -> str:
+    """The mark that splits lines most evenly into numbers and times, or "" for one column."""
+    head = text[:200_000]
+    scores = {}
+    for separator in "\t;|,":
+        lines = [line for line in split_lines(head, separator)[0][:SAMPLE_LINES] if line.strip()]
+        rows = [split_cells(line, separator) for line in lines if not is_comment(line)]
+        widths = collections.Counter(len(row) for row in rows if len(row) > 1)
+        if widths.total() > len(rows) / 3:
+            cells = [unquote(cell) for row in rows[-30:] for cell in row]
+            readable = 1 - sum(map(_is_word, cells)) / len(cells)
+            scores[separator] = max(widths.values()) / len(rows) + readable
+    best = max(scores, key=lambda separator: scores[separator], default="")
+    return "" if best == "," and _is_one_column_with_commas(head) else best
+
+
+def _is_one_column_with_commas(head: str) -> bool:
+    lines = [line.strip() for line in head.splitlines()[:SAMPLE_LINES] if line.strip()]
+    number = re.compile(r"[-+]?[\d.]+(,\d+)?")
+    first = next((i for i, line in enumerate(lines) if number.fullmatch(line)), 0)
+    body = [line for line in lines[first:] if not is_gap(line)]
+    above = lines[max(first - 1, 0) : first]
+    return (
+        all(map(number.fullmatch, body))
+        and not any("," in line for line in above)
+        and not all("," in line for line in above + body)
+    )
+
+
+def data_columns(rows: list[list[str]]) -> list[int]:
+    """The columns that hold numbers or times, judged on the later rows, below any title."""
+    filled = [row for row in rows if any(row)]
+    votes: collections.Counter[int] = collections.Counter()
+    for row in filled[len(filled) // 2 :][-50:]:
+        for index, text in enumerate(row):
+            votes[index] += _is_datum(text) - _is_word(text)
+    return sorted(index for index, vote in votes.items() if vote > 0) or sorted(votes)
+
+
+def is_heading(row: list[str], columns: list[int]) -> bool:
+    """Whether a row has words where the table has data, as a title, a header or a footer does."""
+    cells = [row[index] if index < len(row) else "" for index in columns]
+    if any(map(_is_datum, cells)):
+        return _is_word(cells[0])
+    return any(map(_is_word, row if len(row) == 1 else cells))
+
+
+def is_footer(row: list[str], columns: list[int]) -> bool:
+    return is_heading(row, columns) or bool(_TOTAL.fullmatch(next(filter(None, row), "")))
+
+
+def find_header(rows: list[list[str]], columns: list[int]) -> tuple[int | None, int]:
+    """The row of column names if there is one, and the first row after all headings."""
+    headings, run = [], 0
+    for index, row in enumerate(rows):
+        if is_heading(row, columns):
+            headings.append(index)
+            run = 0
+        elif any(map(_is_datum, row)):
+            run += 1
+            # A word among the first values is not a header, unless a title's numbers came first.
+            if run > 3 or (headings and len(row) == 1):
+                break
+    if not headings:
+        numbers = [str(n) for n in range(len(rows[0]))]  # As pandas heads an array's columns.
+        numbered = len(numbers) > 2 and rows[0] in (numbers, ["", *numbers[:-1]])
+        return (0, 1) if numbered else (None, 0)
+
+    def likeness(index: int) -> tuple[int, int, bool]:
+        names = set(filter(None, rows[index]))
+        timed = any(re.match("date|time", name, re.IGNORECASE) for name in names)
+        return len(names), sum(map(_is_word, names)), timed
+
+    block = [headings.pop()]  # Group names, names and units touch; a title may stand apart.
+    start = block[0] + 1
+    while headings and headings[-1] == block[0] - 1:
+        block.insert(0, headings.pop())
+    return max(block, key=likeness), start

@@ -1,0 +1,119 @@
+"""Numbers as a file spells them: reading a column, and writing a fill in the same style."""
+
+import functools
+import math
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+_GAPS = frozenset(
+    ("", "na", "n/a", "n.a.", "nan", "-nan", "<na>", "nat", "null", "none", "missing", "\\n")
+) | {"?", ".", "-", "--", "\u2013", "\u2014", "#n/a", "#div/0!", "#value!", "#num!", "#ref!"}
+_SPACES = " '\xa0\u202f\udca0"  # Between thousands. The last is Latin-1's no-break space.
+_OTHER = {".": ",", ",": "."}
+
+
+def is_gap(text: str) -> bool:
+    return text.lower() in _GAPS
+
+
+@functools.cache
+def _pattern(decimal: str) -> re.Pattern[str]:
+    return re.compile(
+        r"(?P<sign>[-+\u2212(]?)(?P<before>[$€£] ?)?(?=[.,]?\d)"
+        rf"(?P<whole>[1-9]\d{{0,2}}(?:(?P<group>[{_OTHER[decimal]}{_SPACES}])\d{{3}})+|\d*)"
+        rf"(?:[{decimal}](?P<fraction>\d*))?(?P<exponent>[eE][-+]?\d+)?"
+        r"(?P<after>\s?[%$€£])?(?P<minus>[-)])?"
+    )
+
+
+def read_number(text: str, decimal: str = ".") -> float:
+    """The value of `text`, or NaN if it is not a number.
+
+    >>> read_number("1.234,5", ","), read_number("(12%)"), read_number("12 apples")
+    (1234.5, -12.0, nan)
+    """
+    if text and _OTHER[decimal] not in text and "_" not in text:
+        try:
+            return float(text.replace(",", "."))
+        except ValueError:
+            pass
+    if not (match := _pattern(decimal).fullmatch(text)):
+        return math.nan
+    whole = re.sub(r"\D", "", match["whole"])
+    value = float(f"0{whole}.{match['fraction'] or ''}{match['exponent'] or ''}")
+    return -value if match["sign"] not in "+" or match["minus"] else value
+
+
+def decimal_votes(texts: Sequence[str]) -> int:
+    """How many more cells can be read only with a decimal point than only with a comma."""
+    point, comma = _pattern(".").fullmatch, _pattern(",").fullmatch
+    return sum(bool(point(text)) - bool(comma(text)) for text in texts)
+
+
+def find_decimal(texts: Sequence[str], file_votes: int, separator: str) -> str | None:
+    """A column's decimal mark, from its own cells or else the file's. None if it is ambiguous."""
+    if votes := decimal_votes(texts) or file_votes:
+        return "." if votes > 0 else ","
+    numbers = [text for text in texts if _pattern(".").fullmatch(text)]
+    marks = {"." if "." in text else "," if "," in text else "" for text in numbers}
+    if separator == "," or marks <= {""}:
+        return "."
+    # If every cell is like 1,234 the two readings differ by a factor, which changes no fill.
+    return marks.pop() if len(marks) == 1 else None
+
+
+class Style(NamedTuple):
+    """How a column writes its numbers."""
+
+    decimal: str = "."
+    digits: int = 6  # After the mark.
+    least_digits: int = 0  # Trailing zeros are dropped down to this many.
+    exponent: str = ""
+    group: str = ""
+    before: str = ""
+    after: str = ""
+
+    def write(self, value: float, low: float = -math.inf, high: float = math.inf) -> str:
+        """Spells `value`, rounding inwards where rounding would cross a bound."""
+        if self.exponent:
+            return f"{value:.{self.digits}{self.exponent}}".replace(".", self.decimal)
+        rounded, unit = round(value, self.digits), 10.0**-self.digits
+        rounded = round(rounded + unit * ((rounded < low) - (rounded > high)), self.digits)
+        if not low <= rounded <= high and self.digits < 20:  # The bounds are closer than a unit.
+            return self._replace(digits=self.digits + 1).write(value, low, high)
+        whole, _, fraction = f"{abs(rounded):,.{self.digits}f}".partition(".")
+        fraction = fraction.rstrip("0").ljust(self.least_digits, "0")
+        number = whole.replace(",", self.group) + (self.decimal + fraction if fraction else "")
+        return ("-" if rounded < 0 else "") + self.before + number + self.after
+
+
+def find_style(texts: Sequence[str], decimal: str) -> Style:
+    """The style of some observed cells.
+
+    >>> find_style(["1.200,50", "980,25"], ",").write(1100.7)
+    '1.100,70'
+    """
+    matches = [match for text in texts if (match := _pattern(decimal).fullmatch(text))]
+    if not matches:
+        return Style(decimal)
+    powers = [match for match in matches if match["exponent"]]
+    if len(powers) > len(matches) / 2:
+        digits = max(len(match["fraction"] or "") for match in powers)
+        return Style(decimal, min(max(digits, 2), 15), exponent=powers[0]["exponent"][0])
+    written = [
+        max(len(match["fraction"] or "") - int((match["exponent"] or "e0")[1:]), 0)
+        for match in matches
+    ]
+    digits = int(np.quantile(written, 0.98, method="higher"))
+    spread = np.std([read_number(match[0], decimal) for match in matches])
+    if min(written) < digits and 0 < spread < math.inf:  # 0.30000000000000004 is not a precision.
+        digits = min(digits, max(4 - math.floor(math.log10(spread)), 1))
+    least = min(written) if min(written) in (0, digits) else 1
+    group, before, after = (
+        next((match[part] for match in matches if match[part]), "")
+        for part in ("group", "before", "after")
+    )
+    return Style(decimal, digits, least, "", group, before, after)

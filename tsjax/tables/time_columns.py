@@ -1,0 +1,157 @@
+"""Which columns of a table tell the time, and what each of them says."""
+
+import calendar
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from tsjax.tables import dates
+from tsjax.tables.dates import DAY, HOUR, SECOND, Part
+from tsjax.tables.table import Column, Table, name_words, spread_sample
+
+Reading = dict[int, Part]  # One way to read the time: a part for each column that it uses.
+
+_FIELDS = {
+    "year": ("year", "yr", "yyyy", "jahr"),
+    "month": ("month", "mo", "mon", "mm", "monat"),
+    "day": ("day", "dy", "dd", "da", "tag"),
+    "hour": ("hour", "hr", "hh", "stunde"),
+    "minute": ("minute", "min", "mi", "mn"),
+    "second": ("second", "sec", "ss"),
+}
+_LIMITS = {"year": 9999, "month": 12, "day": 31, "hour": 24, "minute": 59, "second": 60}
+_UNITS = {"hour": HOUR, "minute": 60 * SECOND, "second": SECOND}
+_COMPACT = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+_MONTH_NUMBERS = {name.lower(): n for n, name in enumerate(calendar.month_abbr) if name}
+TIME_WORDS = {"time", "timestamp", "datetime", "date", "epoch", "elapsed", "datum", "zeit", "fecha"}
+CALENDAR_WORDS = {"year", "quarter", "month", "week", "weekday", "day", "doy", "hour", "minute"}
+
+
+def find_readings(table: Table, among: Sequence[int], date_format: str | None) -> list[Reading]:
+    """Every way to read a date and a time of day from the columns `among`; there may be none."""
+    columns = {index: table.columns[index] for index in among}
+    fields = _fields(columns)
+    clocks = [i for i, column in columns.items() if _is_clock(column)]
+    readings: list[Reading] = []
+    # 10.03.24 could be a time of day, and a date that never changes says little.
+    for index in sorted(columns, key=lambda i: (i in clocks, -_variety(columns[i]))):
+        if readings := [{index: part} for part in _read_dates(columns[index], date_format)]:
+            break
+    if not readings and {"year", "month"} <= fields.keys():
+        readings = [_from_fields(fields, table)]
+    clocks = [index for index in clocks if not readings or index not in readings[0]]
+    if readings and any(np.nansum(part.wall % DAY) for part in readings[0].values()):
+        return readings
+    if clocks:
+        clock = dates.read_clock([str(cell) for cell in columns[clocks[0]].cells])
+        if not readings:  # With no date, the day changes whenever the time wraps round.
+            wall, known = clock.wall.copy(), np.isfinite(clock.wall)
+            wall[known] = np.unwrap(wall[known], period=DAY)
+            return [{clocks[0]: clock._replace(wall=wall)}]
+        return [{**reading, clocks[0]: clock} for reading in readings]
+    for name, unit in _UNITS.items():
+        if name not in fields:
+            break
+        index, values = fields[name]
+        readings = [{**r, index: _field_part(name, values * unit)} for r in readings]
+    return readings
+
+
+def _is_text(column: Column) -> bool:
+    return column.numbers is None and isinstance(column.cells, np.ndarray)
+
+
+def _is_clock(column: Column) -> bool:
+    return _is_text(column) and dates.holds_clock_times(column.cells)
+
+
+def _variety(column: Column) -> int:
+    return len(set(spread_sample(column.cells, 200)))
+
+
+def _read_dates(column: Column, date_format: str | None) -> list[Part]:
+    cells = column.cells
+    if isinstance(cells, pd.PeriodIndex):
+        wall = dates.microseconds(cells.to_timestamp())
+        return [Part(wall, lambda times, _: times.to_period(cells.freq))]
+    if isinstance(cells, pd.TimedeltaIndex):
+        return [Part(dates.microseconds(cells), lambda times, _: times - pd.Timestamp(0))]
+    if isinstance(cells, pd.DatetimeIndex):
+        return [_from_datetimes(cells)]
+    if column.numbers is not None:
+        return _from_digits(column.numbers, bool(set(name_words(column.name)) & {"date", "month"}))
+    formats = dates.date_formats(cells, date_format) if _is_text(column) else []
+    return dates.read_dates(cells, formats) if formats else []
+
+
+def _from_datetimes(cells: pd.DatetimeIndex) -> Part:
+    wall = dates.microseconds(cells.tz_localize(None))
+    offset = wall - dates.microseconds(cells)
+    daily = np.nanmax(wall % DAY, initial=0) == np.nanmin(wall % DAY, initial=DAY)
+
+    def spell(times: pd.DatetimeIndex, near: np.ndarray) -> pd.DatetimeIndex:
+        if cells.tz is not None and daily:
+            times = times.tz_localize(cells.tz, ambiguous=True, nonexistent="shift_forward")
+        elif cells.tz is not None:
+            utc = dates.moments(dates.microseconds(times) - offset[near])
+            times = utc.tz_localize("UTC").tz_convert(cells.tz)
+        return times.as_unit(cells.unit)
+
+    return Part(wall, spell, offset)
+
+
+def _from_digits(numbers: np.ndarray, named: bool) -> list[Part]:
+    """Reads numbers such as 20240131, or 202401 under a header that says it is a date."""
+    known = np.isfinite(numbers)
+    if not known.any() or (numbers[known] % 1).any():
+        return []
+    typical = f"{np.median(numbers[known]):.0f}"
+    format = _COMPACT.get(len(typical))
+    if not format or not "1800" < typical < "2200" or (len(typical) == 6 and not named):
+        return []
+    distinct, codes = np.unique(numbers, return_inverse=True)
+    parsed = pd.to_datetime([f"{n:.0f}" for n in distinct], format=format, errors="coerce")
+    wall = dates.microseconds(parsed)[codes]
+    unread = np.flatnonzero(known & np.isnan(wall))
+    if len(unread) > known.sum() * (0.2 if named else 0.01):
+        return []
+    spell = lambda times, _: times.strftime(format).astype(np.int64)  # noqa: E731
+    return [Part(wall, spell, unread=unread[0] if len(unread) else None)]
+
+
+def _fields(columns: dict[int, Column]) -> dict[str, tuple[int, np.ndarray]]:
+    """The columns headed year, month and so on whose values fit the name."""
+    found = {}
+    for index, column in columns.items():
+        name = "".join(name_words(column.name))
+        field = next((field for field, names in _FIELDS.items() if name in names), None)
+        if field == "month" and field in found and name == "mm":
+            field = "minute"
+        values = column.numbers
+        if field == "month" and _is_text(column):
+            values = np.array([_MONTH_NUMBERS.get(t[:3].lower(), np.nan) for t in column.cells])
+        if field and values is not None and np.isin(values, range(_LIMITS[field] + 1)).mean() > 0.8:
+            found.setdefault(field, (index, values))
+    return found
+
+
+def _field_part(name: str, wall: np.ndarray) -> Part:
+    return Part(wall, lambda times, _: getattr(times, name))
+
+
+def _from_fields(fields: dict[str, tuple[int, np.ndarray]], table: Table) -> Reading:
+    used = [name for name in ("year", "month", "day") if name in fields]
+    frame = pd.DataFrame({"day": 1} | {name: fields[name][1] for name in used})
+    frame["year"] += 2000 * (frame["year"].median() < 100)
+    wall = dates.microseconds(pd.DatetimeIndex(pd.to_datetime(frame, errors="coerce")))
+    unread = np.flatnonzero(np.isnan(wall) & frame.notna().all(axis=1))
+    reading = {fields[name][0]: _field_part(name, np.zeros(len(wall))) for name in used}
+    reading[fields["year"][0]] = _field_part("year", wall)._replace(
+        unread=unread[0] if len(unread) else None
+    )
+    month = table.columns[fields["month"][0]]
+    if month.numbers is None:
+        format = "%b" if max(map(len, month.cells)) <= 3 else "%B"
+        reading[fields["month"][0]] = Part(np.zeros(len(wall)), lambda t, _: t.strftime(format))
+    return reading

@@ -1,0 +1,174 @@
+"""A table's rows as series in time: ids, order, repeated times, clock changes and absent rows."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tsjax.tables.clock import Clock, find_clock, row_clock
+from tsjax.tables.dates import HOUR
+from tsjax.tables.grid import Track, make_track, usual_step
+from tsjax.tables.ids import find_ids, group_rows, repeated_share
+from tsjax.tables.settings import Settings
+from tsjax.tables.table import Table, check_size
+
+
+class NewRows(NamedTuple):
+    """Inserted rows. They are numbered after the table's own."""
+
+    near: np.ndarray  # For each, the row of its series that precedes it in time.
+    ticks: np.ndarray
+    order: np.ndarray  # Every row, old and new, in the order to write them.
+
+
+class Timeline(NamedTuple):
+    clock: Clock
+    ids: list[int]
+    tracks: list[Track]
+    new: NewRows
+
+    def new_cells(self, table: Table) -> dict[int, Any]:
+        """The times and ids of the inserted rows, and any text that their whole series shares."""
+        cells = {}
+        for index, column in enumerate(table.columns):
+            if index in self.ids or (column.numbers is None and index not in self.clock.columns):
+                own = (track.rows[track.rows < table.length] for track in self.tracks)
+                if all(len(set(column.cells[rows])) == 1 for rows in own):
+                    cells[index] = column.cells[self.new.near]
+        return cells | self.clock.spell(self.new.ticks, self.new.near)
+
+
+def make_timeline(table: Table, settings: Settings) -> Timeline:
+    clock = find_clock(table, settings)
+    ids = table.find(settings.id) or find_ids(table, clock, table.find(settings.columns))
+    groups = group_rows(table, ids, np.isfinite(clock.ticks))
+    if (restart := _restart(clock, groups)) is not None:
+        if not clock.guessed:
+            raise ValueError(
+                f"The times start again on {table.where(restart)}, as if the table held several "
+                "series. Name the column that tells them apart with --id, or give --time=none."
+            )
+        clock = row_clock(table)
+        groups = group_rows(table, ids, np.isfinite(clock.ticks))
+    ordered = {name: _in_order(rows, clock) for name, rows in groups.items()}
+    differences = {name: np.diff(np.unique(ticks)) for name, (_, ticks, _) in ordered.items()}
+    shared = 1.0 if clock.unit == "row" else usual_step(np.concatenate([*differences.values()]))
+    tracks = []
+    for name, (rows, ticks, elapsed) in ordered.items():
+        step = usual_step(differences[name]) if len(rows) > 10 else shared
+        tracks.append(make_track(name, rows, ticks, elapsed, step))
+        _check_strays(table, clock, tracks[-1])
+    none = NewRows(np.zeros(0, int), np.zeros(0), np.arange(table.length))
+    timeline = Timeline(clock, ids, tracks, none)
+    return _with_absent_rows(table, timeline) if settings.insert_rows else timeline
+
+
+def _restart(clock: Clock, groups: dict[str, np.ndarray]) -> int | None:
+    """The row at which a series goes over its own times again, if many of them come twice."""
+    for rows in groups.values():
+        ticks = clock.ticks[rows]
+        changes = np.flatnonzero(np.diff(ticks, prepend=np.nan))
+        stretch = np.ptp(ticks) > 4 * HOUR or len(np.unique(ticks)) < 0.6 * len(changes)
+        if repeated_share(ticks[changes]) > 0.3 and (stretch or clock.unit != "microsecond"):
+            firsts = np.unique(ticks[changes], return_index=True)[1]
+            return int(rows[np.delete(changes, firsts)[0]])
+    return None
+
+
+def _in_order(rows: np.ndarray, clock: Clock) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A series' rows from oldest to newest, with their ticks and true times."""
+    if clock.unit == "row":
+        return rows, np.arange(len(rows), dtype=float), np.arange(len(rows), dtype=float)
+    if np.sign(np.diff(clock.ticks[rows])).sum() < 0:
+        rows = rows[::-1]
+    ticks = clock.ticks[rows]
+    step = usual_step(np.diff(np.unique(ticks)))
+    elapsed = ticks - ticks.min()
+    if clock.unit == "microsecond":
+        elapsed += HOUR * np.cumsum(_clock_set_back(ticks, step))
+    order = np.argsort(elapsed, kind="stable")
+    rows, ticks, elapsed = rows[order], ticks[order], elapsed[order]
+
+    # Rows that share a time follow one another, in the table's order, before the next time.
+    times, first, counts = np.unique(elapsed, return_index=True, return_counts=True)
+    room = np.minimum(np.diff(times, append=np.inf), step)
+    places = np.maximum(counts, np.median(counts))
+    first = first.astype(float)
+    first[0] -= places[0] - counts[0]  # A recording may start part of the way through a day.
+    shift = (np.arange(len(rows)) - first.repeat(counts)) * (room / places).repeat(counts)
+    coarse = np.median(counts) > 1  # Such as hourly rows that carry only their date.
+    return rows, ticks + shift * coarse, elapsed + shift
+
+
+def _clock_set_back(ticks: np.ndarray, step: float) -> np.ndarray:
+    """The rows at which a table that is otherwise in order goes back by one hour."""
+    steps = np.diff(ticks, prepend=ticks[0])
+    back = (steps < 0) & (np.abs(steps + HOUR - step) <= step / 2) & (np.roll(steps, 1) < 2 * step)
+    return back & np.array_equal(back, steps < 0)
+
+
+def _check_strays(table: Table, clock: Clock, track: Track) -> None:
+    """Refuses a time or two that lie far from all the others, as a mistyped year does."""
+    at, count = int(track.absent.argmax()), len(track.rows)
+    strays = track.rows[:at] if at < count / 2 else track.rows[at:]
+    rest = track.rows[at:] if at < count / 2 else track.rows[:at]
+    if not 0 < len(strays) <= min(3, count / 3):
+        return
+    distance = track.absent[at]
+    far = distance > max(1000, count + track.absent.sum() - distance)
+    in_order = abs(np.sign(np.diff(rest)).sum()) == len(rest) - 1
+    misplaced = in_order and distance > 100 and rest.min() < strays[0] < rest.max()
+    if far or misplaced:
+        text = " ".join(str(table.columns[index].cells[strays[0]]) for index in clock.columns)
+        raise ValueError(
+            f"The time on {table.where(strays[0])}, {text}, is {distance:,} steps away from the "
+            "others. Correct it or remove the row, or give --time=none to go by row order."
+        )
+
+
+def _with_absent_rows(table: Table, timeline: Timeline) -> Timeline:
+    total = sum(int(track.absent.sum()) for track in timeline.tracks)
+    if total > max(100_000, 10 * table.length):
+        worst = max(timeline.tracks, key=lambda track: track.absent.max())
+        raise ValueError(
+            f"{total:,} rows would be inserted, {worst.absent.max():,} of them before the time on "
+            f"{table.where(worst.rows[worst.absent.argmax()])}. Check that time, or leave out "
+            "--insert-rows."
+        )
+    check_size(table.length + total, len(table.columns))
+    tracks, near, new_ticks, forward = [], [], [], []
+    count = table.length
+    for track in timeline.tracks:
+        old = np.cumsum(track.absent + 1) - 1
+        new = np.setdiff1d(np.arange(old[-1]), old)
+        before = np.searchsorted(old, new) - 1
+        start = track.ticks[before]
+        if track.regular:
+            step = (track.ticks[before + 1] - start) / (track.absent[before + 1] + 1)
+            added = (new - old[before]) * step
+        else:
+            added = (new - old[before] + (track.cells - track.position)[before]) * track.step
+        rows = np.insert(track.rows, before + 1, count + np.arange(len(new)))
+        ticks = np.insert(track.ticks, before + 1, start + added)
+        elapsed = np.insert(track.elapsed, before + 1, track.elapsed[before] + added)
+        grown = make_track(track.name, rows, ticks, elapsed, track.step)
+        tracks.append(grown._replace(elapsed=np.maximum.accumulate(elapsed)))
+        near.append(track.rows[before])
+        new_ticks.append(start + added)
+        forward.append(np.full(len(new), track.rows[0] < track.rows[-1]))
+        count += len(new)
+    near_rows, all_ticks = np.concatenate(near), np.concatenate(new_ticks)
+    order = _written_order(timeline.clock.ticks, near_rows, all_ticks, np.concatenate(forward))
+    return timeline._replace(tracks=tracks, new=NewRows(near_rows, all_ticks, order))
+
+
+def _written_order(
+    ticks: np.ndarray, near: np.ndarray, new_ticks: np.ndarray, forward: np.ndarray
+) -> np.ndarray:
+    """Keeps a sorted table sorted, even if its ids alternate. Else new rows go beside `near`."""
+    direction = np.where(forward, 1, -1)
+    place = near + direction / 2
+    for sign in (1, -1):
+        if (np.diff(sign * ticks) >= 0).all():
+            place = np.searchsorted(sign * ticks, sign * new_ticks, "right") - 0.5
+    within = np.concatenate([np.zeros(len(ticks)), direction * new_ticks])
+    return np.lexsort((within, np.concatenate([np.arange(len(ticks)), place])))
