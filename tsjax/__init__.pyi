@@ -3,6 +3,7 @@ from .imputers.collection import impute as impute
 from .storage import load as load
 from .storage import save as save
 from .tables.fill import fill as fill
+from .tables.fill import fill_details as fill_details
 from .transforms import Quantification as Quantification
 from .transforms import Scale as Scale
 from .transforms import choose_delay as choose_delay

@@ -83,6 +83,6 @@ def matmul_rate() -> float:
 
 
 def limit_ms(limit: Limit) -> float:
-    """The time to do the arithmetic at the matmul rate, or to fill a new array of the output's size."""
+    """The longer of the arithmetic at the matmul rate, and filling a new array for the output."""
     arithmetic = limit.flops / matmul_rate() if limit.flops else 0
     return max(arithmetic, _best(lambda: np.ones(int(limit.bytes_written), np.uint8)))

@@ -7,6 +7,8 @@ transformation, on an accelerator or over several devices, the same lines are tr
 
 import functools
 import inspect
+import math
+import os
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeAlias
 
@@ -43,6 +45,11 @@ def is_ragged(x: Any) -> bool:
 
 def as_floats(x: Any) -> Array:
     """Checks that `x` holds real numbers or gaps along a time axis, and makes them floats."""
+    if hasattr(x, "columns"):
+        raise ValueError(
+            "Time must be the last axis. Pass table.to_numpy().T if time runs down the table's "
+            "rows, or table.to_numpy() if each row is a series."
+        )
     xp = namespace(x)
     try:
         values = np.ma.filled(x.astype(float), np.nan) if np.ma.isMA(x) else xp.asarray(x)
@@ -101,6 +108,26 @@ def check_choice(name: str, value: Any, choices: Any) -> None:
     """Refuses an option that is not one of `choices`."""
     if value not in tuple(choices):
         raise ValueError(f"{name} must be one of {', '.join(choices)}, not {value!r}.")
+
+
+def check_fits(shape: tuple[int, ...], xp: Any) -> None:
+    """Refuses images that would take over half of this machine's memory."""
+    elsewhere = xp is jnp and (jax.default_backend() != "cpu" or jax.process_count() > 1)
+    if elsewhere or not hasattr(os, "sysconf"):
+        return  # Accelerators and Windows do not overcommit, so there the allocation itself fails.
+    needed = math.prod(shape) * pixel_type().itemsize
+    if needed > os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2:
+        raise ValueError(
+            f"The images would take {needed / 1e9:,.1f} GB, over half of this machine's memory. "
+            "Ask for a smaller size, such as 64, or pass fewer series at a time."
+        )
+
+
+def check_size(size: int | None, batch: tuple[int, ...], xp: Any) -> None:
+    """Refuses an impossible side for a batch of images, before any work is done."""
+    if size is not None:
+        check_counts(size=size)
+        check_fits((*batch, int(size), int(size)), xp)
 
 
 def divide(numerator: Array, denominator: Array, *, otherwise: float) -> Array:

@@ -5,32 +5,26 @@ Features have shape `(..., feature, time)` and are NaN in a gap.
 
 import itertools
 import math
-import os
 from typing import Any
 
 import einops
-import jax
 import jax.numpy as jnp
 import numpy as np
 
-from .arrays import Array, check_counts, divide, is_known, namespace, pixel_type, split_gaps
+from .arrays import (
+    Array,
+    check_fits,
+    check_size,
+    divide,
+    is_known,
+    namespace,
+    pixel_type,
+    split_gaps,
+)
 from .resizing import blocks, resized_images
 from .tiling import Kernel, flattened, fold, for_each, in_groups, is_small, padded, standard, tiles
 
 _LANES = 64  # The least side of the tile in which block sums accumulate.
-
-
-def _check_fits(shape: tuple[int, ...], xp: Any) -> None:
-    """Refuses images that would take over half of this machine's memory."""
-    elsewhere = xp is jnp and (jax.default_backend() != "cpu" or jax.process_count() > 1)
-    if elsewhere or not hasattr(os, "sysconf"):
-        return  # Accelerators and Windows do not overcommit, so there the allocation itself fails.
-    needed = math.prod(shape) * pixel_type().itemsize
-    if needed > os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2:
-        raise ValueError(
-            f"The images would take {needed / 1e9:,.1f} GB, over half of this machine's memory. "
-            "Ask for a smaller size, such as 64, or pass fewer series at a time."
-        )
 
 
 def _empty(shape: tuple[int, ...]) -> np.ndarray:
@@ -44,7 +38,7 @@ def _empty(shape: tuple[int, ...]) -> np.ndarray:
 def outer_sum(rows: Array, columns: Array) -> Array:
     """The sum over features of the outer products of `rows` and `columns`."""
     xp, shape = namespace(rows, columns), (*rows.shape[:-2], rows.shape[-1], columns.shape[-1])
-    _check_fits(shape, xp)
+    check_fits(shape, xp)
     if xp is np:
         rows, columns = rows.astype(pixel_type()), columns.astype(pixel_type())
         return np.matmul(rows.mT, columns, out=_empty(shape))
@@ -61,7 +55,7 @@ def _full(
     shape = (layers, rows.shape[-1], columns.shape[-1])
     if xp is np and is_small(rows, math.prod(shape)):
         return kernel(rule, rows, columns, settings)
-    _check_fits(batch + shape, xp)
+    check_fits(batch + shape, xp)
     if xp is jnp:
         return kernel(rule, rows, columns, settings)
     images = _empty((math.prod(batch), *shape))
@@ -74,7 +68,8 @@ def _full(
         for group, piece in in_groups(kernel, (rule,), row, column, settings, work=down * across)
     )
     # Looking one piece ahead lets JAX compute it while this one is copied.
-    for (place, piece), _ in itertools.pairwise(itertools.chain(pieces, [(None, None)])):
+    ahead: Any = itertools.pairwise(itertools.chain(pieces, [None]))
+    for (place, piece), _ in ahead:
         place[...] = np.asarray(piece)[tuple(map(slice, place.shape))]
     return images.reshape(batch + shape)
 
@@ -126,9 +121,8 @@ def draw(
     """
     if size is None:
         return _full(kernel, rule, rows, columns, settings, layers)
-    check_counts(size=size)
     batch, height, width = rows.shape[:-2], rows.shape[-1], columns.shape[-1]
-    _check_fits((*batch, layers, size, size), namespace(rows))
+    check_size(size, (*batch, layers), namespace(rows))
     if is_small(rows, height * width) or max(height, width) <= size:
         images = _full(kernel, rule, rows, columns, settings, layers)
     else:

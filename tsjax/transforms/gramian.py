@@ -11,6 +11,7 @@ from .arrays import (
     as_series,
     check_choice,
     check_paired,
+    check_size,
     divide,
     masked,
     namespace,
@@ -53,6 +54,7 @@ def _angles(
     x: Any, size: int | None, span: Span, scale: Scale | None, reduce: str, overlapping: bool
 ) -> Array:
     x = as_series(x)
+    check_size(size, x.shape[:-1], namespace(x))
     check_choice("reduce", reduce, ("series", "image"))
     if reduce == "image" or size is None or size >= x.shape[-1]:
         # The field is bilinear in these, so resizing them resizes the image.
@@ -143,8 +145,15 @@ def inverse_gasf(image: Any, scale: Scale, *, span: Span, length: int | None = N
     _check_invertible(span)
     image = as_images(image, square=True)
     xp = namespace(image)
-    cos = root(xp.clip((1 + xp.diagonal(image, axis1=-2, axis2=-1)) / 2, 0, 1))
-    return _in_own_units(restore_length(cos, length=length or cos.shape[-1]), scale, span)
+    diagonal = xp.diagonal(image, axis1=-2, axis2=-1)
+    # Near 0 a rounded pixel leaves x open by 1e-4. The row of a middling sample settles that.
+    least, most = (root(xp.clip((1 + diagonal + slack) / 2, 0, 1)) for slack in (-3e-7, 3e-7))
+    middling = xp.where(xp.isnan(diagonal), np.inf, abs(diagonal)).argmin(axis=-1, keepdims=True)
+    own = xp.clip(xp.take_along_axis(diagonal, middling, axis=-1), -1, 1)
+    row = xp.clip(xp.take_along_axis(image, middling[..., None], axis=-2)[..., 0, :], -1, 1)
+    settled = row * root((1 + own) / 2) + root((1 - row) * (1 + row) * (1 - own) / 2)
+    cos = xp.minimum(xp.fmax(settled, least), most)
+    return _in_own_units(cos if length is None else restore_length(cos, length=length), scale, span)
 
 
 @transform

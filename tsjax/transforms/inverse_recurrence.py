@@ -71,8 +71,10 @@ def inverse_recurrence_plot(
 
     The distances give the delay vectors up to an affine map. Least squares picks the map under
     which overlapping vectors agree with each other and with the observed values. A clean full-size
-    plot of a generic series comes back exactly from two different observed values; a series little
-    longer than its embedding, or a pure sine, needs a few more. It is not meant for `jax.grad`.
+    plot of a generic series comes back exactly from two different observed values. A pure sine, or
+    a series barely longer than `dimension * delay`, needs several spread along it. Where the
+    observed values leave something open, such as the sign, the result is the middle of what they
+    allow. It is not meant for `jax.grad`.
 
     Args:
         image: Plots, `(..., size, size)`.

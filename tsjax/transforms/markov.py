@@ -10,6 +10,7 @@ from .arrays import (
     as_series,
     check_choice,
     check_counts,
+    check_size,
     divide,
     masked,
     namespace,
@@ -82,7 +83,9 @@ def mtf(
            [0. , 0. , 1. , 1. ]], dtype=float32)
     """
     x = as_series(x)
-    xp, member = namespace(x), memberships(x, bins, strategy, scale)
+    xp = namespace(x)
+    check_size(size, x.shape[:-1], xp)
+    member = memberships(x, bins, strategy, scale)
     steps = member[..., :-1] @ member[..., 1:].mT
     chances = divide(steps, steps.sum(axis=-1, keepdims=True), otherwise=0)
     shares = resized(masked(member, ~xp.isnan(x)[..., None, :]), size, overlapping=overlapping)

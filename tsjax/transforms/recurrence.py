@@ -18,11 +18,9 @@ from .thresholds import levels
 Threshold = float | Sequence[float] | Array | None
 
 
-def _pixels(
-    rule: tuple[str, bool], rows: Array, columns: Array, settings: Any, gap: float = np.nan
-) -> Array:
+def _pixels(norm: str, rows: Array, columns: Array, settings: Any, gap: float = np.nan) -> Array:
     """The product of plots that each own an equal share of the coordinates, at each level."""
-    (norm, smooth), share = rule, rows.shape[-2] // len(settings)
+    share = rows.shape[-2] // len(settings)
     whole = namespace(rows) is np and not np.isnan(rows.sum() + columns.sum())
     if not whole:
         (rows, down), (columns, across) = split_gaps(rows), split_gaps(columns)
@@ -32,7 +30,7 @@ def _pixels(
         distance = distances(norm, rows[..., own, :], columns[..., own, :])[..., None, :, :]
         if level is None:
             return distance * factor
-        if smooth:  # The logistic function.
+        if factor is not None:  # The logistic function.
             return 0.5 + 0.5 * namespace(distance).tanh((level - distance) * (factor / 2))
         return (distance < level).astype(distance.dtype)
 
@@ -44,12 +42,13 @@ def _pixels(
 
 
 def _settings(vectors: Vectors, threshold: Any, by: str, norm: str, softness: Any) -> Any:
-    """A plot's levels, and the factor on its distances, shaped to broadcast against its image."""
+    """A plot's levels, None without a threshold, and its distances' factor, None for a hard one."""
     unit = vectors.unit[..., None, None, None]
     if threshold is None:
         return None, unit.astype(pixel_type())
     level = levels(vectors, norm, threshold, by)[..., None, None]
-    return level.astype(pixel_type()), (unit / softness).astype(pixel_type())
+    factor = None if softness is None else (unit / softness).astype(pixel_type())
+    return level.astype(pixel_type()), factor
 
 
 def _product(
@@ -63,13 +62,13 @@ def _product(
     vectors, thresholds, kinds = zip(*plots, strict=True)
     if all(t is None for t in thresholds) and (smooth or set(kinds) != {"distance"}):
         raise ValueError("by and softness describe a threshold. Give one, such as threshold=0.1.")
-    settings = [_settings(*plot, norm, softness if smooth else 1) for plot in plots]
+    settings = [_settings(*plot, norm, softness if smooth else None) for plot in plots]
     rows, columns, _ = vectors[0]
     if len(plots) > 1:
         rows = columns = namespace(rows).concatenate([v.rows for v in vectors], axis=-2)
     listed = _is_list(thresholds[0])
     layers = len(thresholds[0]) if listed else 1
-    images = draw(_pixels, (norm, smooth), rows, columns, settings, layers=layers, size=size)
+    images = draw(_pixels, norm, rows, columns, settings, layers=layers, size=size)
     return images if listed else images[..., 0, :, :]
 
 
@@ -97,7 +96,7 @@ def recurrence_plot(
     softness: float = 0,
     scale: Scale | None = None,
 ) -> Array:
-    """The distances between a series' delay vectors or, with a threshold, 1 where they are below it.
+    """The distances between a series' delay vectors, or 1 where they are below a threshold.
 
     Args:
         x: Series, `(..., time)`. A gap makes NaN the rows and columns of the vectors that hold it.

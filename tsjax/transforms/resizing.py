@@ -9,6 +9,7 @@ from .arrays import (
     as_floats,
     as_images,
     check_counts,
+    check_size,
     divide,
     namespace,
     split_gaps,
@@ -58,10 +59,7 @@ def block_means(x: Array, size: int, *, overlapping: bool = False) -> Array:
 
 def resized(x: Array, size: int | None, *, overlapping: bool = False) -> Array:
     """`resize_series` of a checked array; None keeps the length."""
-    if size is None:
-        return x
-    check_counts(size=size)
-    if size == x.shape[-1]:
+    if size is None or size == x.shape[-1]:
         return x
     if size > x.shape[-1]:
         return _interpolate(x, np.linspace(0, x.shape[-1] - 1, size))
@@ -110,6 +108,7 @@ def resize_series(x: Any, *, size: int) -> Array:
     >>> resize_series([0, 4], size=3)
     array([0., 2., 4.])
     """
+    check_counts(size=size)
     return resized(as_floats(x), size)
 
 
@@ -137,5 +136,6 @@ def resize_image(image: Any, *, size: int) -> Array:
     >>> resize_image([[1, 2], [6, np.nan]], size=1)
     array([[3.]])
     """
-    check_counts(size=size)
-    return resized_images(as_images(image), size)
+    image = as_images(image)
+    check_size(size, image.shape[:-2], namespace(image))
+    return resized_images(image, size)

@@ -39,7 +39,7 @@ def fit_scale(x: Any, *, axis: int | tuple[int, ...] | None = -1) -> Scale:
 
 def extremes(x: Array, axis: int | tuple[int, ...] | None = -1) -> Scale:
     """`fit_scale` of a checked array."""
-    keep = axis is not None
+    keep: Any = axis is not None
     if namespace(x) is np:
         return Scale(
             *(f.reduce(x, axis, keepdims=keep, initial=np.nan) for f in (np.fmin, np.fmax))

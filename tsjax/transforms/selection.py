@@ -18,20 +18,27 @@ _QUERIES = 1024  # Vectors whose neighbour is sought, so that the cost stays lin
 
 
 @transform
-def mutual_information(x: Any, *, max_delay: int | None = None, bins: int = 8) -> Array:
+def mutual_information(
+    x: Any, *, max_delay: int | None = None, bins: int = 24, smoothing: float = 1
+) -> Array:
     """The information, in nats, between x[t] and x[t + delay] for each delay from 0 to `max_delay`.
 
-    It is estimated from the observed pairs, in `bins` equally full bins. By default `max_delay` is
-    a quarter of the length, and at most 100.
+    It is estimated from a histogram of the observed pairs in equally wide `bins`, blurred by a
+    Gaussian of `smoothing` bins; a raw histogram ripples from delay to delay. By default
+    `max_delay` is a quarter of the length, and at most 100.
 
-    >>> mutual_information([0, 0, 1, 1] * 50, max_delay=2, bins=2).round(2)
+    >>> mutual_information([0, 0, 1, 1] * 50, max_delay=2).round(2)
     array([0.69, 0.  , 0.69], dtype=float32)
     """
     x = as_series(x)
     max_delay = min(max(x.shape[-1] // 4, 1), 100) if max_delay is None else max_delay
     check_counts(max_delay=max_delay)
     x = as_series(x, needed=max_delay + 1, purpose=f"max_delay {max_delay}", remedy="Lower it.")
-    xp, member, length = namespace(x), memberships(x, bins, "quantile"), x.shape[-1]
+    xp, member, length = namespace(x), memberships(x, bins, "uniform"), x.shape[-1]
+    if smoothing:
+        blur = np.exp(-0.5 * ((np.arange(bins)[:, None] - np.arange(bins)) / smoothing) ** 2)
+        blur = (blur / blur.sum(axis=0) * (blur > 1e-6)).astype(member.dtype)
+        member = blur @ member
     pairs = [member[..., : length - k] @ member[..., k:].mT for k in range(max_delay + 1)]
     counts = xp.stack(pairs, axis=-3)
     joint = divide(counts, counts.sum(axis=(-2, -1), keepdims=True), otherwise=np.nan)
@@ -43,23 +50,24 @@ def mutual_information(x: Any, *, max_delay: int | None = None, bins: int = 8) -
 def _first(good: Array, score: Array) -> Array:
     """The first place that is good or, failing that, has the lowest score, counted from 1."""
     xp = namespace(score)
+    if xp is np and np.isnan(score).all(axis=-1).any():
+        raise ValueError("A series has too few observed values to choose from. Leave it out.")
     lowest = xp.where(xp.isnan(score), np.inf, score).argmin(axis=-1)
     return 1 + xp.where(good.any(axis=-1), good.argmax(axis=-1), lowest)
 
 
 @transform
-def choose_delay(x: Any, *, max_delay: int | None = None, bins: int = 8) -> Array:
+def choose_delay(x: Any, *, max_delay: int | None = None) -> Array:
     """For each series, the first minimum of its `mutual_information` (Fraser and Swinney, 1986).
 
-    A minimum must hold for as many steps again, so that a ripple of the estimate is passed over.
+    A minimum must hold for a quarter as many steps again, so that noise is passed over.
 
-    >>> noise = np.random.default_rng(0).normal(scale=0.2, size=4000)
-    >>> int(choose_delay(np.sin(np.arange(4000) * 2 * np.pi / 40) + noise))
+    >>> int(choose_delay(np.sin(np.arange(400) * 2 * np.pi / 40)))
     10
     """
-    information = mutual_information(x, max_delay=max_delay, bins=bins)[..., 1:]
+    information = mutual_information(x, max_delay=max_delay)[..., 1:]
     xp, delays = namespace(information), np.arange(1, information.shape[-1] + 1)
-    soon = (delays > delays[:, None]) & (delays <= 2 * delays[:, None])
+    soon = (delays > delays[:, None]) & (delays <= np.ceil(1.25 * delays[:, None]))
     lower = information[..., None, :] < information[..., :, None]
     undercut = (lower & xp.broadcast_to(soon, lower.shape)).any(axis=-1)
     return _first(~undercut & ~xp.isnan(information), information)

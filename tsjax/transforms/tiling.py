@@ -59,7 +59,7 @@ def fold(step: Kernel, start: Array, rows: Array, columns: Array) -> Array:
 
 
 def is_small(x: Array, pixels: int) -> bool:
-    """Whether NumPy does `pixels` for each of `(..., feature, time)` sooner than JAX would start."""
+    """Whether NumPy does `pixels` for each of `(..., feature, time)` before JAX would start."""
     return isinstance(x, np.ndarray) and math.prod(x.shape[:-2]) * pixels <= 2**16
 
 
@@ -101,6 +101,11 @@ def for_each(
         mapped = functools.partial(kernel, *static)
         for _ in batch:
             mapped = jax.vmap(mapped)
+        layout = jax.typeof(arrays[0]).sharding
+        if any(spread := layout.spec[: len(batch)]):
+            # Over a mesh's explicit axes, every array inside the kernel would need a layout.
+            with jax.sharding.use_abstract_mesh(layout.mesh):
+                return jax.sharding.auto_axes(mapped, out_sharding=jax.P(*spread))(*arrays)
         return mapped(*arrays)
     parts = [part for _, part in in_groups(kernel, static, *flattened(arrays, batch), work=work)]
-    return np.concatenate(parts)[: math.prod(batch)].reshape(*batch, *parts[0].shape[1:])
+    return np.concatenate(parts)[: math.prod(batch)].reshape(batch + parts[0].shape[1:])

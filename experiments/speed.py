@@ -1,0 +1,30 @@
+"""Times tsjax beside its peers and beside the machine's limit, on whatever device is present.
+
+python experiments/speed.py --suites=transforms
+python experiments/speed.py --check     # First compare the device with float64 NumPy.
+"""
+
+import jax
+from absl import app, flags
+
+from tsjax.benchmarks import report
+from tsjax.runtime import command
+
+_SUITES = flags.DEFINE_list("suites", list(report.SUITES), "What to time; empty for nothing.")
+_ONLY = flags.DEFINE_string("only", "", "Time only the cases whose name contains this.")
+_CHECK = flags.DEFINE_bool("check", False, "First check the device's results against float64.")
+_QUICK = flags.DEFINE_bool("quick", False, "Use tiny inputs, to see that everything runs.")
+_SECONDS = flags.DEFINE_float("seconds", 0.2, "How long to repeat each case.", lower_bound=0)
+
+
+def main(argv: list[str]) -> None:
+    with command():
+        if argv[1:]:
+            raise ValueError(f"Unexpected argument {argv[1]!r}. See --help.")
+        jax.config.update("jax_enable_compilation_cache", False)  # A first call pays in full.
+        suites = tuple(_SUITES.value)
+        report.run(report.Config(suites, _ONLY.value, _CHECK.value, _QUICK.value, _SECONDS.value))
+
+
+if __name__ == "__main__":
+    app.run(main)
