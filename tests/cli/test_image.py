@@ -58,12 +58,13 @@ def test_a_zip_gives_both_splits_with_names_and_labels():
         assert list(saved["labels"]) == list("1212") and saved["names"][2] == "test_0"
 
 
-def test_pictures_are_named_safely_and_show_gaps_in_grey(folder):
-    image("in.csv -o out --kind=gasf")
+@pytest.mark.parametrize("kind, draw", [("gasf", tsjax.gasf), ("rp", tsjax.recurrence_plot)])
+def test_pictures_are_named_safely_and_show_gaps_in_grey(folder, kind, draw):
+    image(f"in.csv -o out --kind={kind}")
     files = sorted((folder / "out").iterdir())
-    assert [file.name for file in files] == ["0_a.png", "1_-b.png"]
+    assert [file.name for file in files] == ["0_a.png", "1_b.png"]
     grey = (matplotlib.image.imread(files[1])[..., :3] == np.float32(0.6)).all(axis=-1)
-    assert_array_equal(grey, np.isnan(tsjax.gasf(X[1])))
+    assert_array_equal(grey, np.isnan(draw(X[1])))
 
 
 def test_channels_and_unequal_lengths(folder):

@@ -176,7 +176,7 @@ def _colours(
     if kind in ("gasf", "gadf"):
         return "RdBu_r", -1, 1
     if "threshold" in options:
-        return "binary", 0, 1
+        return "Blues", 0, 1
     if kind == "mtf" or scale is None:
         return "viridis", 0, 1 if kind == "mtf" else None
     power = {"euclidean": 0.5, "manhattan": 1, "maximum": 0}[options.get("norm", "euclidean")]
@@ -190,7 +190,7 @@ def _file_names(cases: _Cases) -> Iterator[str]:
         parts = [f"{i:0{len(str(len(cases.names) - 1))}}"] + [name] * (name != str(i))
         parts += [] if cases.labels is None else [f"class_{cases.labels[i]}"]
         parts += [] if channel is None else [f"channel_{channel}"]
-        yield "_".join(re.sub(r"[^\w-]+", "-", part)[:40] for part in parts) + ".png"
+        yield "_".join(re.sub(r"[^\w-]+", "-", part).strip("-")[:40] for part in parts) + ".png"
 
 
 def _write_pictures(
@@ -200,13 +200,12 @@ def _write_pictures(
 
     count = math.prod(cases.series.shape[:-1])
     colour_map = matplotlib.colormaps[colours[0]].with_extremes(bad="0.6")
-    tops = itertools.cycle(np.atleast_1d(colours[2]))
+    low, tops = colours[1], itertools.cycle(np.atleast_1d(colours[2]))
     planes = (plane for image in images for plane in image.reshape(-1, *image.shape[-2:]))
     with _picture_files(path, cases, count) as files:
         for plane, file, top in zip(planes, files, tops, strict=False):
-            matplotlib.image.imsave(
-                file, plane, colours[1], top, colour_map, "png", pil_kwargs={"compress_level": 1}
-            )
+            shown, quick = np.ma.masked_invalid(plane), {"compress_level": 1}
+            matplotlib.image.imsave(file, shown, low, top, colour_map, "png", pil_kwargs=quick)
     return f"{count} picture{'s' * (count > 1)}"
 
 
