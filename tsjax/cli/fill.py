@@ -75,7 +75,7 @@ def run(args: argparse.Namespace) -> None:
     settings = _settings(args)
     data = read_bytes(args.input)
     separator = {"tab": "\t", "none": ""}.get(args.separator, args.separator)
-    sheet = parse_sheet(data, separator=separator, header=args.header)
+    sheet = parse_sheet(data, missing=settings.missing, separator=separator, header=args.header)
     table, decimals = read_table(sheet, missing=settings.missing, decimal=args.decimal)
     outcome = fill_table(table, settings, progress=progress_bar, need_model=bool(args.save_model))
     filled = write_sheet(sheet, outcome, decimals, flags=args.flags, intervals=args.intervals)
@@ -111,6 +111,8 @@ def _check_paths(args: argparse.Namespace, output: str) -> None:
     """Refuses at once what would otherwise fail, or destroy a file, after the long part."""
     if args.input == "-" and (args.in_place or sys.stdin.isatty()):
         raise ValueError("Name the file to fill, as in: tsjax fill IN.csv -o OUT.csv")
+    if "-" in (args.report, args.save_model):
+        raise ValueError("Give --report and --save-model the name of a file.")
     written = {"-o": output, "--report": args.report, "--save-model": args.save_model}
     paths = written | {"--model": args.model, "the input": None if args.in_place else args.input}
     given = {flag: Path(path) for flag, path in paths.items() if path not in (None, "-")}

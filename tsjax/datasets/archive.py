@@ -42,7 +42,9 @@ def parse_archive(data: bytes, source: str) -> Split:
             key, *value = line[1:].lower().split(None, 1) or [""]
             header[key] = "".join(value).strip()
             continue
-        label, channels = _split_case(line, header)
+        label, channels = _split_case(line.replace('"', ""), header)
+        if not header and not cases and _is_title(str(label), channels[0]):
+            continue
         try:
             cases[number] = [_numbers(cells) for cells in channels]
         except ValueError as error:
@@ -66,7 +68,7 @@ def _split_case(line: str, header: dict[str, str]) -> tuple[str | None, list[lis
     """A line's label, and the cells of each channel."""
     if "relation" in header:  # ARFF. Several channels share one quoted field.
         values, _, label = line.rpartition(",")
-        return label, [part.split(",") for part in values.strip("'\" ").split("\\n")]
+        return label, [part.split(",") for part in values.strip("' ").split("\\n")]
     if "data" in header:  # .ts
         parts = _TIMESTAMPED.sub(r"\1", line).split(":")
         labelled = any(header.get(k, "").startswith("true") for k in ("classlabel", "targetlabel"))
@@ -74,6 +76,13 @@ def _split_case(line: str, header: dict[str, str]) -> tuple[str | None, list[lis
     separator = next((mark for mark in "\t;," if mark in line), None)
     label, *cells = (line if separator == "," else line.replace(",", ".")).split(separator)
     return label, [cells]
+
+
+def _is_title(label: str, cells: list[str]) -> bool:
+    """Whether a line above the first series is a title or a row of column names."""
+    values = [cell.strip() for cell in cells if cell.strip().lower() not in ("", "?", "na", "nan")]
+    numbers = sum(bool(re.fullmatch(r"[-+]?[\d.]+([eE][-+]?\d+)?", cell)) for cell in values)
+    return any(map(str.isalpha, label.replace("e", ""))) and numbers <= len(values) / 2
 
 
 def _numbers(cells: list[str]) -> np.ndarray:
@@ -88,7 +97,7 @@ def _numbers(cells: list[str]) -> np.ndarray:
 
 def _plain_label(label: str) -> str:
     """Spells 2, 2.0 and 2.0000000e+00 alike."""
-    label = label.strip("'\" \t")
+    label = label.strip("' \t")
     try:
         return f"{float(label):.15g}"
     except ValueError:

@@ -31,5 +31,5 @@ def generate(
         values = shape + trend * time + rng.normal(0, 0.04, length)
         return (values - values.mean()) / values.std()
 
-    train, test = (np.stack([one(label) for label in labels]) for _ in range(2))
+    train, test = (np.stack([one(label) for label in labels.tolist()]) for _ in range(2))
     return Dataset(name, train, test, labels, labels.copy(), tuple(_SHAPES), generated=True)

@@ -56,7 +56,8 @@ def _read_splits(files: Iterable[str], read: Callable[[str], bytes], name: str) 
     if train.series.shape[1:-1] != test.series.shape[1:-1]:
         raise ValueError(f"{paths[0]} and {paths[1]} differ in their channels. Get them again.")
     length = max(train.series.shape[-1], test.series.shape[-1])
-    classes, codes = (), np.zeros(len(train.series) + len(test.series), int)
+    classes: tuple[str, ...] = ()
+    codes = np.zeros(len(train.series) + len(test.series), int)
     if train.labels is not None and test.labels is not None:
         labels = np.concatenate([train.labels, test.labels]).tolist()
         classes = tuple(sorted(set(labels), key=_label_order))

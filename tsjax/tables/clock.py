@@ -7,8 +7,9 @@ import numpy as np
 
 from tsjax.tables import dates
 from tsjax.tables.dates import DAY
+from tsjax.tables.grid import usual_step
 from tsjax.tables.settings import Settings
-from tsjax.tables.table import Table, name_words
+from tsjax.tables.table import Column, Table, name_words
 from tsjax.tables.time_columns import CALENDAR_WORDS, TIME_WORDS, Reading, find_readings
 
 _STEP_WORDS = {"t", "step", "timestep", "seconds", "second", "sec", "minutes", "hours", "days"}
@@ -35,23 +36,28 @@ def find_clock(table: Table, settings: Settings) -> Clock:
     among = named or [
         index
         for index, column in enumerate(table.columns)
-        if index not in taken and (column.index or not table.plain)
+        if index not in taken and (column.in_index or not table.plain)
     ]
-    if readings := find_readings(table, among, settings.date_format):
+    if readings := find_readings(table, among, settings.date_format, named=bool(named)):
         _check_read(table, readings[0])
         clock = _most_regular(table, readings)
+    elif settings.date_format:
+        raise ValueError(f"No column holds dates spelled {settings.date_format}. Check the format.")
     else:
         clock = _number_clock(table, among, bool(named))
-    if unused := [index for index in named if index not in clock.columns]:
+    expected = named or [i for i in among if not clock.columns and _seems_time(table.columns[i])]
+    if unused := [index for index in expected if index not in clock.columns]:
         column = table.columns[unused[0]]
         raise ValueError(
-            f"Column {column.name!r} ({column.cells[0]!r}, ...) cannot be read as part of the "
-            "time. Give its spelling, as in --date-format=%d/%m/%Y, or head the parts of a date "
-            "year, month, day, hour, minute and second."
+            f"Column {column.name!r} ({column.cells[0]!r}, ...) cannot be read as a time. Give its "
+            "spelling, as in --date-format='%d/%m/%Y %H:%M', or --time=none to go by row order."
         )
-    if settings.date_format and not readings:
-        raise ValueError(f"No column holds dates spelled {settings.date_format}. Check the format.")
     return clock if np.isfinite(clock.ticks).any() else row_clock(table)
+
+
+def _seems_time(column: Column) -> bool:
+    named = "".join(name_words(column.name)) in TIME_WORDS
+    return named and column.numbers is None and any(map(str.isdigit, str(column.cells[0])))
 
 
 def _number_clock(table: Table, among: list[int], named: bool) -> Clock:
@@ -65,19 +71,19 @@ def _number_clock(table: Table, among: list[int], named: bool) -> Clock:
         steps = np.diff(column.numbers[np.isfinite(column.numbers)])
         ordered = max(np.mean(steps >= 0), np.mean(steps <= 0)) if len(steps) else 1
         whole = "".join(words)
-        if named or whole in TIME_WORDS or (set(words) & TIME_WORDS and ordered > 0.9):
+        if named or whole in TIME_WORDS:
             found.append((0, index))
-        elif whole in _STEP_WORDS | CALENDAR_WORDS and ordered > 0.6:
-            # T is as often a temperature, and that does not rise in steps of one size.
-            even = len(set(np.round(steps, 6))) <= len(steps) / 4
-            if whole != "t" or even or (ordered == 1 and np.isfinite(column.numbers).all()):
+        elif set(words) & TIME_WORDS or whole in _STEP_WORDS | CALENDAR_WORDS:
+            # T is as often a temperature, and a reading is more likely than a time to have gaps.
+            if ordered > 0.6 and len(steps) >= 0.9 * (table.length - 1) and steps.any():
                 found.append((1, index))
-        elif column.index and ((steps > 0).all() or (steps < 0).all()):
+        elif column.in_index and ((steps > 0).all() or (steps < 0).all()):
             found.append((2, index))
-    others = sum(column.numbers is not None for column in table.columns) > 1
-    if not found or not others:
+    if not found or len(table.columns) == 1:
         return row_clock(table)
     rank, index = min(found)
+    if rank and sum(column.numbers is not None for column in table.columns) == 1:
+        return row_clock(table)
     numbers = np.asarray(table.columns[index].numbers)
     ticks = np.where(np.isfinite(numbers), numbers, np.nan)
     return Clock((index,), ticks, "number", lambda ticks, _: {index: ticks}, guessed=rank > 0)
@@ -98,17 +104,18 @@ def _most_regular(table: Table, readings: list[Reading]) -> Clock:
     clocks = [_date_clock(reading) for reading in readings]
     if len(clocks) == 1:
         return clocks[0]
-    evenness, shapes = [], []
-    for clock in clocks:
-        ticks = clock.ticks[np.isfinite(clock.ticks)]
-        steps = np.diff(np.unique(ticks))
-        sizes, counts = np.unique(steps if len(steps) else [1], return_counts=True)
-        evenness.append(counts.max() / counts.sum())
-        shapes.append((ticks - ticks.min()) / sizes[counts.argmax()])
-    best = int(np.argmax(evenness))
-    for rival in range(len(clocks)):
-        close = evenness[rival] == evenness[best] or evenness[best] < 0.5
-        if close and not np.allclose(shapes[rival], shapes[best]):
+    shapes = [_in_steps(clock.ticks) for clock in clocks]
+    turns = np.array([min((np.diff(s) < 0).sum(), (np.diff(s) > 0).sum()) for s in shapes])
+    spans = np.array([shape.max() for shape in shapes])
+    evenness = np.array([np.isclose(np.diff(np.unique([*s, -1])), 1).mean() for s in shapes])
+    likely = spans <= 3 * spans.min()  # The wrong order turns a step of a day into a month.
+    if (evenness[likely] > 0.8).any():
+        likely &= evenness == evenness[likely].max()
+    if (turns[likely] == 0).any():
+        likely &= turns == 0
+    best, *rivals = np.flatnonzero(likely)
+    for rival in rivals:
+        if not np.allclose(shapes[rival], shapes[best]):
             first, second = (next(iter(readings[i].values())).format for i in (best, rival))
             column = table.columns[clocks[best].columns[0]]
             raise ValueError(
@@ -119,9 +126,14 @@ def _most_regular(table: Table, readings: list[Reading]) -> Clock:
     return clocks[best]
 
 
+def _in_steps(ticks: np.ndarray) -> np.ndarray:
+    ticks = ticks[np.isfinite(ticks)]
+    return (ticks - ticks.min()) / usual_step(np.diff(np.unique(ticks)))
+
+
 def _date_clock(reading: Reading) -> Clock:
     wall = np.sum([part.wall for part in reading.values()], axis=0)
-    offset = sum((part.offset for part in reading.values()), np.zeros(len(wall)))
+    offset = np.zeros(len(wall)) + sum(part.offset for part in reading.values())
     known = wall[np.isfinite(wall)]
     # Daily and slower readings follow the local calendar; faster ones follow UTC.
     daily = len(known) > 0 and np.ptp(known % DAY) == 0

@@ -20,7 +20,9 @@ _FORMATS = (
     *(mark.join(f"%{code}" for code in order) for order in _ORDERS + _MONTHS for mark in "-/. "),
     *("%Y%m%d", "%d%b%Y", "%b %d, %Y", "%B %d, %Y", "%d. %m. %Y", "%Y年%m月%d日"),
     *("%a, %d %b %Y", "%a %d %b %Y", "%A, %B %d, %Y", "%A, %d %B %Y"),
+    *("%YQ%q", "%Y-Q%q", "%Y Q%q", "Q%q %Y", "%G-W%V", "%Y-%m-%d %H"),
 )
+_WITH_CLOCK = re.compile("%[HI]")
 _BEFORE_CLOCK = re.compile(r",?[T _]+(?=\d{1,2}[:.]\d\d)|(?<=\d)T(?=\d{4})")
 _CLOCK = re.compile(
     r"(?P<lead>,?[T _]*)(?P<hour>[01]?\d|2[0-4])(?P<mark>[:.]?)(?P<minute>[0-5]\d)"
@@ -105,29 +107,44 @@ def _date_of(text: str) -> str:
 
 
 def _parse(texts: Sequence[str], format: str) -> np.ndarray:
-    printable = np.array([text if text.isprintable() else "" for text in texts], object)
-    return microseconds(pd.to_datetime(printable, format=format, errors="coerce"))
+    texts = [text if text.isprintable() else "" for text in texts]
+    if "Q%q" in format:  # strptime knows no quarters, and a week only with one of its days.
+        texts = [re.sub("Q([1-4])", lambda q: f"Q{3 * int(q[1]) - 2}", text) for text in texts]
+        format = format.replace("%q", "%m")
+    elif format.endswith("%V"):
+        texts, format = [f"{text} 1" for text in texts], f"{format} %u"
+    parsed = pd.to_datetime(np.array(texts, object), format=format, errors="coerce", utc=True)
+    return microseconds(parsed)
 
 
 def date_formats(cells: np.ndarray, given: str | None = None) -> list[str]:
     """The formats that read most of a sample of the cells: none, unless they are dates."""
-    sample = [_date_of(text) for text in spread_sample(cells, 50) if not is_gap(text)]
-    if sum(any(map(str.isdigit, text)) for text in sample) <= len(sample) / 2:
+    whole = [text for text in spread_sample(cells, 50) if not is_gap(text)]
+    if sum(any(map(str.isdigit, text)) for text in whole) <= len(whole) / 2:
         return []
-    formats = [re.sub(r",?[T _]*%[HI].*", "", given)] if given else _FORMATS
-    return [f for f in formats if np.isfinite(_parse(sample, f)).sum() > len(sample) / 2]
+
+    def reads(format: str) -> bool:
+        sample = whole if _WITH_CLOCK.search(format) else [_date_of(text) for text in whole]
+        return bool(np.isfinite(_parse(sample, format)).sum() > len(sample) / 2)
+
+    if not given:
+        return list(filter(reads, _FORMATS))
+    # Our own reading of the time of day is the more tolerant, so it gets the first try.
+    date_only = re.sub(r",?[T _]*%[HI][:.]%M[^Yy]*$", "", given)
+    return list(filter(reads, [date_only, given]))[:1]
 
 
 def read_dates(cells: Sequence[str], formats: Sequence[str]) -> list[Part]:
     """Reads dates, with or without a time of day, in each format that reads the most of them."""
-    dates = [_date_of(text) for text in cells]
+    dates = cells if _WITH_CLOCK.search(formats[0]) else [_date_of(text) for text in cells]
     clock = read_clock([text[len(date) :] for text, date in zip(cells, dates, strict=True)])
     codes, distinct = factorize(dates)
-    padded = not any(re.search(r"(?<!\d)\d(?!\d)", text) for text in distinct)
+    padded = not any(re.search(r"(?<!\w)\d(?!\d)", text) for text in distinct)
 
     def reading(format: str, days: np.ndarray) -> Part:
         def spell(times: pd.DatetimeIndex, near: np.ndarray) -> list[str]:
-            texts = [t if padded else re.sub(r"\b0(?=\d\b)", "", t) for t in times.strftime(format)]
+            texts = (times.to_period("Q") if "%q" in format else times).strftime(format)
+            texts = [text if padded else re.sub(r"(?<![\d:])0(?=\d\b)", "", text) for text in texts]
             return [a + b for a, b in zip(texts, clock.spell(times, near), strict=True)]
 
         unread = _first_unread(days, distinct, codes)

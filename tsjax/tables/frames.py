@@ -47,7 +47,9 @@ def to_table(frame: pd.DataFrame, *, plain: bool) -> Table:
     numbered = isinstance(frame.index, pd.RangeIndex) and frame.index.name is None
     for level, name in enumerate([] if numbered else frame.index.names):
         values = frame.index.get_level_values(level)
-        columns.append(_column("index" if name is None else str(name), values)._replace(index=True))
+        columns.append(
+            _column("index" if name is None else str(name), values)._replace(in_index=True)
+        )
     return Table(columns, lambda row: f"row {frame.index[row]}", plain)
 
 

@@ -34,34 +34,42 @@ def _codes(column: Column) -> np.ndarray:
 
 def find_ids(table: Table, clock: Clock, measured: list[int]) -> list[int]:
     """The columns that explain why times repeat, or an id column whose series are stacked."""
+    most = np.unique(clock.ticks, return_counts=True, equal_nan=False)[1].max()
     repeats = repeated_share(clock.ticks)
-    labels, numbers = {}, {}
+    labels: dict[int, np.ndarray] = {}
+    numbers: dict[int, np.ndarray] = {}
     for index, column in enumerate(table.columns):
         timed = set(name_words(column.name)) & (TIME_WORDS | CALENDAR_WORDS)
-        if index in (*clock.columns, *measured) or timed or (table.plain and not column.index):
+        if index in (*clock.columns, *measured) or timed or (table.plain and not column.in_index):
             continue
-        is_label = column.numbers is None or column.index or named_like_id(column)
-        if is_label or (repeats > 0.3 and not (np.asarray(column.numbers) % 1).any()):
-            codes = _codes(column)
-            if 2 <= codes.max() + 1 <= max(table.length / 2, 2):
-                (labels if is_label else numbers)[index] = codes
-    if repeats > 0.2:
-        fewest_first = sorted(labels, key=lambda index: labels[index].max())
-        for size in (1, 2, 3):
-            for ids in itertools.combinations(fewest_first[:8], size):
-                if repeated_share(clock.ticks, *(labels[index] for index in ids)) < repeats / 10:
-                    return list(ids)
+        if column.numbers is None or column.in_index or named_like_id(column):
+            if 1 <= (codes := _codes(column)).max() < max(table.length / 2, 2):
+                labels[index] = codes
+        elif repeats > 0.3 and 1 <= (codes := _codes(column)).max() < most:
+            numbers[index] = codes
+    if repeats > 0.2 and (ids := _separating(clock.ticks, labels, repeats / 10)):
+        return ids
+    if numbers and (ids := _separating(clock.ticks, labels | numbers, 0)):
+        names = ",".join(table.columns[index].name for index in ids)
+        raise ValueError(
+            f"Times repeat, once for each value of {names}. Give --id={names!r} if these are "
+            "separate series, or --time=none to go by row order."
+        )
     for index, codes in labels.items():
         column = table.columns[index]
-        if (named_like_id(column) or column.index) and (np.diff(codes) >= 0).all():
+        stacked = (np.diff(codes) >= 0).all() and np.bincount(codes).min() > 1
+        if stacked and (named_like_id(column) or column.in_index):
             return [index]
-    for index, codes in numbers.items():
-        if codes.max() < 2 / (1 - repeats) and not repeated_share(clock.ticks, codes):
-            name = table.columns[index].name
-            raise ValueError(
-                f"Times repeat, once for each value of column {name!r}. Give --id={name!r} if "
-                "these are separate series, or --time=none to go by row order."
-            )
+    return []
+
+
+def _separating(ticks: np.ndarray, codes: dict[int, np.ndarray], tolerated: float) -> list[int]:
+    """The fewest columns within whose values no more than a share of the times repeat."""
+    fewest_first = sorted(codes, key=lambda index: codes[index].max())[:8]
+    for size in (1, 2, 3):
+        for ids in itertools.combinations(fewest_first, size):
+            if repeated_share(ticks, *(codes[index] for index in ids)) <= tolerated:
+                return list(ids)
     return []
 
 

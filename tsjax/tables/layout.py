@@ -56,8 +56,8 @@ def unquote(cell: str) -> str:
 
 
 def is_comment(line: str) -> bool:
-    """Tells "# a remark" from a row that starts with a spreadsheet's "#N/A"."""
-    return line.startswith(("#", "```")) and not re.match(r"#(N/A|[A-Z/0]+[!?])", line)
+    """Tells "# a remark" from a row that starts with "#N/A" or "#12"."""
+    return line.startswith(("# ", "##", "```")) or line == "#"
 
 
 def _is_datum(text: str) -> bool:
@@ -115,34 +115,47 @@ def is_heading(row: list[str], columns: list[int]) -> bool:
     return any(map(_is_word, row if len(row) == 1 else cells))
 
 
-def is_footer(row: list[str], columns: list[int]) -> bool:
-    return is_heading(row, columns) or bool(_TOTAL.fullmatch(next(filter(None, row), "")))
+def find_end(rows: list[list[str]], columns: list[int]) -> int:
+    """How many of a table's last rows are left once totals and remarks below it are dropped."""
+    labels = [next(filter(None, row), "") for row in rows]
+    end = len(rows)
+    for index, label in reversed(list(enumerate(labels))):
+        is_total = _TOTAL.fullmatch(label) and labels.count(label) == 1
+        if is_total or is_heading(rows[index], columns):
+            end = index
+        elif label:
+            break
+    return end
 
 
 def find_header(rows: list[list[str]], columns: list[int]) -> tuple[int | None, int]:
     """The row of column names if there is one, and the first row after all headings."""
-    headings, run = [], 0
+    width = max(map(len, rows[len(rows) // 2 :]))
+    blocks: list[list[int]] = []  # Group names, names and units touch; a title may stand apart.
+    run = 0
     for index, row in enumerate(rows):
-        if is_heading(row, columns):
-            headings.append(index)
-            run = 0
-        elif any(map(_is_datum, row)):
-            run += 1
-            # A word among the first values is not a header, unless a title's numbers came first.
-            if run > 3 or (headings and len(row) == 1):
+        if (run and is_comment(row[0])) or (blocks and row == rows[blocks[-1][-1]]):
+            continue
+        if not is_heading(row, columns):
+            run += any(map(_is_datum, row))
+            if run > (0 if blocks and width == 1 else 3):
                 break
-    if not headings:
+        elif blocks and blocks[-1][-1] == index - 1:
+            blocks[-1].append(index)
+        else:
+            blocks.append([index])
+            run = 0
+    if not blocks:
         numbers = [str(n) for n in range(len(rows[0]))]  # As pandas heads an array's columns.
         numbered = len(numbers) > 2 and rows[0] in (numbers, ["", *numbers[:-1]])
         return (0, 1) if numbered else (None, 0)
 
-    def likeness(index: int) -> tuple[int, int, bool]:
-        names = set(filter(None, rows[index]))
+    def likeness(index: int) -> tuple[int, bool, int]:
+        names = set(filter(None, rows[index][:width]))
         timed = any(re.match("date|time", name, re.IGNORECASE) for name in names)
-        return len(names), sum(map(_is_word, names)), timed
+        return len(names) - any(rows[index][width:]), timed, sum(map(_is_word, names))
 
-    block = [headings.pop()]  # Group names, names and units touch; a title may stand apart.
-    start = block[0] + 1
-    while headings and headings[-1] == block[0] - 1:
-        block.insert(0, headings.pop())
-    return max(block, key=likeness), start
+    block = max(blocks[::-1], key=lambda block: max(map(likeness, block)))
+    header = max(block[::-1] if width == 1 else block, key=likeness)
+    units = [index for index in block if index > header and not any(map(_is_datum, rows[index]))]
+    return header, 1 + max([header, *units])

@@ -14,6 +14,11 @@ _USUAL = re.compile(
 )
 
 
+def marker_words(markers: Iterable[Any]) -> set[str]:
+    """The markers that are not numbers, in lower case."""
+    return {str(marker).strip().lower() for marker in markers if not len(marker_values([marker]))}
+
+
 def marker_values(markers: Iterable[Any]) -> np.ndarray:
     """The markers that are numbers, whether they were given as numbers or as text."""
     values = [read_number(str(marker).strip().replace(",", ".")) for marker in markers]

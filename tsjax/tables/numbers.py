@@ -12,6 +12,7 @@ _GAPS = frozenset(
     ("", "na", "n/a", "n.a.", "nan", "-nan", "<na>", "nat", "null", "none", "missing", "\\n")
 ) | {"?", ".", "-", "--", "\u2013", "\u2014", "#n/a", "#div/0!", "#value!", "#num!", "#ref!"}
 _SPACES = " '\xa0\u202f\udca0"  # Between thousands. The last is Latin-1's no-break space.
+_FULL_WIDTH = str.maketrans("\uff0e\uff0c\uff0d", ".,-")  # float() knows such digits, but no marks.
 _OTHER = {".": ",", ",": "."}
 
 
@@ -40,7 +41,7 @@ def read_number(text: str, decimal: str = ".") -> float:
             return float(text.replace(",", "."))
         except ValueError:
             pass
-    if not (match := _pattern(decimal).fullmatch(text)):
+    if not (match := _pattern(decimal).fullmatch(text.translate(_FULL_WIDTH))):
         return math.nan
     whole = re.sub(r"\D", "", match["whole"])
     value = float(f"0{whole}.{match['fraction'] or ''}{match['exponent'] or ''}")

@@ -47,7 +47,7 @@ def draw_column(outcome: Outcome, index: int) -> Figure:
     for axes in figure.axes:
         axes.spines[["top", "right"]].set_visible(False)
         axes.tick_params(labelsize=8)
-        axes.xaxis.get_offset_text().set_size(8)
+        axes.xaxis.get_offset_text().set_fontsize(8)
         if times.dtype.kind == "M":
             locator = mdates.AutoDateLocator(minticks=3, maxticks=12 if axes is whole else 7)
             axes.xaxis.set_major_locator(locator)

@@ -1,6 +1,7 @@
 """What to do with each column: fill it, only learn from it, or leave it alone."""
 
 import math
+import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ import numpy as np
 from tsjax.tables.ids import named_like_id
 from tsjax.tables.markers import is_marked, likely_marker, marker_values
 from tsjax.tables.settings import Settings
-from tsjax.tables.table import Column, Table, check_size, name_words
+from tsjax.tables.table import Column, Table, check_size, name_words, spread_sample
 from tsjax.tables.time_columns import CALENDAR_WORDS, TIME_WORDS
 from tsjax.tables.timeline import Timeline, make_timeline
 
@@ -35,11 +36,13 @@ def make_plan(table: Table, settings: Settings) -> Plan:
     for index, column in enumerate(table.columns):
         if (
             column.numbers is None
-            or column.index
+            or column.in_index
             or index in (*timeline.clock.columns, *timeline.ids)
         ):
             if index in named:
                 raise ValueError(f"Column {column.name!r} holds text, times or ids, not readings.")
+            if not named and index not in timeline.clock.columns and (gaps := _text_gaps(column)):
+                plan.left[index] = gaps, "text"
             continue
         values = np.where(is_marked(column.numbers, markers) | ~timed, np.nan, column.numbers)
         reason = None if index in named or table.plain else _not_a_measurement(column, table)
@@ -59,12 +62,22 @@ def make_plan(table: Table, settings: Settings) -> Plan:
             if not is_padding:  # As a separator at the end of each line makes.
                 plan.left[index] = gaps, reason
     if not measured:
-        names = ", ".join(repr(column.name) for column in table.columns[:10] if not column.index)
+        names = ", ".join(repr(column.name) for column in table.columns[:10] if not column.in_index)
         raise ValueError(
-            f"No column of readings was found among {names}. Readings must be numbers; name a "
-            "column that was taken for an id or a time with --columns."
+            f"No column of readings was found among {names}. Readings must be plain numbers, and "
+            "a file's columns separated by , ; | or a tab. If a column was taken for an id or a "
+            "time, name it in --columns."
         )
     return plan
+
+
+def _text_gaps(column: Column) -> int:
+    """The empty cells of a text column that its user may take for numbers, such as "12 kg"."""
+    if column.numbers is not None or not isinstance(column.cells, np.ndarray):
+        return 0
+    sample = [text for text in spread_sample(column.cells, 50) if text]
+    numeric = sum(bool(re.fullmatch(r"-?[\d.,]+ ?\D*", text)) for text in sample) > len(sample) / 2
+    return int((column.cells == "").sum()) * numeric
 
 
 def _not_a_measurement(column: Column, table: Table) -> str | None:
@@ -76,7 +89,7 @@ def _not_a_measurement(column: Column, table: Table) -> str | None:
         return None
     if named_like_id(column):
         return "an id"
-    if name in CALENDAR_WORDS | TIME_WORDS - {"time"}:
+    if name in CALENDAR_WORDS | TIME_WORDS:
         return "part of the time"
     steps = np.diff(values[rows]) / np.diff(rows)
     counts = len(steps) > 0 and max(np.mean(steps == 1), np.mean(steps == -1)) > 0.8
@@ -123,7 +136,7 @@ def find_bounds(table: Table, plan: Plan, settings: Settings) -> dict[int, tuple
     given = settings.bounds if isinstance(settings.bounds, Mapping) else {None: settings.bounds}
     stated: dict[int, list[float | None]] = {index: [None, None] for index in plan.targets}
     for name in sorted(given, key=lambda name: name is not None):
-        if np.shape(given[name]) != (2,):
+        if np.array(given[name]).shape != (2,):
             raise ValueError(f"Give bounds as (lowest, highest), not {given[name]!r}.")
         for index in stated.keys() & (plan.targets if name is None else table.find([name])):
             pairs = zip(stated[index], given[name], strict=True)

@@ -9,6 +9,7 @@ import numpy as np
 from tsjax.tables import numbers
 from tsjax.tables.grid import to_grid
 from tsjax.tables.layout import unquote
+from tsjax.tables.markers import marker_words
 from tsjax.tables.plan import make_plan
 from tsjax.tables.settings import Settings
 from tsjax.tables.sheet import Sheet, parse_sheet, read_bytes
@@ -19,7 +20,7 @@ def read_table(
     sheet: Sheet, *, missing: Sequence[Any] = (), decimal: str | None = None
 ) -> tuple[Table, list[str]]:
     """Reads the numbers of each column that holds mostly numbers. Also gives the decimal marks."""
-    declared = {str(marker).strip().lower() for marker in missing}
+    declared = marker_words(missing)
     factors = [factorize(cells) for cells in sheet.cells]
     texts = [[unquote(cell) for cell in distinct] for _, distinct in factors]
     samples = [spread_sample(distinct, 300) for distinct in texts]
@@ -75,7 +76,8 @@ def read_series(
     settings = Settings(
         columns=columns, missing=missing, time=time, id=id, real=real, date_format=date_format
     )
-    table, _ = read_table(parse_sheet(read_bytes(path)), missing=missing, decimal=decimal)
+    sheet = parse_sheet(read_bytes(path), missing=missing)
+    table, _ = read_table(sheet, missing=missing, decimal=decimal)
     plan = make_plan(table, settings)
     series = {}
     for track in plan.timeline.tracks:

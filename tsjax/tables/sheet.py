@@ -5,12 +5,14 @@ import io
 import os
 import sys
 import zlib
+from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tsjax.tables import layout
+from tsjax.tables.markers import marker_words
 from tsjax.tables.table import check_size
 
 MAX_BYTES = 500_000_000
@@ -59,7 +61,13 @@ def read_bytes(path: str | os.PathLike[str]) -> bytes:
     return data
 
 
-def parse_sheet(data: bytes, *, separator: str | None = None, header: int | None = None) -> Sheet:
+def parse_sheet(
+    data: bytes,
+    *,
+    missing: Sequence[Any] = (),
+    separator: str | None = None,
+    header: int | None = None,
+) -> Sheet:
     """Finds the table in CSV text. `header` is the line of names, from 1, or 0 for none."""
     if data.startswith(b"PK\x03\x04") or data[:400].count(0) > len(data[:400]) / 10:
         raise ValueError(
@@ -74,17 +82,18 @@ def parse_sheet(data: bytes, *, separator: str | None = None, header: int | None
     count = max(text.count("\n"), text.count("\r"), 1)
     check_size(count - 1, text.count(separator) // count + 1 if separator else 1)
     sheet = Sheet(mark, *layout.split_lines(text, separator), separator, None, [], [])
-    sheet = _with_rows(sheet, header)
+    sheet = _with_rows(sheet, header, marker_words(missing))
     if not sheet.rows:
         raise ValueError("The input has no rows of numbers. Separate columns by , ; | or a tab.")
     return sheet._replace(cells=_columns(sheet))
 
 
-def _with_rows(sheet: Sheet, header_line: int | None) -> Sheet:
+def _with_rows(sheet: Sheet, header_line: int | None, declared: set[str]) -> Sheet:
     lines = sheet.lines
 
     def texts(line: int) -> list[str]:
-        return [layout.unquote(cell) for cell in sheet.split(line)]
+        cells = map(layout.unquote, sheet.split(line))
+        return ["NA" if text.lower() in declared else text for text in cells]
 
     head = [texts(line) for line in range(min(len(lines), layout.SAMPLE_LINES))]
     columns = layout.data_columns(head)
@@ -96,12 +105,10 @@ def _with_rows(sheet: Sheet, header_line: int | None) -> Sheet:
         raise ValueError(f"The header cannot be line {header_line} of {len(lines)}.")
 
     stop = len(lines)
-    while stop > start:
-        last = texts(stop - 1)
-        padding = sheet.separator and not any(last)
-        if not padding and not layout.is_footer(last, columns):
-            break
-        stop -= 1
+    while stop > start and sheet.separator and not lines[stop - 1].strip(f' "{sheet.separator}'):
+        stop -= 1  # Spreadsheets pad a table with rows of bare separators.
+    tail = range(max(start, stop - 50), stop)
+    stop = tail.start + layout.find_end([texts(line) for line in tail], columns)
     repeated_header = None if header is None else lines[header]
     rows = [
         index

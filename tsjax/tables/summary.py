@@ -36,7 +36,7 @@ def time_notes(outcome: Outcome) -> list[str]:
         return " + ".join(table.columns[index].name for index in indices)
 
     notes = [f"{len(tracks):,} series, told apart by {names(ids)}."] if ids else []
-    if clock.unit == "row":
+    if clock.unit == "row" or all(len(track.rows) == 1 for track in tracks):
         return [*notes, "No time column is used: rows are taken as evenly spaced."]
     step = _describe_step(float(np.median([track.step for track in tracks])), clock.unit)
     pace = "every" if all(track.regular for track in tracks) else "irregular, usually every"
@@ -50,7 +50,8 @@ def time_notes(outcome: Outcome) -> list[str]:
         )
     if len(new.near):
         notes.append(f"Inserted {counted(len(new.near), 'absent row')}.")
-    if repeats := sum(len(track.ticks) - len(np.unique(track.ticks)) for track in tracks):
+    given = (clock.ticks[track.rows[track.rows < table.length]] for track in tracks)
+    if repeats := sum(len(ticks) - len(np.unique(ticks)) for ticks in given):
         notes.append(f"Repeated times: {repeats:,}. Those rows are kept, and taken in their order.")
     return notes
 
@@ -67,10 +68,10 @@ def left_notes(outcome: Outcome) -> list[str]:
     table, plan = outcome.table, outcome.plan
     by_reason: dict[str, list[str]] = {}
     for index, (gaps, reason) in plan.left.items():
-        advice = "" if reason == "no values" else "; name it in --columns to fill it"
+        advice = "" if reason in ("no values", "text") else "; name it in --columns to fill it"
         by_reason.setdefault(reason + advice, []).append(f"{table.columns[index].name} ({gaps:,})")
-    for index, column in outcome.columns.items():
-        for reason, gaps in column.left.items():
+    for index, result in outcome.columns.items():
+        for reason, gaps in result.left.items():
             by_reason.setdefault(reason, []).append(f"{table.columns[index].name} ({gaps:,})")
     notes = [f"Not filled ({reason}): {', '.join(names)}." for reason, names in by_reason.items()]
     for column in (table.columns[index] for index in plan.targets):

@@ -15,7 +15,7 @@ class Column(NamedTuple):
     cells: Any  # As given: an object array of text, or a pandas Index.
     numbers: np.ndarray | None = None  # float64 with NaN for gaps, if this is a column of numbers.
     words: np.ndarray | None = None  # Rows of such a column that hold text, such as "<0.5".
-    index: bool = False  # A level of a pandas index.
+    in_index: bool = False  # A level of a pandas index.
 
 
 class Table(NamedTuple):
@@ -60,7 +60,7 @@ def factorize(cells: Iterable[Any]) -> tuple[np.ndarray, list[Any]]:
     return codes, list(places)
 
 
-def spread_sample(items: Sequence[Any], size: int) -> Sequence[Any]:
+def spread_sample(items: Sequence[Any] | np.ndarray, size: int) -> Any:
     """At most `size` items, from all over `items`."""
     return items[:: len(items) // size + 1]
 

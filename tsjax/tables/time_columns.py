@@ -28,7 +28,9 @@ TIME_WORDS = {"time", "timestamp", "datetime", "date", "epoch", "elapsed", "datu
 CALENDAR_WORDS = {"year", "quarter", "month", "week", "weekday", "day", "doy", "hour", "minute"}
 
 
-def find_readings(table: Table, among: Sequence[int], date_format: str | None) -> list[Reading]:
+def find_readings(
+    table: Table, among: Sequence[int], date_format: str | None, *, named: bool
+) -> list[Reading]:
     """Every way to read a date and a time of day from the columns `among`; there may be none."""
     columns = {index: table.columns[index] for index in among}
     fields = _fields(columns)
@@ -38,6 +40,9 @@ def find_readings(table: Table, among: Sequence[int], date_format: str | None) -
     for index in sorted(columns, key=lambda i: (i in clocks, -_variety(columns[i]))):
         if readings := [{index: part} for part in _read_dates(columns[index], date_format)]:
             break
+    if not readings and named and len(fields) < len(among):  # Such as Y,M,D: go by their order.
+        pairs = zip(_FIELDS, columns.items(), strict=False)
+        fields = _fields({index: column._replace(name=name) for name, (index, column) in pairs})
     if not readings and {"year", "month"} <= fields.keys():
         readings = [_from_fields(fields, table)]
     clocks = [index for index in clocks if not readings or index not in readings[0]]
@@ -50,6 +55,9 @@ def find_readings(table: Table, among: Sequence[int], date_format: str | None) -
             wall[known] = np.unwrap(wall[known], period=DAY)
             return [{clocks[0]: clock._replace(wall=wall)}]
         return [{**reading, clocks[0]: clock} for reading in readings]
+    for index, column in columns.items():
+        if readings and index not in readings[0] and (part := _from_clock_digits(column)):
+            return [{**reading, index: part} for reading in readings]
     for name, unit in _UNITS.items():
         if name not in fields:
             break
@@ -120,9 +128,21 @@ def _from_digits(numbers: np.ndarray, named: bool) -> list[Part]:
     return [Part(wall, spell, unread=unread[0] if len(unread) else None)]
 
 
+def _from_clock_digits(column: Column) -> Part | None:
+    """Reads a column headed "time" that holds 2330 for 23:30."""
+    values = column.numbers
+    if values is None or name_words(column.name) not in (["time"], ["hhmm"]):
+        return None
+    known = values[~np.isnan(values)]
+    if not ((known % 100 < 60) & np.isin(known, range(2401))).all() or not (known > 99).any():
+        return None
+    wall = values // 100 * HOUR + values % 100 * 60 * SECOND
+    return Part(wall, lambda times, _: times.hour * 100 + times.minute)
+
+
 def _fields(columns: dict[int, Column]) -> dict[str, tuple[int, np.ndarray]]:
     """The columns headed year, month and so on whose values fit the name."""
-    found = {}
+    found: dict[str, tuple[int, np.ndarray]] = {}
     for index, column in columns.items():
         name = "".join(name_words(column.name))
         field = next((field for field, names in _FIELDS.items() if name in names), None)

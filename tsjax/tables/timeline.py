@@ -41,14 +41,14 @@ def make_timeline(table: Table, settings: Settings) -> Timeline:
     clock = find_clock(table, settings)
     ids = table.find(settings.id) or find_ids(table, clock, table.find(settings.columns))
     groups = group_rows(table, ids, np.isfinite(clock.ticks))
-    if (restart := _restart(clock, groups)) is not None:
-        if not clock.guessed:
-            raise ValueError(
-                f"The times start again on {table.where(restart)}, as if the table held several "
-                "series. Name the column that tells them apart with --id, or give --time=none."
-            )
+    if clock.guessed and not all(_is_sorted(clock.ticks[rows]) for rows in groups.values()):
         clock = row_clock(table)
         groups = group_rows(table, ids, np.isfinite(clock.ticks))
+    if (restart := _restart(clock, groups)) is not None:
+        raise ValueError(
+            f"The times start again on {table.where(restart)}, as if the table held several "
+            "series. Name the column that tells them apart with --id, or give --time=none."
+        )
     ordered = {name: _in_order(rows, clock) for name, rows in groups.items()}
     differences = {name: np.diff(np.unique(ticks)) for name, (_, ticks, _) in ordered.items()}
     shared = 1.0 if clock.unit == "row" else usual_step(np.concatenate([*differences.values()]))
@@ -60,6 +60,10 @@ def make_timeline(table: Table, settings: Settings) -> Timeline:
     none = NewRows(np.zeros(0, int), np.zeros(0), np.arange(table.length))
     timeline = Timeline(clock, ids, tracks, none)
     return _with_absent_rows(table, timeline) if settings.insert_rows else timeline
+
+
+def _is_sorted(values: np.ndarray) -> bool:
+    return bool((np.diff(values) >= 0).all() or (np.diff(values) <= 0).all())
 
 
 def _restart(clock: Clock, groups: dict[str, np.ndarray]) -> int | None:
@@ -115,8 +119,7 @@ def _check_strays(table: Table, clock: Clock, track: Track) -> None:
         return
     distance = track.absent[at]
     far = distance > max(1000, count + track.absent.sum() - distance)
-    in_order = abs(np.sign(np.diff(rest)).sum()) == len(rest) - 1
-    misplaced = in_order and distance > 100 and rest.min() < strays[0] < rest.max()
+    misplaced = _is_sorted(rest) and distance > 100 and rest.min() < strays[0] < rest.max()
     if far or misplaced:
         text = " ".join(str(table.columns[index].cells[strays[0]]) for index in clock.columns)
         raise ValueError(

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tsjax.tables.estimate import Outcome
+from tsjax.tables.estimate import ColumnFill, Outcome
 from tsjax.tables.numbers import Style, find_style
 from tsjax.tables.sheet import Sheet
 from tsjax.tables.table import spread_sample
@@ -40,18 +40,15 @@ def write_sheet(
             put(index, range(table.length, len(rows)), texts)
     for index in outcome.plan.targets:
         name, column = table.columns[index].name, outcome.columns.get(index)
-        if column is None:
-            continue
-        style, at = _style(outcome, index, decimals[index]), column.rows
-        put(index, at, (style.write(x, *column.bounds) for x in column.fills[at].tolist()))
-        if flags:
-            marks = np.where(np.isnan(column.fills), "0", "1").tolist()
-            added[_new_name(name, "filled", [*sheet.names(), *added])] = marks
-        for side in ("lower", "upper") if intervals else ():
-            ends = [""] * len(rows)
-            for row, end in zip(at, getattr(column, side)[at].tolist(), strict=True):
-                ends[row] = _cell(style._replace(before="").write(end, *column.bounds), separator)
-            added[_new_name(name, side, [*sheet.names(), *added])] = ends
+        style = _style(outcome, index, decimals[index]) if column else Style()
+        at = column.rows if column else np.zeros(0, int)
+        if column:
+            put(index, at, (style.write(x, *column.bounds) for x in column.fills[at].tolist()))
+        for suffix in ("filled",) * flags + ("lower", "upper") * intervals:
+            extra = ["0" if suffix == "filled" else ""] * len(rows)
+            for row, text in zip(at, _added_cells(column, suffix, style), strict=True):
+                extra[row] = _cell(text, separator)
+            added[_new_name(name, suffix, [*sheet.names(), *added])] = extra
 
     width = len(sheet.cells)
     for row in range(len(rows)) if added else edits:
@@ -69,6 +66,14 @@ def write_sheet(
         lines[sheet.header] = separator.join([*names, *[""] * (width - len(names)), *added])
     text = sheet.mark + _assemble(sheet, lines, rows, timeline.new.order)
     return text.encode("utf-8", "surrogateescape")
+
+
+def _added_cells(column: ColumnFill | None, suffix: str, style: Style) -> list[str]:
+    if column is None:
+        return []
+    if suffix == "filled":
+        return ["1"] * len(column.rows)
+    return [style.write(x, *column.bounds) for x in getattr(column, suffix)[column.rows].tolist()]
 
 
 def _assemble(sheet: Sheet, lines: list[str], rows: list[str], order: np.ndarray) -> str:
@@ -97,9 +102,8 @@ def _style(outcome: Outcome, index: int, decimal: str) -> Style:
 
 def _spelled(cells: Any, outcome: Outcome, index: int, decimal: str) -> list[str]:
     """The text of an inserted row's time or id."""
-    cells = np.asarray(cells)
-    if cells.dtype == object:
-        return cells.tolist()
+    if isinstance(cells[0], str):
+        return list(cells)
     column = outcome.table.columns[index]
     texts = column.cells[_observed_rows(outcome, index)]
     if all(text.isdigit() for text in texts):

@@ -1,0 +1,82 @@
+import numpy as np
+import pytest
+
+from tsjax.datasets import read_archive
+from tsjax.datasets.archive import parse_archive
+
+EXPECTED = [[1.5, 2, np.nan], [4, 5, 6]]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1\t1.5\t2\tNaN\n-1\t4\t5\t6\n",
+        "\ufeff1\t1.5\t2\t\r\n\r\n-1\t4\t5\t6",
+        "  1.0e+00  1.5  2  NaN\n -1.0e+00  4  5  6\n",
+        'Export\t\t\t\n\nlabel\ta\tb\tc\n"1"\t"1.5"\t"2"\t""\n"-1"\t"4"\t"5"\t"6"\n',
+        "1,1.5,2,NaN\n-1,4,5,6\n",
+        "1;1,5;2;\n-1;4;5;6\n;;;\n",
+        "# about\n@problemName X\n@classLabel true 1 -1\n@data\n1.5,2,?:1\n4,5,6:-1\n",
+        "@equalLength false\n@classLabel true 1 -1\n@data\n1.5,2:1\n4,5,6:-1\n",
+        "% about\n@RELATION x\n@attribute a numeric\n@DATA\n1.5,2,?,1\n4,5,6,'-1'\n",
+    ],
+)
+def test_every_form_gives_the_same_series(text):
+    series, labels = parse_archive(text.encode(), "sample")
+    np.testing.assert_array_equal(series, EXPECTED)
+    assert labels.tolist() == ["1", "-1"]
+
+
+def test_colons_inside_timestamps_do_not_split_channels():
+    text = "@timeStamps true\n@classLabel true a\n@data\n"
+    text += "(2007-01-01 00:00:00,1),(2007-01-01 00:01:00,2):a"
+    assert parse_archive(text.encode(), "sample").series.tolist() == [[1, 2]]
+
+
+def test_a_file_without_labels_keeps_its_last_channel():
+    series, labels = parse_archive(b"@classLabel false\n@data\n1,2,3:4,5,6", "sample")
+    assert series.tolist() == [[[1, 2, 3], [4, 5, 6]]]
+    assert labels is None
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("1\t1\t2\t3\n2\t4\t5", "line 2 is shorter"),
+        ("@classLabel true a\n@data\n1,2:a\n1,", "line 4 is shorter"),
+        ("1\t1\tx\n", "line 1.*'x'"),
+        ("1\t1\tinf\n", "line 1.*infinite"),
+        ("", "holds no series"),
+    ],
+)
+def test_a_damaged_file_is_named_with_its_line(text, message):
+    with pytest.raises(ValueError, match=f"sample.*{message}"):
+        parse_archive(text.encode(), "sample")
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "shape"),
+    [
+        ("GunPoint_TRAIN.ts", "GunPoint_TRAIN.txt", (50, 150)),
+        ("GunPoint_TRAIN.ts", "GunPoint_TRAIN.arff", (50, 150)),
+        ("BasicMotions_TRAIN.ts", "BasicMotions_TRAIN.arff", (40, 6, 100)),
+        ("DodgerLoopGame_TRAIN.ts", "DodgerLoopGame_TRAIN.tsv", (20, 288)),
+    ],
+)
+def test_published_forms_of_one_set_agree(shared_data, first, second, shape):
+    one, other = (read_archive(shared_data / "formats" / name) for name in (first, second))
+    assert one.series.shape == shape
+    np.testing.assert_allclose(one.series, other.series, atol=1e-6)
+    np.testing.assert_array_equal(one.labels, other.labels)
+
+
+@pytest.mark.parametrize(
+    ("name", "shape"),
+    [
+        ("Adiac_TRAIN", (390, 176)),
+        ("PickupGestureWiimoteZ_TRAIN.ts", (50, 361)),
+        ("UnitTestTimeStamps_TRAIN.ts", (4, 4)),
+    ],
+)
+def test_other_published_files_load(shared_data, name, shape):
+    assert read_archive(shared_data / "formats" / name).series.shape == shape

@@ -1,0 +1,132 @@
+"""`tsjax fill`: its files, added columns and report."""
+
+import errno
+import gzip
+import html.parser
+import io
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from tsjax.cli import main
+from tsjax.tables import sheet, table
+from tsjax.tables.reading import read_series
+
+GAPPY, WHOLE = b"t,x\n1,1\n2,\n3,3\n", b"t,x\n1,1\n2,2\n3,3\n"
+
+
+@pytest.fixture(autouse=True)
+def folder(core, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("in.csv").write_bytes(GAPPY)
+
+
+def test_standard_input_and_output(monkeypatch, capsysbinary):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(gzip.compress(GAPPY))))
+    main(["fill", "-"])
+    assert capsysbinary.readouterr().out == WHOLE
+
+
+def test_gzip():
+    main(["fill", "in.csv", "-o", "out.csv.gz"])
+    assert gzip.decompress(Path("out.csv.gz").read_bytes()) == WHOLE
+    Path("whole.gz").write_bytes(gzip.compress(WHOLE, mtime=5))
+    main(["fill", "whole.gz", "-o", "same.gz"])
+    assert Path("same.gz").read_bytes() == Path("whole.gz").read_bytes()
+    Path("cut.gz").write_bytes(gzip.compress(WHOLE)[:-9])
+    with pytest.raises(SystemExit, match="cut-off"):
+        main(["fill", "cut.gz"])
+
+
+def test_the_input_is_written_over_only_when_asked():
+    Path("link.csv").symlink_to("in.csv")
+    for flags in (["-o", "./in.csv"], ["-o", "link.csv"], ["--report", "in.csv"]):
+        with pytest.raises(SystemExit, match="the input are both"):
+            main(["fill", "in.csv", *flags])
+    assert Path("in.csv").read_bytes() == GAPPY
+    main(["fill", "in.csv", "--in-place"])
+    assert Path("in.csv").read_bytes() == WHOLE
+
+
+def test_a_full_disk_leaves_the_folder_as_it_was(monkeypatch):
+    write = Path.write_bytes
+
+    def write_until_full(path, data):
+        write(path, data[:5])
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(Path, "write_bytes", write_until_full)
+    with pytest.raises(SystemExit, match="No space"):
+        main(["fill", "in.csv", "--in-place"])
+    assert {path.name: path.read_bytes() for path in Path().iterdir()} == {"in.csv": GAPPY}
+
+
+@pytest.mark.parametrize(("module", "limit"), [(table, "MAX_CELLS"), (sheet, "MAX_BYTES")])
+def test_a_table_over_a_limit_is_refused(monkeypatch, module, limit):
+    monkeypatch.setattr(module, limit, 4)
+    with pytest.raises(SystemExit, match=r"limit.*Split it"):
+        main(["fill", "in.csv"])
+
+
+def test_added_columns(fill_text):
+    assert fill_text("t;x;y\n1;1,5;1\n2;;2\n3;3,5;3\n", "--flags", "--intervals") == (
+        "t;x;y;x_filled;x_lower;x_upper;y_filled;y_lower;y_upper\n"
+        "1;1,5;1;0;;;0;;\n2;2,5;2;1;1,5;3,5;0;;\n3;3,5;3;0;;;0;;\n"
+    )
+    assert fill_text("x\n1\n\n3\n", "--flags") == "x,x_filled\n1,0\n2,1\n3,0\n"
+
+
+def test_an_added_header_is_never_a_formula(fill_text):
+    header = '=1+1,@x,-x,"a;=b",x_filled'
+    output = fill_text(header + "\n1,1,1,1,1\n,,,,\n3,3,3,3,3\n", "--flags")
+    added = "1+1_filled,x_filled_,x_filled__,a_=b_filled,x_filled_filled"
+    assert output.splitlines()[0] == f"{header},{added}"
+
+
+def test_headers_stay_text_in_the_report(fill_text):
+    names = ["<script>alert(1)</script>", "$x^$", "' onload='\udce9"]
+    fill_text(",".join(names) + "\n1,1,1\n,,\n3,3,3\n", "--report=report.html")
+    tags, texts = [], []
+    page = html.parser.HTMLParser()
+    page.handle_starttag = lambda tag, attributes: tags.append((tag, dict(attributes)))
+    page.handle_data = texts.append
+    page.feed(Path("report.html").read_text(encoding="utf-8"))
+    assert {*names[:2]} <= {*texts} and "script" not in dict(tags)
+    images = [attributes for tag, attributes in tags if tag == "img"]
+    assert [(len(image), image["src"][:15]) for image in images] == [(2, "data:image/png;")] * 3
+
+
+def test_read_series_gives_even_steps_oldest_first():
+    Path("in.csv").write_text("time,sky,x\n4,fog,4\n2,fog,2\n1,sun,1\n")
+    assert str({k: v.tolist() for k, v in read_series("in.csv").items()}) == (
+        "{'x': [1.0, 2.0, nan, 4.0]}"
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "flags", "said"),
+    [
+        ("AirQualityUCI", ["--missing=-200"], "8,258 cells in 12 columns"),
+        ("BicycleWeather", ["--missing=-9999"], "51 cells in 6 columns"),
+        ("pollution", [], "2,067 cells in 1 column"),
+        ("co2", [], "59 cells in 1 column"),
+        ("ambient_temperature_system_failure", ["--insert-rows"], "621 cells in 1 column"),
+    ],
+)
+def test_published_files_with_gaps(shared_data, capsys, name, flags, said):
+    main(["fill", str(shared_data / "real" / f"{name}.csv"), "-o", "out.csv", *flags])
+    assert f"Filled {said}." in capsys.readouterr().err
+    if name.startswith("ambient"):
+        assert pd.infer_freq(pd.to_datetime(pd.read_csv("out.csv")["timestamp"])) == "h"
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["ETTh2", "TravelTime_387", "bikes", "machine_temperature_system_failure", "weather_2012"],
+)
+def test_published_files_without_gaps_come_back_byte_for_byte(shared_data, name):
+    source = shared_data / "real" / f"{name}.csv"
+    main(["fill", str(source), "-o", "out.csv"])
+    assert Path("out.csv").read_bytes() == source.read_bytes()
