@@ -128,7 +128,8 @@ def date_formats(cells: np.ndarray, given: str | None = None) -> list[str]:
         return bool(np.isfinite(_parse(sample, format)).sum() > len(sample) / 2)
 
     if not given:
-        return list(filter(reads, _FORMATS))
+        marks = set("".join(whole))
+        return [f for f in _FORMATS if set(re.sub("%.", "", f)) <= marks and reads(f)]
     # Our own reading of the time of day is the more tolerant, so it gets the first try.
     date_only = re.sub(r",?[T _]*%[HI][:.]%M[^Yy]*$", "", given)
     return list(filter(reads, [date_only, given]))[:1]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-MAX_ROWS = 5_000_000
+MAX_ROWS = 10_000_000
 MAX_CELLS = 30_000_000
 
 
