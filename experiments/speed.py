@@ -5,7 +5,7 @@ python experiments/speed.py --check     # First compare the device with float64 
 """
 
 import jax
-from absl import app, flags
+from absl import app, flags, logging
 
 from tsjax.benchmarks import report
 from tsjax.runtime import command
@@ -27,4 +27,5 @@ def main(argv: list[str]) -> None:
 
 
 if __name__ == "__main__":
+    flags.FLAGS.set_default("verbosity", logging.WARNING)
     app.run(main)

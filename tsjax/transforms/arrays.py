@@ -1,23 +1,19 @@
-"""How a transform takes its input: NumPy arrays, lists of unequal series, JAX arrays and tracers.
+"""Checks on a transform's input, and arithmetic that suits NumPy and JAX arrays alike.
 
 Work that is linear in the length is written once, against `namespace(x)`. On the host it runs in
 NumPy's float64, which loses nothing to a large offset and compiles nothing. Under a JAX
 transformation, on an accelerator or over several devices, the same lines are traced.
 """
 
-import functools
-import inspect
 import math
 import os
-from collections.abc import Callable
-from typing import Any, ParamSpec, TypeAlias
+from typing import Any, TypeAlias
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 Array: TypeAlias = Any  # NumPy's or JAX's, following the input.
-Options = ParamSpec("Options")
 _PLAIN = {np.ndarray, int, float, str, type(None)}
 
 
@@ -163,66 +159,3 @@ def masked(x: Array, keep: Array, otherwise: float = np.nan) -> Array:
     """`x` where `keep` holds. On the host a mask that hides nothing costs no pass over `x`."""
     xp = namespace(x, keep)
     return x if xp is np and keep.all() else xp.where(keep, x, otherwise)
-
-
-def _is_on_host(leaf: jax.Array) -> bool:
-    if isinstance(leaf, jax.core.Tracer):
-        return False
-    return [device.platform for device in leaf.devices()] == ["cpu"]
-
-
-def transform(function: Callable[Options, Any]) -> Callable[Options, Any]:
-    """Lets a function of arrays and keyword options take every kind of input.
-
-    The result is NumPy's unless an argument is JAX's. A list of unequal series gives a list of
-    results, or one array when `size` makes them alike.
-    """
-    signature = inspect.signature(function)
-    inputs = [name for name, p in signature.parameters.items() if p.kind is not p.KEYWORD_ONLY]
-    call: Callable[..., Any] = function
-
-    @functools.partial(jax.jit, static_argnums=1)
-    def traced(arrays: dict[str, Any], options: tuple[tuple[str, Any], ...]) -> Any:
-        with jax.default_matmul_precision("highest"):  # A GPU would round products to TF32.
-            return call(**arrays, **dict(options))
-
-    def run(given: dict[str, Any]) -> Any:
-        ours = [
-            leaf for leaf in jax.tree.leaves(list(given.values())) if isinstance(leaf, jax.Array)
-        ]
-        if not ours:
-            return call(**given)
-        if all(map(_is_on_host, ours)):
-            given = jax.tree.map(lambda v: np.asarray(v) if isinstance(v, jax.Array) else v, given)
-            return jax.device_put(call(**given), ours[0].sharding if ours[0].committed else None)
-        given = {
-            k: tuple(v) if type(v) is list and k not in inputs else v for k, v in given.items()
-        }
-        options = {k: v for k, v in given.items() if k not in inputs and _is_plain(v)}
-        arrays = {k: _traceable(v) for k, v in given.items() if k not in options}
-        return traced(arrays, tuple(options.items()))
-
-    @functools.wraps(function)
-    def wrapper(*args: Options.args, **kwargs: Options.kwargs) -> Any:
-        if (
-            args
-            and type(args[0]) is np.ndarray
-            and args[0].dtype != object
-            and namespace(*args, *kwargs.values()) is np
-        ):
-            return function(*args, **kwargs)
-        given = signature.bind(*args, **kwargs).arguments
-        if len(inputs) > 1 or not is_ragged(given[inputs[0]]):
-            return run(dict(given))
-        results = [run({**given, inputs[0]: series}) for series in given[inputs[0]]]
-        return results if given.get("size") is None else namespace(results).stack(results)
-
-    return wrapper
-
-
-def _is_plain(option: Any) -> bool:
-    return all(np.isscalar(leaf) for leaf in jax.tree.leaves(option))
-
-
-def _traceable(value: Any) -> Any:
-    return value if isinstance(value, tuple) or namespace(value) is jnp else np.asarray(value)

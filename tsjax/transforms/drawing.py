@@ -24,7 +24,7 @@ from .arrays import (
 from .resizing import blocks, resized_images
 from .tiling import Kernel, flattened, fold, for_each, in_groups, is_small, padded, standard, tiles
 
-_LANES = 64  # The least side of the tile in which block sums accumulate.
+_SIDE = 64  # The least side of the tile in which block sums accumulate.
 
 
 def _empty(shape: tuple[int, ...]) -> np.ndarray:
@@ -82,7 +82,8 @@ def _dealt(x: Array, size: int) -> Array:
     length = x.shape[-1]
     start, stop = blocks(length, size)
     widest = int((stop - start).max())
-    lanes = min(max(_LANES // size, 1), standard(widest, smallest=1))
+    side = _SIDE if widest < 2 * _SIDE else 4 * _SIDE  # Long blocks take fewer, larger steps.
+    lanes = min(max(side // size, 1), standard(widest, smallest=1))
     count = standard(-(-widest // lanes), smallest=1)
     index = start[:, None] + np.arange(count * lanes).reshape(count, 1, lanes)
     return padded(x, length + 1).take(np.where(index < stop[:, None], index, length), axis=-1)
@@ -126,7 +127,7 @@ def draw(
     if is_small(rows, height * width) or max(height, width) <= size:
         images = _full(kernel, rule, rows, columns, settings, layers)
     else:
-        dealt = (_dealt(x, min(size, x.shape[-1])) for x in (rows, columns))
-        work = max(size, _LANES) ** 2
+        dealt = [_dealt(x, min(size, x.shape[-1])) for x in (rows, columns)]
+        work = math.prod(dealt[0].shape[-2:] + dealt[1].shape[-2:])
         images = for_each(_block_means, (kernel, rule), *dealt, settings, batch=batch, work=work)
     return resized_images(images, size)

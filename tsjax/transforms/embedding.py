@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from .arrays import Array, as_series, check_counts, namespace, transform
+from .arrays import Array, as_series, check_counts, namespace
+from .dispatch import transform
 
 
 def as_embeddable(x: Any, dimension: int, delay: int) -> Array:

@@ -17,8 +17,8 @@ from .arrays import (
     namespace,
     root,
     split_gaps,
-    transform,
 )
+from .dispatch import transform
 from .drawing import outer_sum
 from .resizing import resized, restore_length
 from .scaling import Scale, Span, broadcast_scale, extremes, rescale, unscale, width

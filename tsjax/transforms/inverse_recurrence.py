@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import Array, as_images, check_paired, divide, namespace, split_gaps, transform
+from .arrays import Array, as_images, check_paired, divide, namespace, split_gaps
+from .dispatch import transform
 from .embedding import as_embeddable
 from .resizing import restore_length
 from .scaling import fit_scale, rescale, width

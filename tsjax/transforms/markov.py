@@ -15,8 +15,8 @@ from .arrays import (
     masked,
     namespace,
     pixel_type,
-    transform,
 )
+from .dispatch import transform
 from .drawing import outer_sum
 from .resizing import resized
 from .scaling import Scale, broadcast_scale

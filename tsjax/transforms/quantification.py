@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from .arrays import Array, check_choice, check_counts, divide, is_known, namespace, transform
+from .arrays import Array, check_choice, check_counts, divide, is_known, namespace
+from .dispatch import transform
 from .distances import NORMS, channel_vectors, distances
 from .embedding import as_embeddable
 from .scaling import Scale

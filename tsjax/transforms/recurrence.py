@@ -8,7 +8,8 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
-from .arrays import Array, check_choice, masked, namespace, pixel_type, split_gaps, transform
+from .arrays import Array, check_choice, masked, namespace, pixel_type, split_gaps
+from .dispatch import transform
 from .distances import NORMS, Vectors, channel_vectors, delay_vectors, distances
 from .drawing import draw
 from .embedding import as_embeddable

@@ -13,8 +13,8 @@ from .arrays import (
     divide,
     namespace,
     split_gaps,
-    transform,
 )
+from .dispatch import transform
 
 
 def blocks(length: int, size: int, *, overlapping: bool = False) -> tuple[np.ndarray, np.ndarray]:

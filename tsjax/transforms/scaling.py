@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
-from .arrays import Array, as_floats, divide, is_ragged, masked, namespace, split_gaps, transform
+from .arrays import Array, as_floats, divide, is_ragged, masked, namespace, split_gaps
+from .dispatch import transform
 
 Span = tuple[float, float]
 

@@ -7,7 +7,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from .arrays import Array, as_series, check_counts, divide, namespace, pixel_type, transform
+from .arrays import Array, as_series, check_counts, divide, namespace, pixel_type
+from .dispatch import transform
 from .embedding import as_embeddable, embedded
 from .markov import memberships
 from .scaling import rescale

@@ -1,0 +1,73 @@
+"""Decides where a transform runs: on the host for values that lie there, otherwise under `jit`."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any, ParamSpec
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from .arrays import is_ragged, namespace
+
+Options = ParamSpec("Options")
+
+
+def _is_on_host(leaf: jax.Array) -> bool:
+    if isinstance(leaf, jax.core.Tracer):
+        return False
+    return [device.platform for device in leaf.devices()] == ["cpu"]
+
+
+def transform(function: Callable[Options, Any]) -> Callable[Options, Any]:
+    """Lets a function of arrays and keyword options take every kind of input.
+
+    The result is NumPy's unless an argument is JAX's. A list of unequal series gives a list of
+    results, or one array when `size` makes them alike.
+    """
+    signature = inspect.signature(function)
+    inputs = [name for name, p in signature.parameters.items() if p.kind is not p.KEYWORD_ONLY]
+    call: Callable[..., Any] = function
+
+    @functools.partial(jax.jit, static_argnums=1)
+    def traced(arrays: dict[str, Any], options: tuple[tuple[str, Any], ...]) -> Any:
+        with jax.default_matmul_precision("highest"):  # A GPU would round products to TF32.
+            return call(**arrays, **dict(options))
+
+    def run(given: dict[str, Any]) -> Any:
+        ours = [
+            leaf for leaf in jax.tree.leaves(list(given.values())) if isinstance(leaf, jax.Array)
+        ]
+        if not ours:
+            return call(**given)
+        if all(map(_is_on_host, ours)):
+            given = jax.tree.map(lambda v: np.asarray(v) if isinstance(v, jax.Array) else v, given)
+            return jax.device_put(call(**given), ours[0].sharding if ours[0].committed else None)
+        given = {
+            k: tuple(v) if type(v) is list and k not in inputs else v for k, v in given.items()
+        }
+        options = {k: v for k, v in given.items() if k not in inputs and _is_plain(v)}
+        arrays = {k: _traceable(v) for k, v in given.items() if k not in options}
+        return traced(arrays, tuple(options.items()))
+
+    @functools.wraps(function)
+    def wrapper(*args: Options.args, **kwargs: Options.kwargs) -> Any:
+        is_numpy = args and type(args[0]) is np.ndarray and args[0].dtype != object
+        if is_numpy and namespace(*args, *kwargs.values()) is np:  # The usual case, kept quick.
+            return function(*args, **kwargs)
+        given = signature.bind(*args, **kwargs).arguments
+        if len(inputs) > 1 or not is_ragged(given[inputs[0]]):
+            return run(dict(given))
+        results = [run({**given, inputs[0]: series}) for series in given[inputs[0]]]
+        return results if given.get("size") is None else namespace(results).stack(results)
+
+    return wrapper
+
+
+def _is_plain(option: Any) -> bool:
+    return all(np.isscalar(leaf) for leaf in jax.tree.leaves(option))
+
+
+def _traceable(value: Any) -> Any:
+    return value if isinstance(value, tuple) or namespace(value) is jnp else np.asarray(value)
