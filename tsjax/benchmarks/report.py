@@ -14,6 +14,7 @@ SUITES = {
     "plots": "transforms:other_cases",
     "startup": "transforms:startup_cases",
     "device": "transforms:device_cases",
+    "training": "training:cases",
 }
 """Each suite's `module:function`, which takes `quick` and yields its cases."""
 
