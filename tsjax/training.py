@@ -68,6 +68,11 @@ class Training:
             if value is not None and not value > 0:
                 raise ValueError(f"{name} must be above 0, not {value}.")
 
+    @property
+    def fuses(self) -> bool:
+        """What `fused` comes to on this device."""
+        return jax.default_backend() != "cpu" if self.fused is None else self.fused
+
 
 class Trained(NamedTuple):
     """The parameters after the last step, and each epoch's mean loss."""
@@ -186,14 +191,13 @@ def train_runs(
     steps = int(min(settings.steps or math.inf, (settings.epochs or math.inf) * per_epoch))
     per_check = 1 if settings.patience_in_steps or settings.schedule == "cosine" else per_epoch
     optimizer = make_optimizer(settings, steps, per_check)
-    fused = jax.default_backend() != "cpu" if settings.fused is None else settings.fused
-    driver = _epoch_fused if fused else _epoch_by_steps
+    driver = _epoch_fused if settings.fuses else _epoch_by_steps
 
     states = [start(*run, optimizer=optimizer) for run in zip(keys, params, strict=True)]
     losses: list[list[float]] = [[] for _ in keys]
     active = list(range(len(keys)))
     for epoch in progress(range(math.ceil(steps / per_epoch)), label):
-        runs = range(len(keys)) if fused else active  # A fused call keeps its shape.
+        runs = range(len(keys)) if settings.fuses else active  # A fused call keeps its shape.
         drawn = [_draw(keys[run], examples, epoch) for run in runs] if epoch else drawn
         used = min(per_epoch, steps - epoch * per_epoch) * size
         results = driver(

@@ -1,0 +1,211 @@
+"""The paper's denoising autoencoder: image a gappy series, restore the image, read it back.
+
+This is the host side, which checks, scales and cuts. Series are `(..., time)` with NaN in the gaps.
+"""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jaxtyping import PRNGKeyArray
+from numpy.typing import ArrayLike
+
+from tsjax import transforms
+from tsjax.imputers import autoencoder_kernels as kernels
+from tsjax.imputers import autoencoder_tiles as tiles
+from tsjax.imputers.autoencoder_settings import Autoencoder
+from tsjax.imputers.baselines import linear
+from tsjax.progress import Progress, silent
+from tsjax.training import Params, train_runs
+
+_CHUNK = 16  # Windows in a call. One fixed shape compiles once, and a small one stays in cache.
+
+
+class Fitted(NamedTuple):
+    """A trained autoencoder, and each epoch's loss."""
+
+    settings: Autoencoder
+    params: Params
+    losses: np.ndarray
+
+
+class Restored(NamedTuple):
+    """The network's whole output, at observed times too. A tiled one's image is of its series."""
+
+    series: np.ndarray
+    images: np.ndarray
+
+
+def in_chunks(function: Callable[..., Any], *arrays: Any, size: int = _CHUNK) -> np.ndarray:
+    """Applies `function` to `size` rows of the pytrees at a time, padding the last call."""
+    count, results = len(jax.tree.leaves(arrays)[0]), []
+    for start in range(0, count, size):
+        rows = np.minimum(np.arange(start, start + size), count - 1)
+        results.append(function(*jax.tree.map(lambda leaf, rows=rows: leaf[rows], arrays)))
+    return np.concatenate(results)[:count]
+
+
+def as_rows(series: ArrayLike, settings: Autoencoder) -> np.ndarray:
+    """Checks that the settings can image the series, and gives them as `(series, time)`."""
+    series = np.asarray(series, dtype=float)
+    if series.ndim == 0 or series.size == 0 or np.isinf(series).any():
+        raise ValueError("Give series of finite numbers, with time last and NaN in the gaps.")
+    if series.shape[-1] < settings.overhang + 3:
+        raise ValueError(
+            f"The series have {series.shape[-1]} points, and need {settings.overhang + 3}. Put time "
+            "on the last axis or, for a recurrence plot, lower the dimension or the delay."
+        )
+    return series.reshape(-1, series.shape[-1])
+
+
+def hide(key: PRNGKeyArray, series: np.ndarray, settings: Autoencoder) -> np.ndarray:
+    """Cuts the settings' gaps into `(series, time)`, except where that would leave nothing."""
+    hidden = np.asarray(_pattern(key, series.shape, settings.hide, settings.rate), dtype=bool)
+    hidden = hidden & ~(hidden | np.isnan(series)).all(axis=-1, keepdims=True)
+    return np.where(hidden, np.nan, series)
+
+
+_pattern = jax.jit(lambda key, shape, f, rate: f(key, shape, rate), static_argnums=(1, 2, 3))
+
+
+def _scale(gappy: np.ndarray, settings: Autoencoder) -> transforms.Scale:
+    """The observed range. Reading rows needs a margin, as a GASF is infinitely steep at its top."""
+    low, high = transforms.fit_scale(gappy)
+    margin = 0.25 * (high - low) * (settings.rows or settings.series_loss)
+    return transforms.Scale(low - margin, high + margin)
+
+
+def _scaled(series: np.ndarray, scale: transforms.Scale) -> np.ndarray:
+    return transforms.rescale(series, scale=scale).astype(np.float32)
+
+
+def _lines(scaled: np.ndarray) -> np.ndarray:
+    return np.nan_to_num(in_chunks(linear, scaled, size=128))
+
+
+def _windows(gappy: np.ndarray, settings: Autoencoder) -> kernels.Windows:
+    scale = _scale(gappy, settings)
+    lines, zeros = _lines(_scaled(gappy, scale)), _scaled(np.nan_to_num(gappy), scale)
+    shown = lines if settings.interpolate else np.nan_to_num(zeros)
+    return kernels.Windows(shown, lines, np.isnan(gappy))
+
+
+def _strides(hidden: np.ndarray, settings: Autoencoder) -> np.ndarray:
+    return tiles.strides(hidden & settings.spread, settings.size + settings.overhang)
+
+
+def _cut(windows: Any, times: np.ndarray) -> kernels.Windows:
+    shown, lines = tiles.cut(windows.shown, times), tiles.cut(windows.lines, times)
+    return kernels.Windows(shown, lines, tiles.cut(windows.hidden, times, outside=True))
+
+
+def _lesson(key: PRNGKeyArray, train: np.ndarray, settings: Autoencoder) -> kernels.Lesson:
+    """One epoch's examples, with fresh gaps."""
+    gappy = hide(key, train, settings)
+    scale, scored = _scale(gappy, settings), np.isnan(gappy) & ~np.isnan(train)
+    windows, clean = _windows(gappy, settings), _lines(_scaled(train, scale))
+    squared = (scale.high - scale.low) ** 2
+    weights = np.float32(scored * squared / (squared.mean() or 1))
+    if not settings.tiles:
+        return kernels.Lesson(windows, clean, weights)
+    random = np.random.default_rng([1, *np.asarray(jax.random.key_data(key))])
+    width, strides = settings.size + settings.overhang, _strides(np.isnan(gappy), settings)
+    times = tiles.sampled(random, scored, width, strides)
+    answers = tiles.cut(clean, times), tiles.cut(weights, times, outside=False)
+    return kernels.Lesson(_cut(windows, times), *answers)
+
+
+def fit_runs(
+    train: ArrayLike, settings: Autoencoder, *, seeds: Sequence[int], progress: Progress = silent
+) -> list[Fitted]:
+    """Trains one autoencoder for each seed on `train`, cutting fresh gaps into it each epoch."""
+    rows = as_rows(train, settings)
+    rows = rows[~np.isnan(rows).all(axis=-1)]
+    if not len(rows):
+        raise ValueError("The training series are all empty. Give some with observed values.")
+    if settings.dense and not settings.tiles:
+        settings = dataclasses.replace(settings, size=rows.shape[-1])
+    starts, keys = zip(*(jax.random.split(jax.random.key(seed)) for seed in seeds), strict=True)
+    sample = jax.tree.map(lambda leaf: leaf[:1], _lesson(keys[0], rows, settings).windows)
+    runs = train_runs(
+        keys,
+        [kernels.initialize(key, sample, settings) for key in starts],
+        kernels.Loss(settings),
+        lambda key: _lesson(key, rows, settings),
+        settings=settings.training,
+        progress=progress,
+        label="autoencoder",
+    )
+    return [Fitted(settings, *run) for run in runs]
+
+
+def fit(
+    train: ArrayLike, settings: Autoencoder, *, seed: int = 0, progress: Progress = silent
+) -> Fitted:
+    """Trains one autoencoder. It can then fill series of any length."""
+    return fit_runs(train, settings, seeds=[seed], progress=progress)[0]
+
+
+def draw(series: np.ndarray, gappy: np.ndarray, settings: Autoencoder) -> np.ndarray:
+    """Images of `(series, time)` on the scale of `gappy`, so that they compare with `restore`'s."""
+    scaled = _lines(_scaled(series, _scale(gappy, settings)))
+    return in_chunks(lambda chunk: kernels.draw(chunk, settings), scaled)
+
+
+def draw_input(gappy: np.ndarray, settings: Autoencoder) -> np.ndarray:
+    """Images of `(series, time)` as the network gets them, with zeros or lines in the gaps."""
+    return in_chunks(lambda chunk: kernels.draw(chunk, settings), _windows(gappy, settings).shown)
+
+
+def _read(images: np.ndarray, windows: Any, settings: Autoencoder) -> np.ndarray:
+    invert = settings.representation.invert
+    if invert is None or settings.rows or settings.series_loss:
+        return in_chunks(lambda *chunk: kernels.read(*chunk, settings), images, windows)
+    series = invert(images, np.where(windows.hidden, np.nan, windows.lines), settings)
+    return np.where(np.isnan(series), windows.lines, series)  # No pixel may depend on a time.
+
+
+def _restore_windows(model: Fitted, windows: kernels.Windows) -> Restored:
+    images = in_chunks(lambda chunk: kernels.denoise(model.params, chunk, model.settings), windows)
+    return Restored(_read(images, windows, model.settings), images)
+
+
+def _restore_tiles(model: Fitted, windows: Any) -> np.ndarray:
+    series, strides = np.empty(windows.lines.shape), _strides(windows.hidden, model.settings)
+    length, width = series.shape[-1], model.settings.size + model.settings.overhang
+    for stride in np.unique(strides):
+        times, rows = tiles.covering(length, width, stride), np.flatnonzero(strides == stride)
+        for group in np.array_split(rows, min(len(rows), 1 + len(rows) * len(times) // 4096)):
+            cut = _cut(kernels.Windows(*(part[group] for part in windows)), times)
+            series[group] = tiles.stitch(_restore_windows(model, cut).series, times, length)
+    return series
+
+
+def restore(model: Fitted, gappy: np.ndarray) -> Restored:
+    """Passes `(series, time)` through the network, and reads the images back in their units."""
+    settings, gappy = model.settings, as_rows(gappy, model.settings)
+    windows, scale = _windows(gappy, settings), _scale(gappy, settings)
+    scaled, images = (
+        (_restore_tiles(model, windows), None)
+        if settings.tiles
+        else _restore_windows(model, windows)
+    )
+    series = scale.low + scaled * (scale.high - scale.low)
+    return Restored(series, draw(series, gappy, settings) if images is None else images)
+
+
+def round_trip(clean: np.ndarray, gappy: np.ndarray, settings: Autoencoder) -> np.ndarray:
+    """What `restore` would give if an untiled network returned the clean image exactly."""
+    scale = _scale(gappy, settings)
+    scaled = _read(draw(clean, gappy, settings), _windows(gappy, settings), settings)
+    return scale.low + scaled * (scale.high - scale.low)
+
+
+def impute(model: Fitted, gappy: ArrayLike) -> np.ndarray:
+    """Fills the gaps of `(..., time)`, in float64. A series with no observed value stays empty."""
+    rows = as_rows(gappy, model.settings)
+    groups = np.array_split(rows, 1 + len(rows) // 512)
+    restored = np.concatenate([restore(model, group).series for group in groups])
+    return np.where(np.isnan(rows), restored, rows).reshape(np.shape(gappy))

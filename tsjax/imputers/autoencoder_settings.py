@@ -1,0 +1,118 @@
+"""The choices that make up an autoencoder, from the paper's to the improved one."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+import flax.linen as nn
+
+from tsjax import gaps
+from tsjax.imputers.representations import REPRESENTATIONS, Representation
+from tsjax.networks.autoencoders import ConvDAE, DenseDAE
+from tsjax.training import Training
+
+NETWORKS = {"paper": ConvDAE(), "conv": ConvDAE(), "skips": ConvDAE(skips=True)}
+LARGEST_SIZE = 512
+
+
+def look_up(kind: str, choice: Any, table: Mapping[str, Any]) -> Any:
+    """The table's entry for a name. Anything but a name is the user's own, and is passed on."""
+    if isinstance(choice, str) and choice not in table:
+        raise ValueError(f"Unknown {kind} {choice!r}. Choose from {', '.join(table)}.")
+    return table[choice] if isinstance(choice, str) else choice
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Autoencoder:
+    """A denoising autoencoder and the gaps that it learns to fill. The defaults are the paper's.
+
+    Attributes:
+        rep: "gasf", "gadf", "rp", "raw", or a `Representation`.
+        size: The side of an image, a multiple of 4.
+        dimension: The dimension of a recurrence plot's delay vectors.
+        delay: Their delay.
+        pattern: The name of a pattern in `tsjax.gaps`, or a function like those.
+        rate: The share of each series that is hidden.
+        network: "paper" (convolutional, but dense for "raw"), "conv", "skips", or a Linen module
+            from `(batch, *space, channel)` to `(batch, *space, 1)`.
+        training: The optimiser and its limits.
+        interpolate: Draw straight lines across the gaps, rather than zeros, before imaging.
+        mask: Add a channel that marks the hidden rows and columns.
+        residual: Predict a change to the image, and score only pixels that a gap touches.
+        tiles: Cut `size`-pixel tiles along the diagonal, rather than shrink the whole image.
+        rows: Read each value from its whole row and column, by `read_rows`.
+        series_loss: Score the hidden values that `rows` reads, rather than pixels.
+        curvature: Add a channel that shows how smoothing would change the image, and predict in
+            units of that change, which puts smooth and rough series on one footing.
+        spread: Let a tile take every k-th point, so that it spans twice the longest gap.
+    """
+
+    rep: str | Representation = "gasf"
+    size: int = 64
+    dimension: int = 3
+    delay: int = 10
+    pattern: str | gaps.Pattern = "scattered"
+    rate: float = 0.2
+    network: str | nn.Module = "paper"
+    training: Training = Training()  # noqa: RUF009 (it is frozen)
+    interpolate: bool = False
+    mask: bool = False
+    residual: bool = False
+    tiles: bool = False
+    rows: bool = False
+    series_loss: bool = False
+    curvature: bool = False
+    spread: bool = False
+
+    def __post_init__(self) -> None:
+        _ = self.representation, self.hide, self.module
+        if not 0 < self.rate < 1:
+            raise ValueError(f"rate must lie between 0 and 1, such as 0.2, not {self.rate}.")
+        if not self.dense and (self.size % 4 or not 4 <= self.size <= LARGEST_SIZE):
+            raise ValueError(f"size must be a multiple of 4 up to {LARGEST_SIZE}, not {self.size}.")
+        if min(self.size, self.dimension, self.delay) < 1:
+            raise ValueError("size, dimension and delay must each be at least 1.")
+
+    @property
+    def representation(self) -> Representation:
+        """What `rep` names."""
+        return look_up("representation", self.rep, REPRESENTATIONS)
+
+    @property
+    def hide(self) -> gaps.Pattern:
+        """What `pattern` names."""
+        return look_up("gap pattern", self.pattern, gaps.PATTERNS)
+
+    @property
+    def dense(self) -> bool:
+        """Whether this is the paper's baseline on the raw series."""
+        return self.rep == "raw" and self.network == "paper"
+
+    @property
+    def module(self) -> nn.Module:
+        """What `network` names."""
+        if self.dense:
+            return DenseDAE(bounded=not self.residual)
+        return look_up("network", self.network, NETWORKS)
+
+    @property
+    def overhang(self) -> int:
+        """How many more points a series has than its full image has rows."""
+        return (self.dimension - 1) * self.delay * self.representation.embedded
+
+
+IMPROVEMENTS: dict[str, Any] = {
+    "training": Training(epochs=None, steps=800, batch_size=16, schedule="cosine"),
+    "interpolate": True,
+    "mask": True,
+    "residual": True,
+    "size": 24,
+    "tiles": True,
+    "rows": True,
+    "dimension": 1,
+    "series_loss": True,
+    "network": "skips",
+    "curvature": True,
+    "spread": True,
+}
+"""`Autoencoder(rep=..., **IMPROVEMENTS)` is the best version, when trained on the target set."""

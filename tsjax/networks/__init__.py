@@ -1,0 +1,1 @@
+"""Flax Linen modules, and the layers that they are built from."""

@@ -1,0 +1,22 @@
+"""The library side of the experiments: settings in, a `Report` of tables and figures out."""
+
+from tsjax.imputers.autoencoder_settings import IMPROVEMENTS, Autoencoder
+from tsjax.imputers.representations import Representation
+from tsjax.studies.ablation import run_ablation
+from tsjax.studies.imputation import run_imputation
+from tsjax.studies.report import Report
+from tsjax.studies.study import Study, improved, vary
+from tsjax.training import Training
+
+__all__ = [
+    "IMPROVEMENTS",
+    "Autoencoder",
+    "Report",
+    "Representation",
+    "Study",
+    "Training",
+    "improved",
+    "run_ablation",
+    "run_imputation",
+    "vary",
+]

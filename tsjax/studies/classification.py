@@ -1,0 +1,234 @@
+"""The paper's Table 4: does imputing help a classifier, and which representation is best?"""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import flax.linen as nn
+import numpy as np
+import pandas as pd
+
+from tsjax.datasets import Dataset
+from tsjax.imputers import autoencoder
+from tsjax.imputers.autoencoder_settings import Autoencoder, look_up
+from tsjax.networks.classifiers import PaperCNN
+from tsjax.progress import Progress, silent
+from tsjax.studies import classifiers
+from tsjax.studies.cells import Cell, Folder, Rows
+from tsjax.studies.imputation import describe_gaps
+from tsjax.studies.report import Report, markdown, with_spread
+from tsjax.studies.scoring import REFERENCES
+from tsjax.studies.study import Study, load_data, vary, with_gaps
+from tsjax.training import Training
+
+STUDY = vary(Study(), size=32)
+"""The paper's settings, with images small enough to finish in minutes."""
+REPS = ("raw", "gasf", "rp")
+COLUMNS = ["dataset", "classifier", "rep", "treatment", "run", "accuracy", "validation"]
+_HALF_HIDDEN = Autoencoder(rep="raw", rate=0.5)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Classifier:
+    """The settings of the paper's CNN.
+
+    Attributes:
+        network: Takes the number of classes to a Linen module, which gets series and images.
+        training: Its optimiser and limits.
+        train_on_clean: Train on clean data for every column, not on that column's treatment.
+    """
+
+    network: Callable[[int], nn.Module] = PaperCNN
+    training: Training = classifiers.CNN_TRAINING
+    train_on_clean: bool = False
+
+
+def _lines(series: np.ndarray) -> np.ndarray:
+    return np.nan_to_num(REFERENCES["linear"](series, 0)(series))
+
+
+def _validation_rows(labels: np.ndarray, seed: int) -> np.ndarray:
+    """Marks about a fifth of each class, and never its first series."""
+    order = np.lexsort((np.random.default_rng(seed).random(len(labels)), labels))
+    held = np.zeros(len(labels), bool)
+    held[order] = (np.arange(len(labels)) % 5 == 4) & (np.diff(labels[order], prepend=-1) == 0)
+    return held
+
+
+@dataclasses.dataclass(frozen=True)
+class _Run:
+    """One seed on one set."""
+
+    dataset: Dataset
+    seed: int
+    settings: Autoencoder
+    classifier: Classifier
+    model: Callable[[Autoencoder, int], autoencoder.Fitted]
+    progress: Progress
+
+    def inputs(self, series: np.ndarray, rep: str, treatment: str, split: int = 0) -> np.ndarray:
+        """What a classifier sees of a split, with channels last."""
+        settings = vary(self.settings, rep=rep)
+        gappy = autoencoder.as_rows(with_gaps(series, settings, self.seed, split=split), settings)
+        if treatment == "imputed":
+            model = self.model(settings, self.seed)
+            seen = (
+                np.nan_to_num(autoencoder.impute(model, gappy))
+                if rep == "raw"
+                else autoencoder.restore(model, gappy).images
+            )
+        elif treatment == "zeros":
+            zeroed = vary(settings, interpolate=False)
+            seen = np.nan_to_num(gappy) if rep == "raw" else autoencoder.draw_input(gappy, zeroed)
+        else:
+            lines = _lines(series.reshape(gappy.shape) if treatment == "clean" else gappy)
+            seen = lines if rep == "raw" else autoencoder.draw(lines, lines, settings)
+        return np.moveaxis(seen.reshape(len(series), -1, *seen.shape[1:]), 1, -1)
+
+    def fit(self, name: str, inputs: np.ndarray, labels: np.ndarray) -> classifiers.Predictor:
+        classes = len(self.dataset.classes)
+        if name == "dilated":
+            return classifiers.fit_dilated(inputs, labels, classes, seed=self.seed)
+        network, training = self.classifier.network(classes), self.classifier.training
+        return classifiers.fit_network(
+            network, inputs, labels, seed=self.seed, training=training, progress=self.progress
+        )
+
+    def validated(self, name: str, rep: str, treatment: str) -> tuple[classifiers.Predictor, float]:
+        """A classifier trained on four fifths of TRAIN, and its accuracy on the rest."""
+        inputs, labels = (
+            self.inputs(self.dataset.train, rep, treatment, 1),
+            self.dataset.train_labels,
+        )
+        held = _validation_rows(labels, self.seed)
+        predict = self.fit(name, inputs[~held], labels[~held])
+        return predict, np.mean(predict(inputs[held]) == labels[held]) if held.any() else np.nan
+
+    def test(self, predict: classifiers.Predictor, series: np.ndarray, *seen: str) -> float:
+        return float(np.mean(predict(self.inputs(series, *seen)) == self.dataset.test_labels))
+
+    def paper_rows(self, rep: str) -> Rows:
+        """The CNN on one representation. The network trained on clean data serves "linear" too."""
+        rows, validated = [], functools.cache(self.validated)
+        for treatment in ("zeros", "imputed", "linear", "clean"):
+            own = treatment != "linear" and not self.classifier.train_on_clean
+            predict, validation = validated("paper", rep, treatment if own else "clean")
+            accuracy = self.test(predict, self.dataset.test, rep, treatment)
+            row = {"classifier": "paper", "rep": rep, "treatment": treatment, "accuracy": accuracy}
+            rows.append(row | {"validation": validation if own or treatment == "clean" else np.nan})
+        return rows
+
+    def choose(self, paper: Rows) -> tuple[str, str, float]:
+        """The dilated network, unless a CNN beats it on validation by a standard error."""
+        _, dilated = self.validated("dilated", "raw", "clean")
+        best = max(
+            (row for row in paper if row["treatment"] == "clean"), key=lambda r: r["validation"]
+        )
+        count = _validation_rows(self.dataset.train_labels, self.seed).sum()
+        smoothed = (dilated * count + 1) / (count + 2)
+        if best["validation"] > dilated + np.sqrt(smoothed * (1 - smoothed) / max(count, 1)):
+            return "paper", best["rep"], best["validation"]
+        return "dilated", "raw", dilated
+
+    def chosen_rows(self, paper: Rows, fillers: dict[str, Callable[[], Any]]) -> Rows:
+        """The chosen classifier, trained again on all of the clean TRAIN split."""
+        (name, rep, validation), data = self.choose(paper), self.dataset
+        predict = self.fit(name, self.inputs(data.train, rep, "clean"), data.train_labels)
+        scores = {t: self.test(predict, data.test, rep, t) for t in ("clean", "zeros", "linear")}
+        gappy = with_gaps(data.test, _HALF_HIDDEN, self.seed)
+        for method, fit in fillers.items():
+            scores[f"half_{method}"] = self.test(predict, np.asarray(fit()(gappy)), rep, "clean")
+        row = {"classifier": f"chosen_{name}", "rep": rep}
+        return [
+            row
+            | {
+                "treatment": t,
+                "accuracy": score,
+                "validation": validation if t == "clean" else np.nan,
+            }
+            for t, score in scores.items()
+        ]
+
+
+def _tables(results: pd.DataFrame) -> list[str]:
+    def table(caption: str, part: pd.DataFrame, columns: pd.Series) -> str:
+        part = part.assign(column=columns)
+        overall = part.groupby(["column", "run"], sort=False).accuracy.mean().reset_index()
+        part = pd.concat([part, overall.assign(dataset="mean")])
+        return f"{caption}\n\n{markdown(with_spread(part, 'accuracy', 'dataset', 'column', style='.3f'))}"
+
+    paper, chosen = (
+        results[(results.classifier == "paper") == is_paper] for is_paper in (True, False)
+    )
+    names, published = paper.rep + " " + paper.treatment, paper.treatment.isin(["zeros", "imputed"])
+    choices = chosen[chosen.treatment == "clean"].groupby(["classifier", "rep"]).size()
+    counts = ", ".join(
+        f"{name.removeprefix('chosen_')} on {rep}: {n}" for (name, rep), n in choices.items()
+    )
+    return [
+        table("Table 4. The paper's CNN, before and after imputing.", paper[published], names),
+        table("Its references.", paper[~published], names),
+        table(
+            f"The classifier chosen on validation ({counts}), trained on clean data.\n"
+            "half_X: 50% hidden at random times, and filled by X.",
+            chosen,
+            chosen.treatment,
+        ),
+    ]
+
+
+def run_classification(
+    study: Study = STUDY,
+    classifier: Classifier = Classifier(),  # noqa: B008 (it is frozen)
+    *,
+    fills: tuple[str, ...] = ("linear", "default"),
+    cells: Folder = None,
+    progress: Progress = silent,
+) -> Report:
+    """Classifies TEST when it is clean, has zeros in its gaps, or has had them filled.
+
+    Args:
+        study: The data, the gaps, and the autoencoders' settings.
+        classifier: The paper's CNN, or your own.
+        fills: The `scoring.REFERENCES` that fill half of each series for the chosen classifier.
+            Each is fitted once on a set's TRAIN split, with the first seed.
+        cells: A folder that keeps finished runs, as for `run_ablation`.
+        progress: Wraps the long loops.
+    """
+    references = {name: look_up("fill", name, REFERENCES) for name in fills}
+    data, settings, rows = load_data(vary(study, rep="rp")), study.autoencoder, []
+    if unlabelled := [dataset.name for dataset in data.sets if len(dataset.classes) < 2]:
+        raise ValueError(f"{unlabelled[0]} has fewer than two classes. Choose a labelled set.")
+    if (
+        classifier.network is PaperCNN
+        and min(settings.size, *(s.test.shape[-1] for s in data.sets)) < 16
+    ):
+        raise ValueError("The paper's CNN needs a size, and series, of at least 16 points.")
+    for source, sets in data.groups():
+        model = functools.cache(functools.partial(_fit_autoencoder, source, progress))
+        for dataset in progress(sets, "data sets"):
+            fillers: dict[str, Callable[[], Any]] = {
+                name: functools.cache(functools.partial(fit, dataset.train, study.seed))
+                for name, fit in references.items()
+            }
+            for index, seed in enumerate(study.seeds):
+                run = _Run(dataset, seed, settings, classifier, model, progress)
+                cell = functools.partial(
+                    Cell, cells, settings, classifier, source.train, dataset, seed
+                )
+                paper = [row for rep in REPS for row in cell(rep).get(run.paper_rows, rep)]
+                chosen = cell(fills, study.seed).get(run.chosen_rows, paper, fillers)
+                rows += [{"dataset": dataset.name, "run": index, **row} for row in paper + chosen]
+    results = pd.DataFrame(rows, columns=COLUMNS)
+    heading = (
+        f"Accuracy on TEST ({describe_gaps(settings)}; runs: {study.runs}).\n{data.describe()}"
+    )
+    record = {"study": study, **data.names(), "classifier": classifier, "fills": fills}
+    return Report("\n\n".join([heading, *_tables(results)]), results, record)
+
+
+def _fit_autoencoder(
+    source: Dataset, progress: Progress, settings: Autoencoder, seed: int
+) -> autoencoder.Fitted:
+    return autoencoder.fit(source.train, settings, seed=seed, progress=progress)

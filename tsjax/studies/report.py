@@ -1,0 +1,79 @@
+"""What an experiment returns, and how it is printed and saved."""
+
+import contextlib
+import dataclasses
+import json
+import os
+import platform
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from tsjax.files import written_whole
+from tsjax.runtime import describe_device
+from tsjax.studies.cells import describe, versions
+
+
+@dataclasses.dataclass(frozen=True)
+class Report:
+    """Text to read, one tidy table of every score, the settings, and figures by name."""
+
+    text: str
+    results: pd.DataFrame
+    settings: Mapping[str, Any]
+    figures: Mapping[str, Figure] = dataclasses.field(default_factory=dict)
+
+    def __str__(self) -> str:
+        return self.text
+
+    def write(self, out_dir: str | os.PathLike[str]) -> None:
+        """Writes results.csv, report.md, settings.json and the figures: all of them, or none."""
+        folder = Path(out_dir)
+        folder.mkdir(parents=True, exist_ok=True)
+        machine = {"device": describe_device(), "python": platform.python_version(), **versions()}
+        with contextlib.ExitStack() as stack:
+
+            def scratch(name: str) -> Path:
+                return stack.enter_context(written_whole(folder / name))
+
+            self.results.map(_as_text).to_csv(scratch("results.csv"), index=False)
+            scratch("report.md").write_text(self.text + "\n", encoding="utf-8")
+            settings = {**describe(self.settings), "versions": machine}
+            scratch("settings.json").write_text(json.dumps(settings, indent=2) + "\n")
+            for name, figure in self.figures.items():
+                figure.savefig(scratch(f"{name}.png"), dpi=80)
+
+
+def _as_text(cell: Any) -> Any:
+    """Keeps a spreadsheet from running a name as a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
+
+
+def means(results: pd.DataFrame, value: str, rows: Any, columns: Any) -> pd.DataFrame:
+    """The mean of `value` over runs, with rows and columns in the order in which they appear."""
+    return results.pivot_table(value, rows, columns, sort=False)
+
+
+def with_spread(
+    results: pd.DataFrame, value: str, rows: Any, columns: Any, *, style: str = "#.3g"
+) -> pd.DataFrame:
+    """`means` as text, with the standard deviation over runs where there are several."""
+
+    def summary(runs: pd.Series) -> str:
+        spread = f" ± {runs.std():{style.replace('.3g', '.2g')}}" if len(runs) > 1 else ""
+        return f"{runs.mean():{style}}{spread}"
+
+    return results.pivot_table(value, rows, columns, summary, sort=False).fillna("")
+
+
+def markdown(table: pd.DataFrame) -> str:
+    """A Markdown table that also lines up as plain text."""
+    table = table.reset_index()
+    columns = [[str(name), *map(str, table[name])] for name in table.columns]
+    widths = [max(map(len, column)) for column in columns]
+    lines = [list(map(str.ljust, cells, widths)) for cells in zip(*columns, strict=True)]
+    lines.insert(1, ["-" * width for width in widths])
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)

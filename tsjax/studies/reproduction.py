@@ -1,0 +1,163 @@
+"""The paper's results on imputation: Tables 1 to 3, and Figures 1 to 3 and 5 to 9."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from tsjax import plots, transforms
+from tsjax.datasets import Dataset
+from tsjax.imputers import autoencoder
+from tsjax.imputers.autoencoder_settings import look_up
+from tsjax.metrics import mse
+from tsjax.progress import Progress, silent
+from tsjax.studies import scoring
+from tsjax.studies.cells import Folder, Rows
+from tsjax.studies.imputation import BASELINES, COLUMNS, describe_gaps, picture, score_baselines
+from tsjax.studies.report import Report, markdown, means, with_spread
+from tsjax.studies.study import Data, Study, load_data, vary, with_gaps
+
+RATES = (0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8)
+_IMAGED = ("gasf", "rp")
+
+
+def _preferring(sets: list[Dataset], *names: str) -> list[Dataset]:
+    """The sets that the paper shows, or else the first ones."""
+    return [dataset for dataset in sets if dataset.name in names] or sets[: len(names)]
+
+
+def _data(study: Study, data: Data, cells: Folder, progress: Progress) -> Report:
+    results = pd.DataFrame(
+        {"dataset": s.name, "classes": len(s.classes), "length": s.train.shape[-1]}
+        | {"train": len(s.train), "test": len(s.test)}
+        for s in data.sets
+    )
+    shown = {
+        dataset.name: autoencoder.as_rows(dataset.train, study.autoencoder)[0]
+        for dataset in _preferring(data.sets, "ECG200", "Coffee")
+    }
+    embedding = {"dimension": study.autoencoder.dimension, "delay": study.autoencoder.delay}
+    recurrences = {
+        name: (x, transforms.recurrence_plot(x, **embedding)) for name, x in shown.items()
+    }
+    fields = {name: (x, transforms.gasf(x)) for name, x in shown.items()}
+    name, series = list(shown.items())[-1]
+    figures = {
+        "figure1": plots.gallery(recurrences, title="Recurrence plots"),
+        "figure2": plots.polar(
+            transforms.rescale(series, span=(-1, 1)), title=f"{name}: Cartesian and polar"
+        ),
+        "figure3": plots.gallery(fields, title="Gramian angular summation fields"),
+    }
+    text = f"Table 1. The data sets.\n\n{markdown(results.set_index('dataset'))}"
+    return Report(text, results, {}, figures)
+
+
+def _examples(study: Study, data: Data, cells: Folder, progress: Progress) -> Report:
+    (dataset,) = _preferring(data.sets, "ECG200")
+    rows, figures = [], {}
+    for number, rep in enumerate(("raw", *_IMAGED), start=5):
+        settings, source = vary(study.autoencoder, rep=rep), data.source or dataset
+        model = autoencoder.fit(source.train, settings, seed=study.seed, progress=progress)
+        figures[f"figure{number}"] = picture(model, dataset, study.seed)
+        (row,) = scoring.score_model(model, [dataset], study.seed)
+        rows.append({**row, "method": f"{rep}_dae", "run": 0})
+    results = pd.DataFrame(rows, columns=COLUMNS)
+    table = markdown(with_spread(results, "mse_hidden", "dataset", "method"))
+    return Report(
+        f"Figures 5 to 7. Their networks' MSE on hidden values.\n\n{table}", results, {}, figures
+    )
+
+
+def _score_all(
+    study: Study, data: Data, baselines: tuple[str, ...], cells: Folder, progress: Progress
+) -> Rows:
+    rows = []
+    for rep in _IMAGED:
+        rows += scoring.score_autoencoder(
+            vary(study, rep=rep), data, method=f"{rep}_dae", cells=cells, progress=progress
+        )
+    return rows + score_baselines(study, data, baselines, cells=cells, progress=progress)
+
+
+def _round_trips(study: Study, data: Data) -> Rows:
+    """The error that is left when the network is perfect."""
+    rows = []
+    for rep in _IMAGED:
+        settings = vary(study.autoencoder, rep=rep)
+        for dataset in data.sets:
+            clean = autoencoder.as_rows(dataset.test, settings)
+            gappy = with_gaps(clean, settings, study.seed)
+            error = mse(
+                autoencoder.round_trip(clean, gappy, settings), clean, where=np.isnan(gappy)
+            )
+            method = f"{rep}_clean_image"
+            rows.append({"dataset": dataset.name, "method": method, "run": 0, "mse_hidden": error})
+    return rows
+
+
+def _tables(study: Study, data: Data, cells: Folder, progress: Progress) -> Report:
+    rows = _score_all(study, data, BASELINES, cells, progress) + _round_trips(study, data)
+    results = pd.DataFrame(rows, columns=COLUMNS)
+
+    def table(caption: str, value: str, *methods: str) -> str:
+        summary = with_spread(results, value, "dataset", "method")[list(methods)]
+        return f"{caption}\n\n{markdown(summary)}"
+
+    parts = [
+        f"{describe_gaps(study.autoencoder)}; mean ± standard deviation of {study.runs} runs.",
+        table("Table 2. MSE on hidden values.", "mse_hidden", "gasf_dae", *BASELINES),
+        table("Table 2, over the whole output.", "mse_series", "gasf_dae", *BASELINES),
+        table("Table 3. MSE of pixels.", "mse_image", "gasf_dae", "rp_dae"),
+        table(
+            "Table 3, read back into series. MSE on hidden values.",
+            "mse_hidden",
+            *("gasf_dae", "rp_dae", "linear", "gasf_clean_image", "rp_clean_image"),
+        ),
+    ]
+    return Report("\n\n".join(parts), results, {})
+
+
+def _sweep(study: Study, data: Data, cells: Folder, progress: Progress) -> Report:
+    data, rows = data._replace(sets=_preferring(data.sets, "FiftyWords", "SwedishLeaf")), []
+    for rate in progress(RATES, "rates"):
+        scores = _score_all(vary(study, rate=rate), data, ("raw_dae", "linear"), cells, progress)
+        rows += [{"rate": rate, **row} for row in scores]
+    results = pd.DataFrame(rows, columns=["rate", *COLUMNS])
+    parts, figures = [], {}
+    for number, value, what in (
+        (8, "mse_hidden", "on hidden values"),
+        (9, "mse_image", "of pixels"),
+    ):
+        title = f"MSE {what}, by missing rate"
+        figure = plots.curves(results, x="rate", y=value, lines="method", title=title)
+        figures[f"figure{number}"] = figure
+        table = means(results, value, ["dataset", "method"], "rate").map("{:#.3g}".format)
+        parts.append(f"Figure {number}. {title}; mean of {study.runs} runs.\n\n{markdown(table)}")
+    return Report("\n\n".join(parts), results, {}, figures)
+
+
+PARTS: dict[str, Callable[[Study, Data, Folder, Progress], Report]] = {
+    "data": _data,
+    "tables": _tables,
+    "examples": _examples,
+    "sweep": _sweep,
+}
+
+
+def run_reproduction(
+    study: Study, part: str, *, cells: Folder = None, progress: Progress = silent
+) -> Report:
+    """One part of the paper's results, for each representation whatever the study's `rep`.
+
+    Args:
+        study: The data and the autoencoder's other settings.
+        part: "data" (Table 1, Figures 1 to 3), "tables" (Tables 2 and 3), "examples" (Figures 5 to
+            7) or "sweep" (Figures 8 and 9).
+        cells: A folder that keeps finished runs, as for `run_ablation`.
+        progress: Wraps the long loops.
+    """
+    produce, data = look_up("part", part, PARTS), load_data(vary(study, rep="rp"))
+    report = produce(study, data, cells, progress)
+    settings = {"study": study, **data.names(), "part": part}
+    return Report(f"{data.describe()}\n\n{report.text}", report.results, settings, report.figures)
