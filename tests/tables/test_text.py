@@ -74,6 +74,7 @@ def test_the_layout_can_be_stated(fills):
         ("", "empty"),
         ("t,a\n", "no rows of numbers"),
         ("t;a\n1;900\n2;\n3;1.500\n", r"1\.500 in column 'a', line 4.*--decimal"),
+        ("a;b\n2,5;955\n3,5;1,360\n", "1,360 in column 'b'"),
         ("t,a\n1,1\n2,\n3,3\n4,4,5\n", "Line 5 has 3 cells"),
         ('n,a\n"x\ny",1\nz,inf\nw,3\n', "'a' holds inf on line 4"),
         ("t\0,\0a\0\n\0", "UTF-16"),

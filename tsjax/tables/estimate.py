@@ -95,7 +95,10 @@ def _inputs(
     if model is None:
         return plan.values
     if not isinstance(model, RecordingModel):
-        raise ValueError("That model was not made from a table. Use it with tsjax.impute.")
+        raise ValueError(
+            "That model was not made from a table. Give one that --save-model wrote (read by "
+            "tsjax.load in Python) or that tsjax.fill_details returned."
+        )
     advice = f"The model was made for the columns {', '.join(map(repr, model.columns))}."
     try:
         indices = table.find(model.columns)

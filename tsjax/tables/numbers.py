@@ -56,14 +56,19 @@ def decimal_votes(texts: Sequence[str]) -> int:
 
 def find_decimal(texts: Sequence[str], file_votes: int, separator: str) -> str | None:
     """A column's decimal mark, from its own cells or else the file's. None if it is ambiguous."""
-    if votes := decimal_votes(texts) or file_votes:
+    if votes := decimal_votes(texts):
         return "." if votes > 0 else ","
     numbers = [text for text in texts if _pattern(".").fullmatch(text)]
-    marks = {"." if "." in text else "," if "," in text else "" for text in numbers}
-    if separator == "," or marks <= {""}:
+    marks = {mark for mark in ".," if any(mark in text for text in numbers)}
+    bare = [abs(read_number(text)) for text in numbers if not marks & set(text)]
+    if file_votes:
+        mark = "." if file_votes > 0 else ","
+        # 955 beside 1,360 suggests thousands, whatever the comma means in the other columns.
+        return None if mark in marks and separator != "," and min(bare, default=0) > 99 else mark
+    if separator == "," or not marks:
         return "."
     # If every cell is like 1,234 the two readings differ by a factor, which changes no fill.
-    return marks.pop() if len(marks) == 1 else None
+    return marks.pop() if len(marks) == 1 and not bare else None
 
 
 class Style(NamedTuple):

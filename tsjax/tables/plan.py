@@ -155,7 +155,9 @@ def _natural_bounds(values: np.ndarray, zero_is_marker: bool) -> tuple[float, fl
     seen = values[~np.isnan(values)]
     if not len(seen) or seen.min() < 0:
         return -math.inf, math.inf
-    saturates = seen.max() in (1, 100) and (seen == seen.max()).sum() > 2  # A share or percentage.
+    saturates = (
+        seen.max() in (1, 100, 360) and (seen == seen.max()).sum() > 2
+    )  # A share or an angle.
     return float(seen.min()) if zero_is_marker else 0.0, float(
         seen.max()
     ) if saturates else math.inf
