@@ -1,0 +1,1 @@
+"""The parts of the default imputer, which works on a standardised `Tape`. `model` joins them."""
