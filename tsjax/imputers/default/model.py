@@ -20,7 +20,7 @@ from tsjax.progress import Progress
 
 PARTS = (*estimates.NAMES, "network", "totals")
 LEAST_FOR_NETWORK = 2000  # Observed steps.
-CELLS_FOR_NETWORK, CELLS_FOR_BLEND = 400_000, 50_000  # How much is copied to cut gaps in.
+CELLS_FOR_NETWORK, CELLS_FOR_BLEND = 320_000, 50_000  # How much is copied to cut gaps in.
 
 
 class State(NamedTuple):
@@ -51,7 +51,7 @@ def fit(
     pieces = cuts.cut(
         rng,
         tape,
-        cells=int(cells * len(tape.values) ** 0.25),
+        cells=int(cells),
         longest=max(512, 3 * widest),
         like_real_gaps=like_real_gaps,
     )
@@ -68,7 +68,11 @@ def fit(
     if shared is not None:
         fill, surprise = totals.apply(shared, pieces.tape, fill, tape.lengths[0])
         shared = shared._replace(usual_surprise=np.array(surprise))
-    return State(estimators, mix, network, shared, calibration.fit(fill, truth, classes))
+    law = calibration.fit(fill, truth, classes)
+    if layout.is_aligned(tape):  # Series differ, and a few of them understate by how much.
+        series = len(np.unique(held.blocks[pieces.origins[~np.isnan(truth).all(axis=0)]]))
+        law = law._replace(factors=law.factors * (1 + 0.75 / max(series, 1)))
+    return State(estimators, mix, network, shared, law)
 
 
 def _per_series(tape: Tape, terms: np.ndarray) -> np.ndarray:

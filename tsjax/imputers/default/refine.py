@@ -18,7 +18,7 @@ from tsjax.imputers.default.estimates import Estimators
 from tsjax.imputers.default.tape import Tape, in_batches, sweep
 from tsjax.progress import Progress
 
-CROP, BATCH, MOST_STEPS = 64, 32, 1200
+CROP, BATCH, MOST_STEPS = 64, 32, 1000
 RELATED_CHANNELS = 3
 
 
@@ -76,9 +76,9 @@ def _crops(
         *(np.arcsinh(fill.mean[other] * sign) for other in others),
         *(np.isnan(tape.values[other]) for other in others),
     ]
-    stacked = np.moveaxis(np.array(features, np.float32) * inside, 0, -1)
+    stacked = np.moveaxis(np.array(features, np.float32) * inside, 0, -1).copy()
     shares = inputs.blend.weights[channel[:, None], classes[cells]]
-    return Crops(stacked, channel, np.moveaxis(offsets, 0, -1), shares, scale)
+    return Crops(stacked, channel, np.moveaxis(offsets, 0, -1).copy(), shares, scale)
 
 
 def _module(channels: int, crops: Crops) -> Any:

@@ -1,5 +1,6 @@
 """Series of any lengths laid end to end, and sweeping a fixed-shape kernel over their windows."""
 
+import threading
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -8,6 +9,8 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 CELLS_PER_CHUNK = 1 << 18  # Bounds the memory of a sweep.
+# Two batched factorisations at once can deadlock XLA's CPU thread pool.
+_ONE_AT_A_TIME = threading.Lock()
 
 
 class Tape(NamedTuple):
@@ -101,8 +104,8 @@ def in_batches(kernel: Callable[..., jax.Array], size: int, *arrays: np.ndarray)
     def run(first: int) -> np.ndarray:
         rows = np.minimum(np.arange(first, first + size), count - 1)
         batch = [array[rows] for array in arrays]
-        return np.asarray(
-            kernel(*(jax.device_put(batch, sharding) if jax.device_count() > 1 else batch))
-        )
+        placed = jax.device_put(batch, sharding) if jax.device_count() > 1 else batch
+        with _ONE_AT_A_TIME:
+            return np.asarray(kernel(*placed))
 
     return np.concatenate([run(first) for first in range(0, count, size)])[:count]

@@ -56,8 +56,8 @@ def impose(
     # The sum of squares is not linear in the errors, so it counts as a noisy reading.
     noise = jnp.array([0.02, 0.1]) * jnp.diag(spread) + jnp.array([0, 8]) * (covariance**2).sum()
     spread += jnp.diag(noise + 1e-12)
-    gains = jnp.linalg.solve(spread, cross)
-    surprise = jnp.sqrt(misses @ jnp.linalg.solve(spread, misses))
+    inverse = jnp.linalg.inv(spread)
+    gains, surprise = inverse @ cross, jnp.sqrt(misses @ inverse @ misses)
     belief = 1 / (1 + (surprise / 10) ** 4)  # A series that is far off was not normalised alike.
     variance = jnp.maximum(deviation**2 - belief * (gains * cross).sum(axis=0), deviation**2 / 4)
     return jnp.stack(

@@ -1,0 +1,38 @@
+"""Scores the default imputer beside its peers on the same hidden cells, with error and time.
+
+python experiments/compare.py --methods=default,fast,linear,gp,knn
+python experiments/compare.py --test=recordings --datasets=ETTh1.csv,nyc_taxi.csv
+"""
+
+import dataclasses
+
+from absl import flags as absl
+
+from tsjax.runtime import progress_bar
+from tsjax.studies import Report, flags
+from tsjax.studies.comparison import Comparison, run_comparison
+
+absl.DEFINE_string("test", "collections", "collections, recordings or ett.")
+absl.DEFINE_list("datasets", None, "Archive sets (default: the paper's seven), or CSV files.")
+absl.DEFINE_string("data_dir", None, "Where the sets are. Default: TSJAX_DATA, else download.")
+absl.DEFINE_list(
+    "methods",
+    None,
+    "From default, fast, dae, linear, pchip, akima, cubic, gp, knn, iterative and saits. "
+    "default-totals or fast-short_gramian leaves out a part.",
+)
+absl.DEFINE_list("patterns", list(Comparison.patterns), "point or block, and a percentage.")
+absl.DEFINE_multi_integer("seeds", [0], "Of the hidden cells; repeat for more.", lower_bound=0)
+absl.DEFINE_integer("train_series", None, "Learn from only this many series.", lower_bound=1)
+absl.DEFINE_integer("test_series", 1000, "Fill at most this many series.", lower_bound=1)
+absl.DEFINE_string("stored", None, "A CSV file of peers' scores, such as an earlier results.csv.")
+absl.DEFINE_string("out_dir", "results/compare", "Where the results are written.")
+
+
+def experiment() -> Report:
+    given = {field.name: absl.FLAGS[field.name].value for field in dataclasses.fields(Comparison)}
+    return run_comparison(Comparison(**given), cells=flags.cells(), progress=progress_bar)
+
+
+if __name__ == "__main__":
+    flags.run(experiment)
