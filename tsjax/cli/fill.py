@@ -80,17 +80,19 @@ def run(args: argparse.Namespace) -> None:
     outcome = fill_table(table, settings, progress=progress_bar, need_model=bool(args.save_model))
     filled = write_sheet(sheet, outcome, decimals, flags=args.flags, intervals=args.intervals)
 
-    with contextlib.ExitStack() as files:  # Nothing takes its name until everything is written.
-        if output != "-":
-            zipped = output.lower().endswith(".gz")
-            content = _gzipped(filled, data, args.input) if zipped else filled
-            files.enter_context(written_whole(output)).write_bytes(content)
-        if args.report:
-            from tsjax.tables.report import render_report  # Loading matplotlib takes a while.
+    contents = {}
+    if output != "-":
+        zipped = output.lower().endswith(".gz")
+        contents[output] = _gzipped(filled, data, args.input) if zipped else filled
+    if args.report:
+        from tsjax.tables.report import render_report  # Loading matplotlib takes a while.
 
-            title = "Filled table" if args.input == "-" else Path(args.input).name
-            page = render_report(outcome, title=title, progress=progress_bar)
-            files.enter_context(written_whole(args.report)).write_bytes(page)
+        title = "Filled table" if args.input == "-" else Path(args.input).name
+        contents[args.report] = render_report(outcome, title=title, progress=progress_bar)
+    # All slow work is done, so scratch files are short-lived. All are written before any is kept.
+    with contextlib.ExitStack() as files:
+        for path, content in contents.items():
+            files.enter_context(written_whole(path)).write_bytes(content)
         if args.save_model:
             if outcome.model is None:
                 raise ValueError("No column has enough values to make a model from.")
