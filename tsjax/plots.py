@@ -27,7 +27,7 @@ def _show(axes: Axes, image: np.ndarray, like: np.ndarray) -> None:
 def restoration(
     series: Sequence[np.ndarray], images: Sequence[np.ndarray], *, title: str
 ) -> Figure:
-    """Clean, corrupted (NaN in its gaps) and restored: as series and, if they are 2-D, as images."""
+    """Clean, corrupted (NaN in its gaps) and restored: as series and, if 2-D, as images."""
     clean, corrupted, restored = series
     figure, axes = _grid(images[0].ndim, 3, title)
     hidden = np.flatnonzero(np.isnan(corrupted))

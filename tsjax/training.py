@@ -118,13 +118,21 @@ def _spread(tree: Any, *axes: str) -> Any:
     return jax.lax.with_sharding_constraint(tree, NamedSharding(mesh, PartitionSpec(*axes)))
 
 
-@functools.partial(jax.jit, static_argnames=("loss", "optimizer"), donate_argnames="state")
-def step(state: State, batch: Any, *, loss: Loss, optimizer: Any) -> tuple[State, Array]:
+def _step(state: State, batch: Any, *, loss: Loss, optimizer: Any) -> tuple[State, Array]:
     """Takes one step, with the batch split over the devices, and returns the loss before it."""
     key, later = jax.random.split(state.key)
     value, grads = jax.value_and_grad(loss)(state.params, _spread(batch, "batch"), key)
     updates, moments = optimizer.update(grads, state.optimizer, state.params, value=value)
     return _spread((State(optax.apply_updates(state.params, updates), moments, later), value))
+
+
+step = jax.jit(
+    _step,
+    static_argnames=("loss", "optimizer"),
+    donate_argnames="state",
+    # Without this, a CPU runs independent operations in turn so as to share their memory.
+    compiler_options={"xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_CONCURRENCY_OPTIMIZED"},
+)
 
 
 def _epoch_by_steps(
@@ -147,7 +155,7 @@ def _epoch_fused(
 ) -> list[tuple[State, Any]]:
     def epoch(state: State, data: Any, order: Array) -> tuple[State, Array]:
         def advance(state: State, rows: Array) -> tuple[State, Array]:
-            return step(state, jax.tree.map(lambda leaf: leaf[rows], data), **static)
+            return _step(state, jax.tree.map(lambda leaf: leaf[rows], data), **static)
 
         state, losses = jax.lax.scan(advance, state, order)
         return state, losses.mean()

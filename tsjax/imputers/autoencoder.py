@@ -54,8 +54,8 @@ def as_rows(series: ArrayLike, settings: Autoencoder) -> np.ndarray:
         raise ValueError("Give series of finite numbers, with time last and NaN in the gaps.")
     if series.shape[-1] < settings.overhang + 3:
         raise ValueError(
-            f"The series have {series.shape[-1]} points, and need {settings.overhang + 3}. Put time "
-            "on the last axis or, for a recurrence plot, lower the dimension or the delay."
+            f"The series have {series.shape[-1]} points, and need {settings.overhang + 3}. "
+            "Put time on the last axis or, for a recurrence plot, lower the dimension or the delay."
         )
     return series.reshape(-1, series.shape[-1])
 
@@ -67,7 +67,7 @@ def hide(key: PRNGKeyArray, series: np.ndarray, settings: Autoencoder) -> np.nda
     return np.where(hidden, np.nan, series)
 
 
-_pattern = jax.jit(lambda key, shape, f, rate: f(key, shape, rate), static_argnums=(1, 2, 3))
+_pattern = jax.jit(lambda key, shape, f, rate: f(key, shape, rate), static_argnums=(1, 2))
 
 
 def _scale(gappy: np.ndarray, settings: Autoencoder) -> transforms.Scale:
@@ -132,7 +132,7 @@ def fit_runs(
     runs = train_runs(
         keys,
         [kernels.initialize(key, sample, settings) for key in starts],
-        kernels.Loss(settings),
+        kernels.Loss(settings.traced),
         lambda key: _lesson(key, rows, settings),
         settings=settings.training,
         progress=progress,

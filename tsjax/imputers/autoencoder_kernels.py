@@ -2,7 +2,8 @@
 
 import dataclasses
 import functools
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -36,7 +37,13 @@ class Lesson(NamedTuple):
     weights: Float[ArrayLike, "window time"]
 
 
-@functools.partial(jax.jit, static_argnames="settings")
+def _compiled(kernel: Callable[..., Any]) -> Callable[..., Any]:
+    """Jits a function whose last argument is the settings."""
+    jitted = jax.jit(kernel, static_argnames="settings")
+    return functools.wraps(kernel)(lambda *args: jitted(*args[:-1], settings=args[-1].traced))
+
+
+@_compiled
 def draw(series: ArrayLike, settings: Autoencoder) -> Array:
     """The representation at the settings' size: `(window, size, size)` or `(window, size)`."""
     image = settings.representation.draw(series, settings)
@@ -71,13 +78,13 @@ def _channels(windows: Windows, settings: Autoencoder) -> tuple[Array, Array]:
     return jnp.stack(channels, axis=-1), unit
 
 
-@functools.partial(jax.jit, static_argnames="settings")
+@_compiled
 def initialize(key: PRNGKeyArray, windows: Windows, settings: Autoencoder) -> Params:
     """Random weights for the settings' network."""
     return settings.module.init(key, _channels(windows, settings)[0])
 
 
-@functools.partial(jax.jit, static_argnames="settings")
+@_compiled
 def denoise(params: Params, windows: Windows, settings: Autoencoder) -> Array:
     """The restored images."""
     channels, unit = _channels(windows, settings)
@@ -90,7 +97,7 @@ def denoise(params: Params, windows: Windows, settings: Autoencoder) -> Array:
     return channels[..., 0] + unit * output[..., 0] if settings.residual else output[..., 0]
 
 
-@functools.partial(jax.jit, static_argnames="settings")
+@_compiled
 def read(images: ArrayLike, windows: Windows, settings: Autoencoder) -> Array:
     """The series that the images' whole rows point to."""
     reader = functools.partial(read_rows, lambda x: draw(x[None], settings)[0])

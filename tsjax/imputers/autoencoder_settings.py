@@ -65,7 +65,11 @@ class Autoencoder:
     spread: bool = False
 
     def __post_init__(self) -> None:
-        _ = self.representation, self.hide, self.module
+        _ = self.representation, self.hide  # An unknown name is refused here.
+        try:
+            hash(self.module)
+        except TypeError:
+            raise ValueError("jit must hash the network. Give it tuples, not lists.") from None
         if not 0 < self.rate < 1:
             raise ValueError(f"rate must lie between 0 and 1, such as 0.2, not {self.rate}.")
         if not self.dense and (self.size % 4 or not 4 <= self.size <= LARGEST_SIZE):
@@ -99,6 +103,18 @@ class Autoencoder:
     def overhang(self) -> int:
         """How many more points a series has than its full image has rows."""
         return (self.dimension - 1) * self.delay * self.representation.embedded
+
+    @property
+    def traced(self) -> "Autoencoder":
+        """Without what only the host reads, so that a sweep over those settings compiles once."""
+        return dataclasses.replace(
+            self,
+            pattern="scattered",
+            rate=0.2,
+            training=Training(),
+            interpolate=False,
+            spread=False,
+        )
 
 
 IMPROVEMENTS: dict[str, Any] = {

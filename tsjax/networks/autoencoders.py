@@ -29,14 +29,22 @@ class ConvDAE(nn.Module):
         def weights(name: str, *channels: int, last: bool = False) -> tuple[Array, Array]:
             return layers.weights(self, name, (*window, *channels), zero=last and self.skips)
 
-        half = layers.conv_relu_pool(x, *weights("encode1", x.shape[-1], narrow), pad=pad)
-        code = layers.conv_relu_pool(half, *weights("encode2", narrow, wide), pad=pad)
-        back = nn.relu(layers.upsample_conv(code, *weights("decode1", wide, narrow)))
-        back = back + half if self.skips else back
-        out = layers.upsample_conv(back, *weights("decode2", narrow, 1, last=True))
-        if self.skips:
-            out += layers.conv_same(x, *weights("direct", x.shape[-1], 1, last=True))
-        return out
+        encode1, encode2 = weights("encode1", x.shape[-1], narrow), weights("encode2", narrow, wide)
+        decode1, decode2 = (
+            weights("decode1", wide, narrow),
+            weights("decode2", narrow, 1, last=True),
+        )
+        direct = weights("direct", x.shape[-1], 1, last=True) if self.skips else None
+
+        def network(x: Array) -> Array:
+            half = layers.conv_relu_pool(x, *encode1, pad=pad)
+            code = layers.conv_relu_pool(half, *encode2, pad=pad)
+            back = nn.relu(layers.upsample_conv(code, *decode1))
+            if direct is None:
+                return layers.upsample_conv(back, *decode2)
+            return layers.upsample_conv(back + half, *decode2) + layers.conv_same(x, *direct)
+
+        return layers.in_halves(network, x)
 
 
 class DenseDAE(nn.Module):

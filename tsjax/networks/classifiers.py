@@ -22,10 +22,15 @@ class PaperCNN(nn.Module):
     @nn.compact
     def __call__(self, x: Array) -> Array:
         testing = not self.has_rng("dropout")
-        for name in ("first", "second"):
-            shape = (*[5] * (x.ndim - 2), x.shape[-1], 32)
-            x = layers.conv_relu_pool(x, *layers.weights(self, name, shape), pad=0)
-            x = nn.Dropout(0.25)(x, testing)
+        window, dropout = [5] * (x.ndim - 2), nn.Dropout(0.25, deterministic=testing)
+        first = layers.weights(self, "first", (*window, x.shape[-1], 32))
+        second = layers.weights(self, "second", (*window, 32, 32))
+
+        def features(x: Array) -> Array:
+            x = dropout(layers.conv_relu_pool(x, *first, pad=0))
+            return dropout(layers.conv_relu_pool(x, *second, pad=0))
+
+        x = layers.in_halves(features, x)
         x = nn.relu(nn.Dense(128)(x.reshape(len(x), -1)))
         return nn.Dense(self.classes)(nn.Dropout(0.5)(x, testing))
 

@@ -7,7 +7,7 @@ space. Each function equals the plain composition of layers that its docstring n
 import functools
 import itertools
 import math
-from typing import Any
+from collections.abc import Callable, Iterator
 
 import flax.linen as nn
 import jax
@@ -30,51 +30,95 @@ def weights(
     return kernel, module.param(f"{name}_bias", nn.initializers.zeros, shape[-1:])
 
 
-def _xla_conv(x: Array, kernel: Array, pad: int, stride: int = 1) -> Array:
+def in_halves(function: Callable[[Array], Array], x: Array) -> Array:
+    """`function` of a batch. On a CPU, a large one becomes two halves that can run side by side.
+
+    XLA's CPU threads share one operation badly, but they overlap independent ones well.
+    """
+    if jax.default_backend() != "cpu" or jax.device_count() > 1 or x[1:, ..., 0].size < 2**14:
+        return function(x)
+    return jnp.concatenate([function(half) for half in jnp.array_split(x, 2)])
+
+
+def _pad_space(x: Array, pad: int) -> Array:
+    return jnp.pad(x, [(0, 0), *[(pad, pad)] * (x.ndim - 2), (0, 0)])
+
+
+def _rows(x: Array) -> Array:
+    return x.reshape(-1, x.shape[-1])
+
+
+def _shifts(x: Array, kernel: Array, stride: int = 1) -> Iterator[tuple[slice, ...]]:
+    """For each cell of the kernel, the slices of space that pass under it."""
+    sides = zip(kernel.shape[:-2], x.shape[1:-1], strict=True)
+    return itertools.product(
+        *([slice(i, n - k + 1 + i, stride) for i in range(k)] for k, n in sides)
+    )
+
+
+def _xla_conv(x: Array, kernel: Array, pad: int) -> Array:
     space = "HW"[: x.ndim - 2]
     layout = (f"N{space}C", f"{space}IO", f"N{space}C")
-    strides, pads = [stride] * len(space), [(pad, pad)] * len(space)
+    strides, pads = [1] * len(space), [(pad, pad)] * len(space)
     return jax.lax.conv_general_dilated(x, kernel, strides, pads, dimension_numbers=layout)
 
 
-def _patches(x: Array, kernel: Array, pad: int, stride: int) -> Array:
-    """Lays the cells under each placing of the kernel side by side on the last axis."""
-    window = kernel.shape[:-2]
-    x = jnp.pad(x, [(0, 0), *[(pad, pad)] * len(window), (0, 0)])
-    shifts = [
-        [slice(start, extent - width + 1 + start, stride) for start in range(width)]
-        for width, extent in zip(window, x.shape[1:-1], strict=True)
-    ]
-    return jnp.concatenate([x[:, *shift] for shift in itertools.product(*shifts)], axis=-1)
+def _input_gradient(grad: Array, kernel: Array, pad: int) -> Array:
+    flipped = jnp.flip(kernel, range(kernel.ndim - 2)).mT
+    return _xla_conv(_pad_space(grad, len(kernel) - 1 - pad), flipped, 0)
 
 
-@functools.partial(jax.custom_vjp, nondiff_argnums=(2, 3))
-def _patch_conv(x: Array, kernel: Array, pad: int, stride: int = 1) -> Array:
-    """A convolution as a matrix product over patches.
+def _thin_conv(x: Array, kernel: Array, pad: int, stride: int) -> Array:
+    """For few input channels: whole shifted planes, which copy fast, times the kernel."""
+    x = _pad_space(x, pad)
+    channels = jnp.moveaxis(x, -1, 0)
+    planes = jnp.concatenate([channels[:, :, *shift] for shift in _shifts(x, kernel, stride)])
+    return (planes.reshape(len(planes), -1).T @ _rows(kernel)).reshape(*planes.shape[1:], -1)
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
+def _patch_conv(x: Array, kernel: Array, pad: int) -> Array:
+    """For small kernels: a matrix product over patches, which the gradient uses again.
 
     XLA's own gradient for the kernel is ten times slower at some shapes, even kernels among them.
     """
-    return _patch_conv_forward(x, kernel, pad, stride)[0]
+    return _patch_conv_forward(x, kernel, pad)[0]
 
 
-def _patch_conv_forward(x: Array, kernel: Array, pad: int, stride: int) -> tuple[Array, Any]:
-    patches = _patches(x, kernel, pad, stride)
-    rows = patches.reshape(-1, patches.shape[-1])
-    out = rows @ kernel.reshape(-1, kernel.shape[-1])
-    return out.reshape(*patches.shape[:-1], -1), (x, kernel, rows)
+def _patch_conv_forward(x: Array, kernel: Array, pad: int) -> tuple[Array, tuple[Array, Array]]:
+    x = _pad_space(x, pad)
+    patches = jnp.concatenate([x[:, *shift] for shift in _shifts(x, kernel)], axis=-1)
+    out = (_rows(patches) @ _rows(kernel)).reshape(*patches.shape[:-1], -1)
+    return out, (_rows(patches), kernel)
 
 
-def _patch_conv_backward(pad: int, stride: int, saved: Any, grad: Array) -> tuple[Array, Array]:
-    x, kernel, rows = saved
-    (to_x,) = jax.linear_transpose(lambda x: _xla_conv(x, kernel, pad, stride), x)(grad)
-    flat = grad.reshape(len(rows), -1)
-    # XLA copies the left factor to transpose it, so the narrower one goes there.
-    if flat.shape[1] < rows.shape[1]:
-        return to_x, jax.lax.optimization_barrier(flat.T @ rows).T.reshape(kernel.shape)
-    return to_x, (rows.T @ flat).reshape(kernel.shape)
+def _patch_conv_backward(pad: int, saved: tuple[Array, Array], grad: Array) -> tuple[Array, Array]:
+    patches, kernel = saved
+    # The barrier keeps the transposes on the two smaller arrays rather than on the patches.
+    to_kernel = jax.lax.optimization_barrier(_rows(grad).T @ patches).T
+    return _input_gradient(grad, kernel, pad), to_kernel.reshape(kernel.shape)
 
 
 _patch_conv.defvjp(_patch_conv_forward, _patch_conv_backward)
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
+def _wide_conv(x: Array, kernel: Array, pad: int) -> Array:
+    """For images whose patches would be too large to hold."""
+    return _xla_conv(x, kernel, pad)
+
+
+def _wide_conv_backward(pad: int, saved: tuple[Array, Array], grad: Array) -> tuple[Array, Array]:
+    (x, kernel), side = saved, len(saved[1])
+    # Shifting the input sideways and the gradient downwards stands in for shifting both ways.
+    across = [_pad_space(x, pad)[:, :, j : j + grad.shape[2]] for j in range(side)]
+    down = [jnp.pad(grad, [(0, 0), (i, side - 1 - i), (0, 0), (0, 0)]) for i in range(side)]
+    products = _rows(jnp.concatenate(across, -1)).T @ _rows(jnp.concatenate(down, -1))
+    to_kernel = rearrange(products, "(j c) (i d) -> i j c d", i=side, j=side)
+    return _input_gradient(grad, kernel, pad), to_kernel
+
+
+_wide_conv.defvjp(lambda x, k, pad: (_xla_conv(x, k, pad), (x, k)), _wide_conv_backward)
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(1,))
@@ -117,9 +161,9 @@ def conv_relu_pool(x: Array, kernel: Array, bias: Array, *, pad: int) -> Array:
         pooled = _max_of_parts(out, ((2, 2),))
     elif x.shape[-1] <= 4:  # Too few channels to fill a vector: do a pool's four cells at once.
         moved = [jnp.pad(kernel, [(a, 1 - a), (b, 1 - b), (0, 0), (0, 0)]) for a, b in _CORNERS]
-        pooled = _max_of_parts(_patch_conv(x, jnp.concatenate(moved, -1), pad, 2), ((3, 4),))
+        pooled = _max_of_parts(_thin_conv(x, jnp.concatenate(moved, -1), pad, 2), ((3, 4),))
     else:
-        out = _xla_conv(x, kernel, pad)
+        out = _wide_conv(x, kernel, pad)
         out = out[:, : out.shape[1] // 2 * 2, : out.shape[2] // 2 * 2]
         out = rearrange(out, "n (h a) (w b) c -> n h a w (b c)", a=2, b=2)
         pooled = _max_of_parts(out, ((2, 2), (4, 2)))[:, :, 0]

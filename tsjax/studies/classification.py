@@ -14,7 +14,7 @@ from tsjax.imputers import autoencoder
 from tsjax.imputers.autoencoder_settings import Autoencoder, look_up
 from tsjax.networks.classifiers import PaperCNN
 from tsjax.progress import Progress, silent
-from tsjax.studies import classifiers
+from tsjax.studies import classifiers, treatments
 from tsjax.studies.cells import Cell, Folder, Rows
 from tsjax.studies.imputation import describe_gaps
 from tsjax.studies.report import Report, markdown, with_spread
@@ -44,18 +44,6 @@ class Classifier:
     train_on_clean: bool = False
 
 
-def _lines(series: np.ndarray) -> np.ndarray:
-    return np.nan_to_num(REFERENCES["linear"](series, 0)(series))
-
-
-def _validation_rows(labels: np.ndarray, seed: int) -> np.ndarray:
-    """Marks about a fifth of each class, and never its first series."""
-    order = np.lexsort((np.random.default_rng(seed).random(len(labels)), labels))
-    held = np.zeros(len(labels), bool)
-    held[order] = (np.arange(len(labels)) % 5 == 4) & (np.diff(labels[order], prepend=-1) == 0)
-    return held
-
-
 @dataclasses.dataclass(frozen=True)
 class _Run:
     """One seed on one set."""
@@ -68,23 +56,13 @@ class _Run:
     progress: Progress
 
     def inputs(self, series: np.ndarray, rep: str, treatment: str, split: int = 0) -> np.ndarray:
-        """What a classifier sees of a split, with channels last."""
         settings = vary(self.settings, rep=rep)
-        gappy = autoencoder.as_rows(with_gaps(series, settings, self.seed, split=split), settings)
+        gappy = with_gaps(series, settings, self.seed, split=split)
         if treatment == "imputed":
-            model = self.model(settings, self.seed)
-            seen = (
-                np.nan_to_num(autoencoder.impute(model, gappy))
-                if rep == "raw"
-                else autoencoder.restore(model, gappy).images
-            )
-        elif treatment == "zeros":
-            zeroed = vary(settings, interpolate=False)
-            seen = np.nan_to_num(gappy) if rep == "raw" else autoencoder.draw_input(gappy, zeroed)
-        else:
-            lines = _lines(series.reshape(gappy.shape) if treatment == "clean" else gappy)
-            seen = lines if rep == "raw" else autoencoder.draw(lines, lines, settings)
-        return np.moveaxis(seen.reshape(len(series), -1, *seen.shape[1:]), 1, -1)
+            return treatments.imputed(gappy, self.model(settings, self.seed))
+        if treatment == "zeros":
+            return treatments.zeroed(gappy, settings)
+        return treatments.interpolated(series if treatment == "clean" else gappy, settings)
 
     def fit(self, name: str, inputs: np.ndarray, labels: np.ndarray) -> classifiers.Predictor:
         classes = len(self.dataset.classes)
@@ -101,7 +79,7 @@ class _Run:
             self.inputs(self.dataset.train, rep, treatment, 1),
             self.dataset.train_labels,
         )
-        held = _validation_rows(labels, self.seed)
+        held = classifiers.validation_rows(labels, self.seed)
         predict = self.fit(name, inputs[~held], labels[~held])
         return predict, np.mean(predict(inputs[held]) == labels[held]) if held.any() else np.nan
 
@@ -125,7 +103,7 @@ class _Run:
         best = max(
             (row for row in paper if row["treatment"] == "clean"), key=lambda r: r["validation"]
         )
-        count = _validation_rows(self.dataset.train_labels, self.seed).sum()
+        count = classifiers.validation_rows(self.dataset.train_labels, self.seed).sum()
         smoothed = (dilated * count + 1) / (count + 2)
         if best["validation"] > dilated + np.sqrt(smoothed * (1 - smoothed) / max(count, 1)):
             return "paper", best["rep"], best["validation"]
@@ -156,7 +134,8 @@ def _tables(results: pd.DataFrame) -> list[str]:
         part = part.assign(column=columns)
         overall = part.groupby(["column", "run"], sort=False).accuracy.mean().reset_index()
         part = pd.concat([part, overall.assign(dataset="mean")])
-        return f"{caption}\n\n{markdown(with_spread(part, 'accuracy', 'dataset', 'column', style='.3f'))}"
+        summary = with_spread(part, "accuracy", "dataset", "column", style=".3f")
+        return f"{caption}\n\n{markdown(summary)}"
 
     paper, chosen = (
         results[(results.classifier == "paper") == is_paper] for is_paper in (True, False)
@@ -180,7 +159,7 @@ def _tables(results: pd.DataFrame) -> list[str]:
 
 def run_classification(
     study: Study = STUDY,
-    classifier: Classifier = Classifier(),  # noqa: B008 (it is frozen)
+    classifier: Classifier = Classifier(),
     *,
     fills: tuple[str, ...] = ("linear", "default"),
     cells: Folder = None,

@@ -42,6 +42,14 @@ class CrossEntropy:
         return optax.softmax_cross_entropy_with_integer_labels(scores, batch[1]).mean()
 
 
+def validation_rows(labels: np.ndarray, seed: int) -> np.ndarray:
+    """Marks about a fifth of each class, and never its first series."""
+    order = np.lexsort((np.random.default_rng(seed).random(len(labels)), labels))
+    held = np.zeros(len(labels), bool)
+    held[order] = (np.arange(len(labels)) % 5 == 4) & (np.diff(labels[order], prepend=-1) == 0)
+    return held
+
+
 def _standardizer(sample: np.ndarray, axis: int | None) -> Callable[[np.ndarray], np.ndarray]:
     mean, deviation = sample.mean(axis), sample.std(axis)
     deviation = deviation + 0.1 * (deviation.mean() or 1)  # A nearly constant feature is noise.

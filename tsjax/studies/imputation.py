@@ -112,8 +112,8 @@ def run_imputation(
     )
     results = pd.DataFrame(rows, columns=COLUMNS)
     heading = (
-        f"MSE on hidden values ({describe_gaps(settings)}; {study.runs} run{'s' * (study.runs > 1)})"
-        f". dae is the {label(settings.rep)} autoencoder.\n{data.describe()}"
+        f"MSE on hidden values ({describe_gaps(settings)}; runs: {study.runs}). "
+        f"dae is the {label(settings.rep)} autoencoder.\n{data.describe()}"
     )
     table = markdown(with_spread(results, "mse_hidden", "dataset", "method"))
     text = "\n\n".join([heading, table, _verdict(results)]).strip()

@@ -115,6 +115,13 @@ def _tables(study: Study, data: Data, cells: Folder, progress: Progress) -> Repo
             *("gasf_dae", "rp_dae", "linear", "gasf_clean_image", "rp_clean_image"),
         ),
     ]
+    # At the paper's learning rate a network now and then dies, and that one run carries the mean.
+    networks = results[results.method.isin(["gasf_dae", "rp_dae"])]
+    medians = networks.pivot_table(
+        ["mse_image", "mse_hidden"], "dataset", "method", "median", sort=False
+    )
+    medians.columns = [" ".join(reversed(names)) for names in medians.columns]
+    parts.append(f"Table 3, as medians over the runs.\n\n{markdown(medians.map('{:#.3g}'.format))}")
     return Report("\n\n".join(parts), results, {})
 
 

@@ -1,0 +1,132 @@
+import re
+from pathlib import Path
+
+import flax.linen as nn
+import numpy as np
+import pandas as pd
+import pytest
+
+from tsjax import datasets, studies
+from tsjax.imputers import autoencoder
+from tsjax.studies import improvement, scoring, vary
+from tsjax.studies.cells import describe
+from tsjax.studies.study import with_gaps
+
+SMALL = datasets.load("GeneratedSmall")
+
+
+def test_the_docs_example_runs():
+    page = (Path(__file__).parents[2] / "docs/experiments.md").read_text(encoding="utf-8")
+    (example,) = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    exec(example, names := {"__name__": "example"})
+    results = names["report"].results
+    assert set(results.rep) == {"gasf", "differences"}
+    assert (results.mse_hidden < 2).all()
+
+
+@pytest.mark.parametrize("rep", ["gasf", "gadf", "rp", "raw"])
+def test_changing_a_hidden_value_changes_no_fill(tiny, monkeypatch, rep):
+    study, fills, restore = vary(tiny, rep=rep), [], autoencoder.restore
+    monkeypatch.setattr(autoencoder, "restore", lambda *a: fills.append(restore(*a)) or fills[-1])
+    model = autoencoder.fit(SMALL.train, study.autoencoder)
+    hidden = np.isnan(with_gaps(SMALL.test, study.autoencoder, 0))
+    changed = SMALL._replace(test=SMALL.test + 1000 * hidden)
+    before, after = scoring.score_model(model, [SMALL, changed], 0)
+    np.testing.assert_array_equal(fills[0].series, fills[1].series)
+    assert after["mse_hidden"] > 1e5 > before["mse_hidden"]
+
+
+def test_a_run_depends_on_its_seed_alone(tiny):
+    def scores(**changes):
+        return studies.run_imputation(vary(tiny, **changes), baselines=["linear"]).results
+
+    both, second = scores(runs=2).set_index("run"), scores(seed=1).set_index("run")
+    np.testing.assert_array_equal(both.mse_hidden[1], second.mse_hidden)
+    assert (both.mse_hidden[0].to_numpy() != both.mse_hidden[1].to_numpy()).all()
+    np.testing.assert_allclose(scores(runs=2, fused=True).mse_hidden, both.mse_hidden, rtol=1e-3)
+
+
+def test_cells_of_other_settings_or_data_are_not_reused(tiny, tmp_path):
+    def scores(study, cells):
+        return studies.run_ablation(study, {"rate": [0.2]}, cells=cells).results
+
+    scores(tiny, tmp_path)
+    for other in (vary(tiny, epochs=1), vary(tiny, datasets=[SMALL._replace(train=-SMALL.train)])):
+        pd.testing.assert_frame_equal(scores(other, tmp_path), scores(other, None))
+    assert len(list(tmp_path.iterdir())) == 3
+
+
+def test_a_users_function_is_known_by_its_code_and_values():
+    def make(source, **names):
+        exec(source, names := {"__name__": "user", **names})
+        return describe(names["f"])
+
+    source = "def f(x): return x * gain + 1"
+    assert make(source, gain=2) == make(source, gain=2) != make(source, gain=3)
+    assert make(source, gain=2) != make(source.replace("+", "-"), gain=2)
+    assert describe(nn.Dense(1)) == describe(nn.Dense(1)) != describe(nn.Dense(2))
+
+
+def test_names_stay_text_in_the_csv_and_the_picture(tiny, tmp_path):
+    study = vary(tiny, datasets=[SMALL._replace(name="=1+$x^$")])
+    studies.run_imputation(study, baselines=[]).write(tmp_path)
+    studies.run_ablation(study, {"seed": [0]}).write(tmp_path)
+    assert set(pd.read_csv(tmp_path / "results.csv").dataset) == {"'=1+$x^$"}
+
+
+@pytest.mark.parametrize(
+    ("part", "figures", "caption"),
+    [
+        ("data", "123", "Table 1"),
+        ("tables", "", "Table 3"),
+        ("examples", "567", "Figures 5"),
+        ("sweep", "89", "Figure 9"),
+    ],
+)
+def test_each_part_of_the_reproduction(tiny, part, figures, caption):
+    report = studies.run_reproduction(tiny, part)
+    assert list(report.figures) == [f"figure{number}" for number in figures]
+    assert caption in report.text
+    assert "nan" not in report.text
+
+
+class Linear(nn.Module):
+    classes: int
+
+    @nn.compact
+    def __call__(self, x):
+        return nn.Dense(self.classes)(x.reshape(len(x), -1))
+
+
+def test_classification_learns_and_chooses_without_the_test_labels(tiny):
+    def scores(dataset):
+        classifier = vary(studies.Classifier(network=Linear), steps=20)
+        study = vary(tiny, datasets=[dataset])
+        return studies.run_classification(study, classifier, fills=("linear",)).results
+
+    right = scores(SMALL)
+    wrong = scores(SMALL._replace(test_labels=(SMALL.test_labels + 1) % 3))
+    chosen = right[right.classifier != "paper"].set_index("treatment").accuracy
+    assert list(chosen.index) == ["clean", "zeros", "linear", "half_linear"]
+    assert chosen["clean"] > 0.8
+    assert len(right) == 3 * 4 + 4
+    pd.testing.assert_frame_equal(right.drop(columns="accuracy"), wrong.drop(columns="accuracy"))
+
+
+def test_the_rungs_end_at_the_improved_study():
+    *_, (_, last) = improvement._rungs(studies.Study())
+    assert last == studies.improved(studies.Study())
+
+
+def test_the_ladder_and_the_blend(tiny, monkeypatch):
+    monkeypatch.setattr(improvement, "RUNGS", {"first": (), "last": ("interpolate", "train_set")})
+    report = studies.run_improvement(tiny, reference="ar3")
+    assert set(report.results.method) == {"gasf", "rp", "1d", "linear", "ar3"}
+    assert "The last rung, block" in report.text
+    scattered = studies.run_blending(tiny, reference="linear").results.iloc[0]
+    assert scattered.mse_blend < 1.05 * scattered.mse_reference < scattered.mse_dae
+
+
+def test_an_unknown_setting_is_named(tiny):
+    with pytest.raises(ValueError, match="Unknown setting 'rat'"):
+        studies.run_ablation(tiny, {"rat": [0.2]})

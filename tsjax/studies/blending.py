@@ -1,0 +1,66 @@
+"""Would the improved autoencoder add anything to the default imputer? Decided on TRAIN alone."""
+
+import numpy as np
+import pandas as pd
+
+from tsjax.datasets import Dataset
+from tsjax.imputers import autoencoder
+from tsjax.imputers.autoencoder_settings import look_up
+from tsjax.metrics import mse
+from tsjax.progress import Progress, silent
+from tsjax.studies.cells import Cell, Folder, Rows
+from tsjax.studies.imputation import label
+from tsjax.studies.report import Report, markdown
+from tsjax.studies.scoring import REFERENCES
+from tsjax.studies.study import Study, load_data, vary, with_gaps
+
+
+def best_weight(ours: np.ndarray, theirs: np.ndarray, truth: np.ndarray) -> float:
+    """The share of `ours`, from 0 to 1, that brings a blend of two fills nearest to the truth.
+
+    >>> best_weight(np.array([4.0]), np.array([0.0]), np.array([1.0]))
+    0.25
+    """
+    step = ours - theirs
+    return float(np.clip(np.nansum(step * (truth - theirs)) / (np.nansum(step**2) or 1), 0, 1))
+
+
+def _blend(study: Study, dataset: Dataset, reference: str, progress: Progress) -> Rows:
+    """Fits both on three quarters of TRAIN. Each half of the rest picks the other's weight."""
+    if len(dataset.train) < 8:
+        raise ValueError(f"{dataset.name} has under 8 training series. Choose a larger set.")
+    order = np.random.default_rng(study.seed).permutation(len(dataset.train))
+    held, train = (dataset.train[part] for part in np.split(order, [len(order) // 4]))
+    sides = np.resize(np.arange(len(held)) % 2 == 0, max(len(held), 128))
+    truth = np.resize(held, (len(sides), *held.shape[1:]))  # A few series get many sets of gaps.
+    fill, rows = look_up("reference", reference, REFERENCES)(train, study.seed), []
+    for pattern in dict.fromkeys([study.autoencoder.pattern, "block"]):
+        settings = vary(study.autoencoder, pattern=pattern)
+        model = autoencoder.fit(train, settings, seed=study.seed, progress=progress)
+        gappy = with_gaps(truth, settings, study.seed)
+        ours, theirs = autoencoder.impute(model, gappy), np.asarray(fill(gappy))
+        blend = theirs.copy()
+        for side in (sides, ~sides):
+            weight = best_weight(ours[~side], theirs[~side], truth[~side])
+            blend[side] += weight * (ours - theirs)[side]
+        row = {"dataset": dataset.name, "pattern": label(pattern)}
+        fills = {"mse_reference": theirs, "mse_dae": ours, "mse_blend": blend}
+        rows.append(row | {name: mse(x, truth, where=np.isnan(gappy)) for name, x in fills.items()})
+    return rows
+
+
+def run_blending(
+    study: Study, *, reference: str = "default", cells: Folder = None, progress: Progress = silent
+) -> Report:
+    """How the error of `reference` changes when the study's autoencoder is blended into it."""
+    data, rows = load_data(vary(study, train_set="own")), []
+    for dataset in progress(data.sets, "data sets"):
+        cell = Cell(cells, "blend", study.autoencoder, study.seed, dataset, reference)
+        rows += cell.get(_blend, study, dataset, reference, progress)
+    results = pd.DataFrame(rows)
+    ratios = results.assign(ratio=results.mse_blend / results.mse_reference)
+    table = ratios.pivot_table("ratio", "dataset", "pattern", sort=False)
+    table.loc["geometric mean"] = np.exp(np.log(table).mean())
+    heading = f"MSE of the blend over that of {reference} alone, on held-out TRAIN series."
+    text = f"{heading}\n{data.describe()}\n\n{markdown(table.map('{:.3f}'.format))}"
+    return Report(text, results, {"study": study, **data.names(), "reference": reference})
