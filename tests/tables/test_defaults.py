@@ -104,3 +104,11 @@ def test_ids_counters_flags_and_empty_columns_are_left(core):
     filled = tsjax.fill(table, columns="dead")
     assert filled["dead"].notna().all() and filled["x"].isna().any()
     assert core.seen[0].shape[1] == 2  # It still learns from x.
+
+
+def test_a_small_series_is_not_drowned_by_a_large_one(core):
+    core.guess = lambda values: WAVE[:, None]  # Right only for a series of the usual size.
+    sizes = {"usual": WAVE, "alike": WAVE, "small": WAVE / 1000, "large": WAVE * 1000 + 7}
+    whole = pd.concat(pd.DataFrame({"id": name, "x": x}) for name, x in sizes.items())
+    gappy = whole.assign(x=whole["x"].mask(whole.index == 30))
+    pd.testing.assert_frame_equal(tsjax.fill(gappy), whole)

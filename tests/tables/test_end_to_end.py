@@ -53,7 +53,7 @@ def test_a_gap_in_the_last_row_is_filled():
 def test_a_gap_longer_than_the_data_stays_plausible_and_uncertain():
     seen = np.random.default_rng(0).uniform(100, 800, 24)
     result = tsjax.fill_details(np.insert(seen, 12, [NAN] * 48))
-    assert 50 < result.filled.min() and result.filled.max() < 900
+    assert result.filled.min() > 50 and result.filled.max() < 900
     assert (result.upper - result.lower)[12:60].min() > 200
 
 

@@ -105,9 +105,10 @@ def test_rows_that_carry_only_their_date_are_spread_over_it(core):
     np.testing.assert_array_equal(core.seen[0][:, 0], values)
 
 
-def test_nothing_is_filled_across_ids(fills):
+def test_nothing_is_filled_across_ids(fills, core):
     said = fills("group,x\nA,\nA,\nB,50\nB,60\n", "--id=group")
     assert "no values for A" in said
+    assert len(core.seen) == 1
     fills("id,x\nA,1\nA,«→1»\nB,50\nB,60\n")
 
 

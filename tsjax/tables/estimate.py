@@ -9,6 +9,7 @@ from tsjax.imputers import recording
 from tsjax.imputers.recording import RecordingFill, RecordingModel
 from tsjax.progress import Progress
 from tsjax.tables.grid import Track, from_grid, gap_lengths, interpolate, to_grid
+from tsjax.tables.levels import common_levels
 from tsjax.tables.plan import Plan, find_bounds, make_plan
 from tsjax.tables.settings import Settings
 from tsjax.tables.table import Table
@@ -57,20 +58,8 @@ def fill_table(
     inputs = _inputs(table, plan, gappy, settings.model)
     if not inputs or not (gappy or need_model):
         return Outcome(table, settings, plan, {}, settings.model)
-    grids = (
-        np.column_stack([to_grid(track, values[track.rows]) for values in inputs.values()])
-        for track in tracks
-    )
-    pieces, model = recording.fill_recordings(
-        [piece for t, grid in zip(tracks, grids, strict=True) for piece in np.split(grid, t.cuts)],
-        model=settings.model,
-        columns=[table.columns[index].name for index in inputs],
-        level=settings.level,
-        seed=settings.seed,
-        progress=progress,
-    )
-    remaining = iter(pieces)
-    results = [_joined([next(remaining) for _ in range(len(t.cuts) + 1)]) for t in tracks]
+    names = [table.columns[index].name for index in inputs]
+    results, model = _run_imputer(tracks, list(inputs.values()), names, settings, progress)
     columns = {}
     for index in gappy:
         at = list(inputs).index(index)
@@ -110,10 +99,39 @@ def _inputs(
     return {index: plan.values.get(index, nothing) for index in indices}
 
 
-def _joined(pieces: list[RecordingFill]) -> RecordingFill:
-    if len(pieces) == 1:
-        return pieces[0]
-    return RecordingFill(*map(np.concatenate, zip(*pieces, strict=True)))
+def _run_imputer(
+    tracks: list[Track],
+    inputs: list[np.ndarray],
+    names: list[str],
+    settings: Settings,
+    progress: Progress,
+) -> tuple[list[RecordingFill], RecordingModel | None]:
+    """Each series' result on its grid, and the model."""
+    grids = [np.column_stack([to_grid(t, values[t.rows]) for values in inputs]) for t in tracks]
+    levels = common_levels(grids)
+    pieces = [
+        np.split(level.apply(grid), track.cuts)
+        for track, level, grid in zip(tracks, levels, grids, strict=True)
+    ]
+    # An empty piece cannot be filled, and would teach the imputer to expect gaps of its length.
+    useful = [piece for own in pieces for piece in own if not np.isnan(piece).all()]
+    fills: list[RecordingFill] = []
+    model = settings.model
+    if useful:
+        fills, model = recording.fill_recordings(
+            useful,
+            model=model,
+            columns=names,
+            level=settings.level,
+            seed=settings.seed,
+            progress=progress,
+        )
+    remaining, results = iter(fills), []
+    for own, level in zip(pieces, levels, strict=True):
+        parts = [(piece,) * 4 if np.isnan(piece).all() else next(remaining) for piece in own]
+        fields = (level.undo(np.concatenate(field)) for field in zip(*parts, strict=True))
+        results.append(RecordingFill(*fields))
+    return results, model
 
 
 def _check(
