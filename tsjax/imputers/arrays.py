@@ -64,7 +64,7 @@ def to_tape(series: Any, *, training: bool = False) -> tuple[Tape, Callable[[np.
             raise _refuse_table(f"An array of shape {whole.shape}")
         items = [whole] if whole.ndim == 1 else list(whole)
     _check_shapes(items)
-    values, bounds = Tape.join([np.atleast_2d(one) for one in items])
+    values, bounds, _ = Tape.join([np.atleast_2d(one) for one in items])
     tape = Tape(values.astype(float), bounds)
     for channel, step in np.argwhere(np.isinf(tape.values))[:1]:
         index = np.searchsorted(bounds, step, "right") - 1

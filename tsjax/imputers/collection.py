@@ -23,6 +23,17 @@ class Interval(NamedTuple):
     upper: Any
 
 
+def _unpadded(tape: Tape) -> Tape:
+    """Trims trailing NaN where it is plainly padding, from which there is nothing to learn."""
+    empty = np.isnan(tape.values).all(axis=0)
+    kept = [len(np.trim_zeros(~one, "b")) for one in tape.split(empty)]
+    padding = len(empty) - sum(kept)
+    if padding < max(0.05 * len(empty), empty.sum() / 2) or not any(kept):
+        return tape
+    pairs = zip(tape.split(tape.values), kept, strict=True)
+    return Tape.join([one[:, :length] for one, length in pairs if length])
+
+
 def fit(
     train: Any,
     *,
@@ -50,7 +61,7 @@ def fit(
     if unknown := left_out - set(PARTS):
         raise ValueError(f"Unknown part {min(unknown)!r}. Choose from: {', '.join(PARTS)}.")
     tape, _ = to_tape(train, training=True)
-    window = None
+    tape, window = _unpadded(tape), None
     if (recording := copies.rejoined(tape.split(tape.values))) is not None:
         tape, window = Tape.join([recording]), int(tape.lengths[0])
     left_out |= {"network"} if fast else set()

@@ -29,7 +29,7 @@ class RecordingModel(NamedTuple):
 
 
 def _fit(tape: Tape, columns: Sequence[str], seed: int, progress: Progress) -> RecordingModel:
-    imputer = units.fit(tape, seed=seed, like_real_gaps=True, progress=progress)
+    imputer = units.fit(tape, seed=seed, recording=True, progress=progress)
     periods = layout.periods(imputer.state.estimators.training) if imputer.state else ()
     return RecordingModel(periods, tuple(columns), imputer)
 
@@ -56,7 +56,5 @@ def fill_recordings(
         fitted = _fit(tape, columns, seed, progress)  # Every cell counts, and a fit is quick.
     ends = units.interval(fitted.imputer, tape, units.run(fitted.imputer, tape, progress), level)
     # A column is not made up for a recording that never had it.
-    absent = np.logical_and.reduceat(np.isnan(tape.values), tape.bounds[:-1], axis=1)
-    absent = np.repeat(absent, tape.lengths, axis=1)
-    fields = np.where(absent, np.nan, [*ends, np.where(check, checked, np.nan)])
+    fields = np.where(tape.absent, np.nan, [*ends, np.where(check, checked, np.nan)])
     return [RecordingFill(*part.swapaxes(1, 2)) for part in tape.split(fields)], fitted

@@ -68,7 +68,7 @@ def cut(
     starts = tape.starts(longest, max(longest // 8, 1))
     sizes = np.minimum(tape.extent(starts)[1] - starts, longest)
     count = int(np.clip(cells / channels / sizes.mean(), 8, 6000))
-    real_gaps = np.isnan(tape.values)
+    real_gaps = np.isnan(tape.values) & ~tape.absent
     gappy_steps = np.flatnonzero(real_gaps.any(axis=0))
     pieces, masks = [], []
     for piece in np.resize(rng.permutation(len(starts)), count):
@@ -82,7 +82,7 @@ def cut(
             masks.append(
                 np.stack([runs(rng, size, 0.14, min(size / 6, 64)) for _ in range(channels)])
             )
-    hidden, bounds = Tape.join(masks)
+    hidden, bounds, _ = Tape.join(masks)
     origins = np.concatenate(pieces)
     values = tape.values[:, origins]
     return Cuts(
@@ -92,21 +92,22 @@ def cut(
 
 def check_cells(rng: np.random.Generator, tape: Tape) -> np.ndarray:
     """Observed cells to hide as a check: about 6% of each gappy channel, in gaps like its own."""
-    gaps = np.isnan(tape.values)
+    observed = ~np.isnan(tape.values)
+    gaps = ~observed & ~tape.absent
     hidden = np.zeros_like(gaps)
     size = gaps.shape[1]
     # Whole rows move together, so channels that fail together are checked together.
     edges = np.flatnonzero(np.diff(gaps.any(axis=0), prepend=False, append=False)).reshape(-1, 2)
-    wanted = np.minimum(0.06 * (~gaps).sum(axis=1), 30_000)
+    wanted = np.minimum(0.06 * observed.sum(axis=1), 30_000)
     counts = np.zeros(len(gaps))
     for first, end in edges[rng.integers(len(edges), size=4000)] if len(edges) else ():
         length = min(end - first, max(size // 25, 1))
         source, target = rng.integers(first, end - length + 1), rng.integers(size - length + 1)
         place = slice(target, target + length)
-        fresh = gaps[:, source : source + length] & ~gaps[:, place] & ~hidden[:, place]
+        fresh = gaps[:, source : source + length] & observed[:, place] & ~hidden[:, place]
         fresh &= (counts < wanted)[:, None]
         hidden[:, place] |= fresh
         counts += fresh.sum(axis=1)
         if (counts >= wanted)[gaps.any(axis=1)].all():
             break
-    return hidden & ((~gaps).sum(axis=1) > 4)[:, None]
+    return hidden & (observed.sum(axis=1) > 4)[:, None]

@@ -59,7 +59,7 @@ def _complete(
     A covariance is fitted to the draw, because means are too smooth to be taken for data.
     """
     hidden = np.isnan(tape.values)
-    drawn, best = Tape(start.values.copy(), tape.bounds), Tape(start.values.copy(), tape.bounds)
+    drawn, best = (start._replace(values=start.values.copy()) for _ in range(2))
     for channels in progress(layout.groups(layout.relatedness(start), length), "real gaps"):
         gaps, weights = hidden[channels], None
         for _ in range(np.searchsorted([0, 0.02, 0.14, 0.3], gaps.mean(axis=1).max())):
@@ -85,7 +85,7 @@ def fit(
     """Fits as many estimators as the tape's size can support."""
     roughness = linear.roughness(tape)
     start = linear.filled(tape)
-    periods = () if layout.is_aligned(tape) else layout.periods(start)
+    periods = () if tape.aligned else layout.periods(start)
     lengths = layout.window_lengths(start, periods, window)
     if not lengths:
         nothing = HeldOut(np.zeros(tape.bounds[-1], int), [])
@@ -101,7 +101,7 @@ def fit(
             gramian.fit(drawn, group, length, folds, periods)
             for group in progress(groups, "covariance")
         ]
-        size = length if layout.is_aligned(tape) else min(length, LONGEST_SLIDING_RECURRENCE)
+        size = length if tape.aligned else min(length, LONGEST_SLIDING_RECURRENCE)
         priors = np.concatenate([one.covariances[:, :size, :size] for one in fits])
         priors = priors[np.concatenate(groups).argsort()]
         nearest = recurrence.fit(rng, best, priors) if with_recurrence else None

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from tsjax.imputers.default import covariance, layout
+from tsjax.imputers.default import covariance
 from tsjax.imputers.default.tape import Tape, in_batches, sweep
 
 MOST_WINDOWS = 3000
@@ -89,7 +89,7 @@ def fit(
     """
     steps = _sample(tape, length)
     windows = tape.values[channels][:, steps].swapaxes(0, 1).astype(float)
-    sliding = not layout.is_aligned(tape)
+    sliding = not tape.aligned
     kernels = structural_kernels(length, periods) if sliding else np.zeros((0, length))
 
     def describe(windows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -9,9 +9,14 @@ LONGEST_ALIGNED = 512
 MOST_CELLS = 1024  # In one window of one group of channels; a fit costs their cube.
 
 
-def is_aligned(tape: Tape) -> bool:
+def can_align(tape: Tape) -> bool:
     """Whether whole series can be the windows, so that each time keeps its own statistics."""
-    return len(tape.lengths) >= 3 and tape.lengths.min() == tape.lengths.max() <= LONGEST_ALIGNED
+    count, length = len(tape.lengths), tape.lengths.max()
+    if count < 3 or not tape.lengths.min() == length <= LONGEST_ALIGNED:
+        return False
+    # A stretch that no series observed can only be learned from other times.
+    unseen = np.isnan(tape.values).reshape(-1, count, length).all(axis=1)
+    return length < 16 or unseen.mean() < 0.02
 
 
 def periods(tape: Tape) -> tuple[int, ...]:
@@ -41,7 +46,7 @@ def periods(tape: Tape) -> tuple[int, ...]:
 def window_lengths(tape: Tape, cycles: tuple[int, ...], window: int | None) -> list[int]:
     """A long window and, if there is room, a short one. None at all for very little data."""
     total, short = int(tape.bounds[-1]), SHORT
-    if is_aligned(tape):
+    if tape.aligned:
         long = int(tape.lengths[0])
     else:
         roomy = MOST_CELLS // min(len(tape.values), 8)
@@ -83,7 +88,7 @@ def blocks(rng: np.random.Generator, tape: Tape, length: int) -> np.ndarray:
     """Numbers each step's block, in random order. Blocks are whole series or long stretches."""
     total = int(tape.bounds[-1])
     size = min(max(total // 20, 3 * length), total // 5)
-    counts = np.ones_like(tape.lengths) if is_aligned(tape) else np.maximum(tape.lengths // size, 1)
+    counts = np.ones_like(tape.lengths) if tape.aligned else np.maximum(tape.lengths // size, 1)
     series = np.repeat(np.arange(len(counts)), tape.lengths)
     within = (np.arange(total) - tape.bounds[series]) * counts[series] // tape.lengths[series]
     return rng.permutation(counts.sum())[(np.cumsum(counts) - counts)[series] + within]

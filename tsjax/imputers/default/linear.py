@@ -47,4 +47,4 @@ def estimate(tape: Tape, roughness: np.ndarray) -> Estimate:
 def filled(tape: Tape) -> Tape:
     """The tape with the line in its gaps."""
     line = estimate(tape, np.ones(len(tape.values))).mean
-    return Tape(np.where(np.isnan(tape.values), line, tape.values), tape.bounds)
+    return tape._replace(values=np.where(np.isnan(tape.values), line, tape.values))

@@ -64,7 +64,7 @@ def _crops(
     slope = np.diff(mean, axis=1, prepend=mean[:, :1])
     bend = np.diff(slope, axis=1, append=slope[:, -1:])
     first, end = tape.extent(steps[:, :1])
-    phase = np.pi * layout.is_aligned(inputs.estimators.training) * (steps - first) / (end - first)
+    phase = np.pi * inputs.estimators.training.aligned * (steps - first) / (end - first)
     others = [(other[:, None], steps) for other in related[channel].T]
     shapes = np.arcsinh([*(offsets / scale), slope / step, bend / scale / 2, mean])
     features = [

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from threadpoolctl import threadpool_limits
 
 CELLS_PER_CHUNK = 1 << 18  # Bounds the memory of a sweep.
-# Two batched factorisations at once can deadlock XLA's CPU thread pool.
+# A batched factorisation waits on XLA's CPU thread pool, so two at once can deadlock it.
 _ONE_AT_A_TIME = threading.Lock()
 
 
@@ -18,6 +19,7 @@ class Tape(NamedTuple):
 
     values: np.ndarray
     bounds: np.ndarray
+    aligned: bool = False  # Whether a time means the same in every series of a training tape.
 
     @classmethod
     def join(cls, series: Sequence[np.ndarray]) -> "Tape":
@@ -36,6 +38,12 @@ class Tape(NamedTuple):
     def observed_steps(self) -> int:
         """How many cells the fullest channel has."""
         return int((~np.isnan(self.values)).sum(axis=1).max())
+
+    @property
+    def absent(self) -> np.ndarray:
+        """True on the cells of a channel that their series never observed."""
+        lacking = np.logical_and.reduceat(np.isnan(self.values), self.bounds[:-1], axis=1)
+        return np.repeat(lacking, self.lengths, axis=1)
 
     def extent(self, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The first step, and one past the last, of the series that holds each of `steps`."""
@@ -95,17 +103,27 @@ def sweep(
         return (sums[:-1] / sums[-1]).astype(np.float32)
 
 
+def single_threaded_blas() -> threadpool_limits:
+    """A context for all of the imputer's work.
+
+    Its matrices are small, and BLAS threads that wait for each other on a busy machine make each
+    factorisation a hundred times slower. XLA spreads each batch over the cores instead.
+    """
+    return threadpool_limits(1, user_api="blas")
+
+
 def in_batches(kernel: Callable[..., jax.Array], size: int, *arrays: np.ndarray) -> np.ndarray:
     """Maps a batched kernel over the first axis, split over all devices, in one compiled shape."""
-    size = -(-max(size, 1) // jax.device_count()) * jax.device_count()
-    sharding = NamedSharding(Mesh(np.array(jax.devices()), ("batch",)), PartitionSpec("batch"))
-    count = len(arrays[0])
+    devices, count = jax.local_devices(), len(arrays[0])
+    if devices[1:] and devices[0].platform == "cpu":
+        size = 1  # CPU devices share that pool too, so each must have no batch to split.
+    size = -(-max(size, 1) // len(devices)) * len(devices)
+    sharding = NamedSharding(Mesh(np.array(devices), ("batch",)), PartitionSpec("batch"))
 
     def run(first: int) -> np.ndarray:
         rows = np.minimum(np.arange(first, first + size), count - 1)
         batch = [array[rows] for array in arrays]
-        placed = jax.device_put(batch, sharding) if jax.device_count() > 1 else batch
         with _ONE_AT_A_TIME:
-            return np.asarray(kernel(*placed))
+            return np.asarray(kernel(*(jax.device_put(batch, sharding) if devices[1:] else batch)))
 
     return np.concatenate([run(first) for first in range(0, count, size)])[:count]

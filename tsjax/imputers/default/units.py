@@ -7,7 +7,7 @@ import numpy as np
 
 from tsjax.imputers.default import calibration, estimates, linear, model
 from tsjax.imputers.default.blend import Fill
-from tsjax.imputers.default.tape import Tape
+from tsjax.imputers.default.tape import Tape, single_threaded_blas
 from tsjax.progress import Progress
 
 MOST_CELLS = 50_000_000
@@ -53,21 +53,22 @@ def fit(
     progress: Progress,
     without: frozenset[str] = frozenset(),
     window: int | None = None,
-    like_real_gaps: bool = False,
+    recording: bool = False,
 ) -> Model:
     """Fits to a float64 tape."""
     _check_size(tape)
     fitted = Model(*_moments(tape), ~(tape.values < 0).any(axis=1), None)
     if not fitted.spread.any():
         return fitted
-    state = model.fit(
-        standardised(fitted, tape),
-        seed=seed,
-        without=without,
-        window=window,
-        like_real_gaps=like_real_gaps,
-        progress=progress,
-    )
+    with single_threaded_blas():
+        state = model.fit(
+            standardised(fitted, tape),
+            seed=seed,
+            without=without,
+            window=window,
+            recording=recording,
+            progress=progress,
+        )
     return fitted._replace(state=state)
 
 
@@ -76,9 +77,9 @@ def _line(tape: Tape, otherwise: np.ndarray) -> Fill:
     centre, spread = (part[:, None] for part in _moments(tape))
     unit = Tape((tape.values - centre) / np.where(spread > 0, spread, 1), tape.bounds)
     mean, variance = linear.estimate(unit, linear.roughness(unit))
-    empty = np.isinf(np.minimum(*linear.reach(tape)))
     return Fill(
-        np.where(empty, otherwise[:, None], centre + spread * mean), spread * np.sqrt(variance)
+        np.where(tape.absent, otherwise[:, None], centre + spread * mean),
+        spread * np.sqrt(variance),
     )
 
 
@@ -97,13 +98,13 @@ def run(fitted: Model, tape: Tape, progress: Progress) -> Fill:
             bounds = tape.bounds[first : last + 1]
             steps = slice(bounds[0], bounds[-1])
             part = standardised(fitted, Tape(tape.values[:, steps], bounds - bounds[0]))
-            fill = model.run(fitted.state, part, progress)
+            with single_threaded_blas():
+                fill = model.run(fitted.state, part, progress)
             mean[varied, steps] = (
                 fitted.centre[varied, None] + fitted.spread[varied, None] * fill.mean
             )
             scale[varied, steps] = fitted.spread[varied, None] * fill.scale
-    empty = np.logical_and.reduceat(np.isnan(tape.values).all(axis=0), tape.bounds[:-1])
-    mean[:, np.repeat(empty, tape.lengths)] = np.nan
+    mean[:, tape.absent.all(axis=0)] = np.nan
     return Fill(mean, scale)
 
 
@@ -129,5 +130,6 @@ def draw(rng: np.random.Generator, fitted: Model, tape: Tape, fill: Fill) -> np.
     normal = rng.standard_normal(tape.values.shape)
     if fitted.state is not None:
         unit = standardised(fitted, tape)
-        normal[fitted.spread > 0] = estimates.standard_draw(rng, fitted.state.estimators, unit)
+        with single_threaded_blas():
+            normal[fitted.spread > 0] = estimates.standard_draw(rng, fitted.state.estimators, unit)
     return values_at(fitted, tape, fill, normal)

@@ -1,0 +1,60 @@
+import json
+
+import jax
+import numpy as np
+import pytest
+import safetensors
+import safetensors.numpy
+
+import tsjax
+
+
+@pytest.fixture(scope="module")
+def model():
+    return tsjax.fit(np.random.default_rng(0).normal(size=(8, 10)))
+
+
+@pytest.fixture
+def path(model, tmp_path):
+    tsjax.save(model, tmp_path / "model")
+    return tmp_path / "model"
+
+
+def test_a_model_comes_back_whole_and_saves_to_the_same_bytes(model, path):
+    loaded, saved = tsjax.load(path), path.read_bytes()
+    jax.tree.map(np.testing.assert_array_equal, loaded, model)
+    tsjax.save(loaded, path)
+    assert path.read_bytes() == saved
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda b: b[:-9],
+        lambda b: b"",
+        lambda b: b"time,a\n1,2\n",
+        lambda b: b[:-1] + bytes([b[-1] ^ 1]),
+    ],
+    ids=["truncated", "empty", "text", "one bit"],
+)
+def test_a_damaged_file_is_refused(path, spoil):
+    path.write_bytes(spoil(path.read_bytes()))
+    with pytest.raises(ValueError, match="damaged"):
+        tsjax.load(path)
+
+
+@pytest.mark.parametrize(
+    "metadata, message",
+    [(None, "not a tsjax model"), ({"tsjax": json.dumps({"version": 99})}, "Upgrade tsjax")],
+)
+def test_a_foreign_or_newer_file_is_refused(path, metadata, message):
+    safetensors.numpy.save_file({"weight": np.ones(3)}, path, metadata)
+    with pytest.raises(ValueError, match=message):
+        tsjax.load(path)
+
+
+def test_swapped_arguments_and_a_missing_file_are_named(model, tmp_path):
+    with pytest.raises(ValueError, match=r"save\(model, path\)"):
+        tsjax.save("model", model)
+    with pytest.raises(FileNotFoundError, match="no model file"):
+        tsjax.load(tmp_path / "none")
