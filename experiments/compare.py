@@ -5,6 +5,7 @@ python experiments/compare.py --test=recordings --datasets=ETTh1.csv,nyc_taxi.cs
 """
 
 import dataclasses
+from typing import Any
 
 from absl import flags as absl
 
@@ -30,7 +31,9 @@ absl.DEFINE_string("out_dir", "results/compare", "Where the results are written.
 
 
 def experiment() -> Report:
-    given = {field.name: absl.FLAGS[field.name].value for field in dataclasses.fields(Comparison)}
+    given: dict[str, Any] = {
+        field.name: absl.FLAGS[field.name].value for field in dataclasses.fields(Comparison)
+    }
     return run_comparison(Comparison(**given), cells=flags.cells(), progress=progress_bar)
 
 

@@ -24,7 +24,7 @@ def progress_bar(items: Iterable[Item], label: str) -> Iterable[Item]:
 
 
 def _cache_compilations() -> None:
-    if jax.config.jax_compilation_cache_dir:
+    if jax.config.values["jax_compilation_cache_dir"]:
         return
     folder = platformdirs.user_cache_path("tsjax") / "compiled"
     with contextlib.suppress(OSError):  # A read-only home only costs speed.

@@ -49,7 +49,10 @@ def test_conditioning_equals_the_textbook_formula():
     gain = np.linalg.solve(full[~hidden][:, ~hidden], full[~hidden][:, hidden]).T
     posterior = full[hidden][:, hidden] - gain @ full[~hidden][:, hidden]
     kernel = functools.partial(
-        covariance.condition, np.linalg.inv(full), np.where(hidden, np.nan, window), most_hidden=6
+        covariance.condition,
+        jax.numpy.linalg.inv(full),
+        np.where(hidden, np.nan, window),
+        most_hidden=6,
     )
     mean, variance, draws = np.asarray(jax.jit(jax.vmap(kernel))(np.eye(12)))[..., hidden].swapaxes(
         0, 1

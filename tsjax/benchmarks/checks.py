@@ -4,6 +4,7 @@ A GPU rounds matrix products to TF32 unless told otherwise, which a test on a CP
 tolerances are well below the error of about 1e-3 that this would cause.
 """
 
+import functools
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ import jax
 import numpy as np
 
 from .. import transforms as t
+from ..imputers.default import covariance, recurrence, totals
 from . import references as plain
 
 
@@ -72,3 +74,30 @@ def transform_checks() -> Iterator[Check]:
         right = np.array([reference(x) for x in series.astype(np.float64)])
         error = abs(np.asarray(jax.jit(ours)(series)) - right).max() / abs(right).max()
         yield Check(name, float(error), tolerance)
+
+
+def imputer_checks() -> Iterator[Check]:
+    """The Gramian's kernel against the textbook; the float32 kernels against their float64 runs."""
+    walks = np.random.default_rng(0).normal(size=(201, 64)).cumsum(axis=1) / 8
+    prior, window, seen = walks[1:].T @ walks[1:] / 200, walks[0], np.arange(64) % 16 > 4
+
+    def check(name: str, ours: Any, right: Any, tolerance: float) -> Check:
+        return Check(name, float(abs(np.asarray(ours) - right).max() / abs(right).max()), tolerance)
+
+    with jax.enable_x64(True):
+        given = jax.device_put((np.linalg.inv(prior), np.where(seen, window, np.nan), 0 * window))
+        mean = np.asarray(covariance.condition(*given, most_hidden=20))[0, ~seen]
+    right = prior[~seen][:, seen] @ np.linalg.solve(prior[seen][:, seen], window[seen])
+    yield check("Gramian estimate", mean, right, 1e-8)
+
+    jobs = {
+        "Recurrence estimate": (
+            functools.partial(recurrence.condition, matching=recurrence.SLIDING),
+            (walks[1:], prior, window, seen, seen + 1e-3),
+        ),
+        "Totals": (totals.impose, (np.array([9.0, 40]), window, np.full(64, 0.5), ~seen)),
+    }
+    for name, (kernel, arrays) in jobs.items():
+        with jax.enable_x64(True):
+            right = np.asarray(jax.jit(kernel)(*arrays))
+        yield check(name, jax.jit(kernel)(*arrays), right, 1e-4)

@@ -6,7 +6,7 @@ import statistics
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
-from .checks import transform_checks
+from .checks import imputer_checks, transform_checks
 from .timing import Case, limit_ms, measure
 
 SUITES = {
@@ -15,6 +15,7 @@ SUITES = {
     "startup": "transforms:startup_cases",
     "device": "transforms:device_cases",
     "training": "training:cases",
+    "imputer": "imputer:cases",
 }
 """Each suite's `module:function`, which takes `quick` and yields its cases."""
 
@@ -76,7 +77,7 @@ def run(config: Config, show: Callable[[str], None] = print) -> None:
             raise ValueError(f"There is no suite {suite!r}. Choose from {', '.join(SUITES)}.")
     if config.check:
         show(_header("Check against float64", "Error", "Tolerance", "Result"))
-        checks = list(transform_checks())
+        checks = [*transform_checks(), *imputer_checks()]
         for check in checks:
             show(
                 _row(

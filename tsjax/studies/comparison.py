@@ -141,10 +141,11 @@ def _summary(results: pd.DataFrame) -> str:
         overall[f"{name} coverage"] = by_method["coverage"].agg(name)
     by_set = results.groupby(["method", "dataset"], sort=False)["seconds"].mean().round(1)
     overall["seconds"] = by_set.groupby("method").sum(min_count=1)
-    totals = pd.DataFrame(overall).loc[errors.columns].round(3).fillna("")
+    totals = pd.DataFrame(overall).loc[errors.columns].round(3).astype(object).fillna("")
+    seconds = by_set.dropna().unstack(0)
     return (
         f"Mean squared error on the hidden cells\n\n{markdown(cases)}\n\n"
-        f"Seconds to fit, and to fill one case\n\n{markdown(by_set.dropna().unstack(0).fillna(''))}\n\n"
+        f"Seconds to fit, and to fill one case\n\n{markdown(seconds)}\n\n"
         "Gain is the best peer's error in a case over the method's, as a geometric mean over the "
         f"cases. Coverage is that of the 90% intervals.\n\n{markdown(totals)}"
     )

@@ -62,7 +62,8 @@ def _complete(
     drawn, best = (start._replace(values=start.values.copy()) for _ in range(2))
     for channels in progress(layout.groups(layout.relatedness(start), length), "real gaps"):
         gaps, weights = hidden[channels], None
-        for _ in range(np.searchsorted([0, 0.02, 0.14, 0.3], gaps.mean(axis=1).max())):
+        rounds = np.searchsorted([0, 0.02, 0.14, 0.3], gaps.mean(axis=1).max())
+        for _ in range(rounds * (3 if length <= layout.SHORT else 1)):  # Short ones are cheap.
             fitted = gramian.fit(
                 drawn, channels, length, folds, periods, weights=weights, rough=True
             )
@@ -92,7 +93,11 @@ def fit(
         return Estimators(start, roughness, [], np.zeros(0, bool)), nothing
     blocks = layout.blocks(rng, tape, lengths[0])
     folds = layout.folds(blocks)
-    drawn, best = _complete(rng, tape, start, lengths[0], folds, periods, progress)
+    # Only a Gram matrix relates channels, so with several the rounds need a window that has one.
+    across = len(tape.values) > 1 and not layout.has_gram(tape, lengths[0])
+    drawn, best = _complete(
+        rng, tape, start, lengths[-1 if across else 0], folds, periods, progress
+    )
     with_recurrence = tape.observed_steps >= LEAST_FOR_RECURRENCE
     spans, versions = [], []
     for length in lengths:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from tsjax.imputers.default import covariance
+from tsjax.imputers.default import covariance, layout
 from tsjax.imputers.default.tape import Tape, in_batches, sweep
 
 MOST_WINDOWS = 3000
@@ -102,18 +102,21 @@ def fit(
     filters = covariance.whitening(gram)
 
     def components(gram: np.ndarray) -> covariance.Components:
-        return covariance.Components(filters, covariance.views(filters, gram), kernels)
+        return covariance.Components(
+            filters, covariance.views(filters, gram), jax.device_put(kernels)
+        )
 
     def whitened(gram: np.ndarray) -> np.ndarray:
         return np.asarray(covariance.views(filters, gram))[0]
 
     count = folds.max() + 1
-    if sliding and 4 * length > tape.bounds[-1]:
+    parts: list[tuple[np.ndarray, covariance.Components]] = []
+    if not layout.has_gram(tape, length):
         # Too few windows for a Gram matrix: the kernels alone are weighed, on all the data.
-        whole, parts = components(0 * gram), []
+        whole = components(0 * gram)
         trials = [(whole, whitened(gram))]
     else:
-        whole, parts, trials = components(gram), [], []
+        whole, trials = components(gram), []
         tried = min(count, 1 if mean.size > 512 else 1 + 200 // len(windows) + 128 // mean.size)
         for fold in range(tried if rough else count):
             share = (folds[steps] == fold).mean(axis=1)

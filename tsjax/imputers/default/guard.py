@@ -9,6 +9,7 @@ from tsjax.imputers.default.estimates import Estimators
 from tsjax.imputers.default.tape import Tape
 
 FOREIGN = 9.0  # The mean squared error, in predicted variances, of a series from elsewhere.
+CAUTIOUS = 0.4  # Below one, because the Gramian sees its own fills around each observed cell.
 
 
 class Guard(NamedTuple):
@@ -37,7 +38,7 @@ def fit(evidence: Evidence, *, little_data: bool) -> Guard:
     """A few training series say little about the rest, so then a mild surprise is heeded."""
     if not little_data or len(evidence.means) == 1:
         return Guard(FOREIGN, 2.0)
-    return Guard(float(np.clip(np.quantile(_misfit(evidence, 1)[1], 0.95), 1.5, FOREIGN)), 0.4)
+    return Guard(float(np.clip(np.quantile(_misfit(evidence, 1)[1], 0.95), 1.5, FOREIGN)), CAUTIOUS)
 
 
 def _plain(evidence: Evidence, index: int, surprise: np.ndarray) -> Fill:
@@ -70,8 +71,9 @@ def apply(guard: Guard, estimators: Estimators, evidence: Evidence, fill: Fill) 
         )
         error, surprise = np.where(other_length, short, (error, surprise))
 
+    ratio = np.where(other_length, CAUTIOUS, guard.ratio)
     line_error, line_surprise = _misfit(evidence, 0)
-    odds = (error / (guard.ratio * line_error + 1e-12)).clip(0, 1e6) ** 2
+    odds = (error / (ratio * line_error + 1e-12)).clip(0, 1e6) ** 2
     share = np.repeat(np.where(surprise > guard.surprise, odds / (1 + odds), 0), lengths, axis=1)
     line = _plain(evidence, 0, line_surprise)
     return Fill(*(ours + share * (theirs - ours) for ours, theirs in zip(fill, line, strict=True)))

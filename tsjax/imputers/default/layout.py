@@ -1,5 +1,7 @@
 """Choices made from the data before any fitting: windows, channel groups and folds."""
 
+from typing import Any
+
 import numpy as np
 
 from tsjax.imputers.default.tape import Tape
@@ -27,7 +29,9 @@ def periods(tape: Tape) -> tuple[int, ...]:
     if size < 24:
         return ()
     # Changes have no trend to leak into the spectrum. Padding places a peak between bins.
-    power = sum(np.abs(np.fft.rfft(row - row.mean(), 4 * size)) ** 2 for row in changes) + 1e-12
+    power: Any = (
+        sum(np.abs(np.fft.rfft(row - row.mean(), 4 * size)) ** 2 for row in changes) + 1e-12
+    )
     peaks = 1 + np.flatnonzero((power[1:-1] > power[:-2]) & (power[1:-1] >= power[2:]))
     peaks = np.append(peaks[peaks >= 4 * 3], len(power) - 1)  # A cycle must occur three times.
     strength = power[peaks] / np.sin(np.pi * peaks / (4 * size)) ** 2
@@ -58,6 +62,11 @@ def window_lengths(tape: Tape, cycles: tuple[int, ...], window: int | None) -> l
     if long < 3 or total < 24:
         return []
     return [long, short] if long >= 1.5 * short else [long]
+
+
+def has_gram(tape: Tape, length: int) -> bool:
+    """Whether the tape has enough windows of this length for their Gram matrix to tell much."""
+    return tape.aligned or tape.bounds[-1] >= 4 * length
 
 
 def relatedness(tape: Tape) -> np.ndarray:

@@ -40,6 +40,7 @@ def _bell(offsets: Array, width: float) -> Array:
     return jnp.exp(-0.5 * (offsets / width) ** 2)
 
 
+@jax.default_matmul_precision("highest")
 def nearest(
     bank: Float[Array, "candidate time"],
     window: Array,
@@ -59,6 +60,7 @@ def nearest(
     return jax.lax.top_k(jnp.where(banned[None, :], -jnp.inf, -distance), NEIGHBOURS // parts)[1]
 
 
+@jax.default_matmul_precision("highest")
 def condition(
     neighbours: Float[Array, "neighbour time"],
     prior: Float[Array, "time time"],
@@ -99,7 +101,6 @@ def condition(
 
 
 @functools.partial(jax.jit, static_argnames="matching")
-@jax.default_matmul_precision("highest")
 def _estimate(bank: Array, starts: Array, prior: Array, *batch: Array, matching: Matching) -> Array:
     def one(window: Array, observed: Array, origin: Array) -> Array:
         trust = observed + 1e-3
@@ -110,7 +111,6 @@ def _estimate(bank: Array, starts: Array, prior: Array, *batch: Array, matching:
 
 
 @jax.jit
-@jax.default_matmul_precision("highest")
 def _pilot(bank: Array, starts: Array, windows: Array, origins: Array) -> Array:
     def one(window: Array, origin: Array) -> Array:
         return nearest(bank, window, jnp.ones_like(window), starts == origin, WHOLE_SERIES)

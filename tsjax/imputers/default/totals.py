@@ -32,6 +32,7 @@ def find(tape: Tape) -> Totals | None:
     return None if np.isnan(values).all() else Totals(values.astype(np.float32), np.array(np.inf))
 
 
+@jax.default_matmul_precision("highest")
 def impose(
     totals: Float[Array, " 2"],
     mean: Float[Array, " time"],
@@ -66,7 +67,6 @@ def impose(
 
 
 @jax.jit
-@jax.default_matmul_precision("highest")
 def _impose(*batch: Array) -> Array:
     return jax.vmap(impose)(*batch)
 

@@ -57,7 +57,7 @@ def fit(
 ) -> Model:
     """Fits to a float64 tape."""
     _check_size(tape)
-    fitted = Model(*_moments(tape), ~(tape.values < 0).any(axis=1), None)
+    fitted = Model(*_moments(tape), np.asarray(~(tape.values < 0).any(axis=1)), None)
     if not fitted.spread.any():
         return fitted
     with single_threaded_blas():
