@@ -1,6 +1,7 @@
 """The Gramian estimate: condition a Gaussian, whose covariance is the windows' Gram matrix."""
 
 import functools
+import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from tsjax.imputers.default import covariance, layout
 from tsjax.imputers.default.tape import Tape, in_batches, sweep
 
 MOST_WINDOWS = 3000
+LEVEL_VARIANCE = 0.02
 HIDDEN_SIZES = np.array([48, 96, 144, 224, 352, 512, 768, 1 << 30])  # One compilation each.
 
 
@@ -63,11 +65,18 @@ def _sample(tape: Tape, length: int) -> np.ndarray:
 
 
 def _climb(
-    weights: np.ndarray, trials: list[tuple[covariance.Components, np.ndarray]], rounds: int
+    weights: np.ndarray,
+    trials: list[tuple[covariance.Components, np.ndarray]],
+    rounds: int,
+    width: int,
 ) -> np.ndarray:
-    for _ in range(rounds):
-        up, down = np.sum([covariance.likelihood_slopes(weights, *one) for one in trials], axis=0)
-        weights = np.maximum(weights * np.clip(up / np.maximum(down, 1e-30), 0.1, 10), 1e-9)
+    """Each round takes the next `width` folds. Later ones step less, to even out the folds."""
+    turns = itertools.cycle(trials)
+    for done in range(rounds):
+        taken = itertools.islice(turns, min(width, len(trials)))
+        up, down = np.sum([covariance.likelihood_slopes(weights, *one) for one in taken], axis=0)
+        step = 0.5 if width < len(trials) and 2 * done >= rounds else 1
+        weights = np.maximum(weights * np.clip(up / np.maximum(down, 1e-30), 0.1, 10) ** step, 1e-9)
     return weights
 
 
@@ -110,6 +119,7 @@ def fit(
         return np.asarray(covariance.views(filters, gram))[0]
 
     count = folds.max() + 1
+    width = min(count, 1 if mean.size > 512 else 1 + 200 // len(windows) + 128 // mean.size)
     parts: list[tuple[np.ndarray, covariance.Components]] = []
     if not layout.has_gram(tape, length):
         # Too few windows for a Gram matrix: the kernels alone are weighed, on all the data.
@@ -117,14 +127,12 @@ def fit(
         trials = [(whole, whitened(gram))]
     else:
         whole, trials = components(gram), []
-        tried = min(count, 1 if mean.size > 512 else 1 + 200 // len(windows) + 128 // mean.size)
-        for fold in range(tried if rough else count):
+        for fold in range(width if rough else count):
             share = (folds[steps] == fold).mean(axis=1)
             part_mean, part_gram = describe(windows[share == share.min()])
             parts.append((part_mean, components(part_gram)))
-            if fold < tried:
-                held_out = _moments(windows[share == share.max()], part_mean)
-                trials.append((parts[-1][1], whitened(held_out)))
+            held_out = _moments(windows[share == share.max()], part_mean)
+            trials.append((parts[-1][1], whitened(held_out)))
 
     if weights is None:  # Every component starts with about the same share of the innovations.
         last = np.asarray(filters)[:, -1, -covariance.ORDER - 1 :]
@@ -133,7 +141,10 @@ def fit(
         weights = np.append(np.ones(covariance.COMPONENTS), 1 / (sizes + 1)) / (
             covariance.COMPONENTS + len(kernels)
         )
-    weights = _climb(weights, trials, (4 if rough else 12) * (1 if mean.size > 256 else 3))
+    weights = _climb(weights, trials, (4 if rough else 12) * (1 if mean.size > 256 else 3), width)
+    if sliding and not rough:  # Levels drift beyond what any fold shows, so they stay uncertain.
+        levels = weights[covariance.COMPONENTS + 1 :: len(kernels)]
+        np.maximum(levels, LEVEL_VARIANCE, out=levels)
 
     def gaussian(mean: np.ndarray, mixed: covariance.Components) -> Gramian:
         return Gramian(channels, mean, np.asarray(covariance.precision_matrix(weights, mixed)))

@@ -55,7 +55,7 @@ def fit(
         rng,
         tape,
         cells=int(cells),
-        longest=max(512, 3 * widest),
+        longest=window or max(512, 3 * widest),
         like_real_gaps=recording,
     )
     evidence = estimates.gather(estimators, pieces.tape, pieces.origins, progress, held)
