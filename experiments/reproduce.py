@@ -2,8 +2,9 @@
 
 python experiments/reproduce.py --part=data              # Table 1, Figures 1 to 3
 python experiments/reproduce.py --part=tables --runs=10  # Tables 2 and 3
-python experiments/reproduce.py --part=examples          # Figures 5 to 7
 python experiments/reproduce.py --part=sweep             # Figures 8 and 9
+
+Figures 5 to 7 are the pictures of impute.py with --rep=raw, gasf and rp.
 """
 
 from absl import flags as absl

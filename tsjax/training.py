@@ -106,8 +106,8 @@ def make_optimizer(settings: Training, steps: int, steps_per_check: int) -> Any:
 @functools.partial(jax.jit, static_argnames="optimizer")
 def start(key: PRNGKeyArray, params: Params, *, optimizer: Any) -> State:
     """The state before the first step. It owns its arrays, since steps reuse their memory."""
-    state = jax.tree.map(lambda leaf: jnp.array(leaf, leaf.dtype), (params, optimizer.init(params)))
-    return _spread(State(*state, jax.random.fold_in(key, 0)))
+    own = functools.partial(jax.tree.map, lambda leaf: jnp.array(leaf, leaf.dtype))
+    return _spread(State(own(params), own(optimizer.init(params)), jax.random.fold_in(key, 0)))
 
 
 def _spread(tree: Any, *axes: str) -> Any:

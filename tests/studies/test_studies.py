@@ -79,7 +79,6 @@ def test_names_stay_text_in_the_csv_and_the_picture(tiny, tmp_path):
     [
         ("data", "123", "Table 1"),
         ("tables", "", "Table 3"),
-        ("examples", "567", "Figures 5"),
         ("sweep", "89", "Figure 9"),
     ],
 )

@@ -107,7 +107,7 @@ def _lesson(key: PRNGKeyArray, train: np.ndarray, settings: Autoencoder) -> kern
     scale, scored = _scale(gappy, settings), np.isnan(gappy) & ~np.isnan(train)
     windows, clean = _windows(gappy, settings), _lines(_scaled(train, scale))
     squared = (scale.high - scale.low) ** 2
-    weights = np.float32(scored * squared / (squared.mean() or 1))
+    weights = (scored * squared / (squared.mean() or 1)).astype(np.float32)
     if not settings.tiles:
         return kernels.Lesson(windows, clean, weights)
     random = np.random.default_rng([1, *np.asarray(jax.random.key_data(key))])

@@ -18,9 +18,7 @@ from tsjax.training import Params
 class Windows(NamedTuple):
     """Whole series or tiles of them, scaled to [0, 1]. None holds a hidden value."""
 
-    shown: Float[
-        ArrayLike, "window time"
-    ]  # Gaps hold zeros or straight lines, as the settings say.
+    shown: Float[ArrayLike, "window time"]  # Gaps hold zeros or straight lines.
     lines: Float[ArrayLike, "window time"]  # Gaps hold straight lines.
     hidden: Bool[ArrayLike, "window time"]
 
@@ -101,7 +99,8 @@ def denoise(params: Params, windows: Windows, settings: Autoencoder) -> Array:
 def read(images: ArrayLike, windows: Windows, settings: Autoencoder) -> Array:
     """The series that the images' whole rows point to."""
     reader = functools.partial(read_rows, lambda x: draw(x[None], settings)[0])
-    return jax.vmap(reader)(images, windows.lines, jnp.asarray(windows.hidden, jnp.float32))
+    hidden = jnp.asarray(windows.hidden, jnp.float32)
+    return jax.vmap(reader)(jnp.asarray(images), jnp.asarray(windows.lines), hidden)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -114,7 +113,8 @@ class Loss:
         settings = self.settings
         images = denoise(params, lesson.windows, settings)
         if settings.series_loss:
-            errors, weights = read(images, lesson.windows, settings) - lesson.clean, lesson.weights
+            errors = read(images, lesson.windows, settings) - lesson.clean
+            weights = jnp.asarray(lesson.weights)
         else:
             errors, weights = images - draw(lesson.clean, settings), jnp.ones_like(images)
             if settings.residual:

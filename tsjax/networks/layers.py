@@ -180,7 +180,7 @@ def upsample_conv(x: Array, kernel: Array, bias: Array) -> Array:
         for axis in range(1, x.ndim - 1):
             x = jnp.repeat(x, 2, axis=axis)
         return conv_same(x, kernel, bias)
-    merge = np.float32([[[1, 0, 0], [0, 1, 1]], [[1, 1, 0], [0, 0, 1]]])
+    merge = np.array([[[1, 0, 0], [0, 1, 1]], [[1, 1, 0], [0, 0, 1]]], np.float32)
     merged = jnp.einsum("api,bqj,ijcd->pqcabd", merge, merge, kernel, precision="highest")
     out = _patch_conv(x, rearrange(merged, "p q c a b d -> p q c (a b d)"), 1)
     out = rearrange(out, "n h w (a b d) -> n h w a b d", a=2, b=2)

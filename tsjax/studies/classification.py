@@ -75,16 +75,17 @@ class _Run:
 
     def validated(self, name: str, rep: str, treatment: str) -> tuple[classifiers.Predictor, float]:
         """A classifier trained on four fifths of TRAIN, and its accuracy on the rest."""
-        inputs, labels = (
-            self.inputs(self.dataset.train, rep, treatment, 1),
-            self.dataset.train_labels,
-        )
+        inputs = self.inputs(self.dataset.train, rep, treatment, split=1)
+        labels = self.dataset.train_labels
         held = classifiers.validation_rows(labels, self.seed)
         predict = self.fit(name, inputs[~held], labels[~held])
         return predict, np.mean(predict(inputs[held]) == labels[held]) if held.any() else np.nan
 
-    def test(self, predict: classifiers.Predictor, series: np.ndarray, *seen: str) -> float:
-        return float(np.mean(predict(self.inputs(series, *seen)) == self.dataset.test_labels))
+    def test(
+        self, predict: classifiers.Predictor, series: np.ndarray, rep: str, treatment: str
+    ) -> float:
+        predicted = predict(self.inputs(series, rep, treatment))
+        return float(np.mean(predicted == self.dataset.test_labels))
 
     def paper_rows(self, rep: str) -> Rows:
         """The CNN on one representation. The network trained on clean data serves "linear" too."""
@@ -117,16 +118,10 @@ class _Run:
         gappy = with_gaps(data.test, _HALF_HIDDEN, self.seed)
         for method, fit in fillers.items():
             scores[f"half_{method}"] = self.test(predict, np.asarray(fit()(gappy)), rep, "clean")
-        row = {"classifier": f"chosen_{name}", "rep": rep}
-        return [
-            row
-            | {
-                "treatment": t,
-                "accuracy": score,
-                "validation": validation if t == "clean" else np.nan,
-            }
-            for t, score in scores.items()
-        ]
+        shared = {"classifier": f"chosen_{name}", "rep": rep}
+        rows: Rows = [{**shared, "treatment": t, "accuracy": score} for t, score in scores.items()]
+        rows[0]["validation"] = validation
+        return rows
 
 
 def _tables(results: pd.DataFrame) -> list[str]:
@@ -179,10 +174,8 @@ def run_classification(
     data, settings, rows = load_data(vary(study, rep="rp")), study.autoencoder, []
     if unlabelled := [dataset.name for dataset in data.sets if len(dataset.classes) < 2]:
         raise ValueError(f"{unlabelled[0]} has fewer than two classes. Choose a labelled set.")
-    if (
-        classifier.network is PaperCNN
-        and min(settings.size, *(s.test.shape[-1] for s in data.sets)) < 16
-    ):
+    smallest = min(settings.size, *(dataset.test.shape[-1] for dataset in data.sets))
+    if classifier.network is PaperCNN and smallest < 16:
         raise ValueError("The paper's CNN needs a size, and series, of at least 16 points.")
     for source, sets in data.groups():
         model = functools.cache(functools.partial(_fit_autoencoder, source, progress))
@@ -193,9 +186,8 @@ def run_classification(
             }
             for index, seed in enumerate(study.seeds):
                 run = _Run(dataset, seed, settings, classifier, model, progress)
-                cell = functools.partial(
-                    Cell, cells, settings, classifier, source.train, dataset, seed
-                )
+                inputs = settings, classifier, source.train, dataset, seed
+                cell = functools.partial(Cell, cells, *inputs)
                 paper = [row for rep in REPS for row in cell(rep).get(run.paper_rows, rep)]
                 chosen = cell(fills, study.seed).get(run.chosen_rows, paper, fillers)
                 rows += [{"dataset": dataset.name, "run": index, **row} for row in paper + chosen]

@@ -33,7 +33,8 @@ _FLAGS: dict[str, tuple[Callable[..., Any], str]] = {
 
 def define(base: Study, *, out_dir: str, without: Sequence[str] = ()) -> None:
     """Defines the shared flags as the running script's own, with `base` for their defaults."""
-    defaults, script = flatten(base), {"module_name": sys.argv[0]}
+    defaults = flatten(base)
+    script: dict[str, Any] = {"module_name": sys.argv[0]}
     for name, (kind, text) in _FLAGS.items():
         if name not in without:
             kind(name, defaults[name], text, **script)

@@ -15,9 +15,8 @@ from tsjax.studies.study import Study, flatten, improved, load_data, vary
 
 RUNGS = {
     "the paper": (),
-    "short cosine schedule": ("training",),
+    "tiles": ("tiles", "size", "training"),  # Tiles multiply an epoch's steps, so those need a cap.
     "interpolate": ("interpolate",),
-    "tiles": ("tiles", "size"),
     "mask": ("mask",),
     "residual": ("residual",),
     "rows": ("rows",),
@@ -25,8 +24,7 @@ RUNGS = {
     "series loss": ("series_loss",),
     "skips": ("network",),
     "curvature": ("curvature",),
-    "spread": ("spread",),
-    "own TRAIN": ("train_set",),
+    "own TRAIN": ("train_set", "spread"),  # Short gaps leave `spread` nothing to do.
 }
 """Each rung takes these settings from the improved study, and keeps those of the rungs before."""
 _METHODS = {"gasf": "gasf", "rp": "rp", "1d": "raw"}

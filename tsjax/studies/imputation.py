@@ -100,7 +100,7 @@ def run_imputation(
         look_up("baseline", method, dict.fromkeys(["raw_dae", *scoring.REFERENCES]))
     data, settings = load_data(study), study.autoencoder
     rows: Rows = []
-    figures = {}
+    figures: dict[str, Figure] = {}
     for source, sets in data.groups():
         models = scoring.fit_models(source, settings, study.seeds, progress)
         for run, (seed, model) in enumerate(zip(study.seeds, models, strict=True)):

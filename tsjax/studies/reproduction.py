@@ -1,4 +1,4 @@
-"""The paper's results on imputation: Tables 1 to 3, and Figures 1 to 3 and 5 to 9."""
+"""The paper's results on imputation: Tables 1 to 3, and Figures 1 to 3, 8 and 9."""
 
 from collections.abc import Callable
 
@@ -13,7 +13,7 @@ from tsjax.metrics import mse
 from tsjax.progress import Progress, silent
 from tsjax.studies import scoring
 from tsjax.studies.cells import Folder, Rows
-from tsjax.studies.imputation import BASELINES, COLUMNS, describe_gaps, picture, score_baselines
+from tsjax.studies.imputation import BASELINES, COLUMNS, describe_gaps, score_baselines
 from tsjax.studies.report import Report, markdown, means, with_spread
 from tsjax.studies.study import Data, Study, load_data, vary, with_gaps
 
@@ -36,9 +36,10 @@ def _data(study: Study, data: Data, cells: Folder, progress: Progress) -> Report
         dataset.name: autoencoder.as_rows(dataset.train, study.autoencoder)[0]
         for dataset in _preferring(data.sets, "ECG200", "Coffee")
     }
-    embedding = {"dimension": study.autoencoder.dimension, "delay": study.autoencoder.delay}
+    dimension, delay = study.autoencoder.dimension, study.autoencoder.delay
     recurrences = {
-        name: (x, transforms.recurrence_plot(x, **embedding)) for name, x in shown.items()
+        name: (x, transforms.recurrence_plot(x, dimension=dimension, delay=delay))
+        for name, x in shown.items()
     }
     fields = {name: (x, transforms.gasf(x)) for name, x in shown.items()}
     name, series = list(shown.items())[-1]
@@ -51,22 +52,6 @@ def _data(study: Study, data: Data, cells: Folder, progress: Progress) -> Report
     }
     text = f"Table 1. The data sets.\n\n{markdown(results.set_index('dataset'))}"
     return Report(text, results, {}, figures)
-
-
-def _examples(study: Study, data: Data, cells: Folder, progress: Progress) -> Report:
-    (dataset,) = _preferring(data.sets, "ECG200")
-    rows, figures = [], {}
-    for number, rep in enumerate(("raw", *_IMAGED), start=5):
-        settings, source = vary(study.autoencoder, rep=rep), data.source or dataset
-        model = autoencoder.fit(source.train, settings, seed=study.seed, progress=progress)
-        figures[f"figure{number}"] = picture(model, dataset, study.seed)
-        (row,) = scoring.score_model(model, [dataset], study.seed)
-        rows.append({**row, "method": f"{rep}_dae", "run": 0})
-    results = pd.DataFrame(rows, columns=COLUMNS)
-    table = markdown(with_spread(results, "mse_hidden", "dataset", "method"))
-    return Report(
-        f"Figures 5 to 7. Their networks' MSE on hidden values.\n\n{table}", results, {}, figures
-    )
 
 
 def _score_all(
@@ -147,7 +132,6 @@ def _sweep(study: Study, data: Data, cells: Folder, progress: Progress) -> Repor
 PARTS: dict[str, Callable[[Study, Data, Folder, Progress], Report]] = {
     "data": _data,
     "tables": _tables,
-    "examples": _examples,
     "sweep": _sweep,
 }
 
@@ -159,8 +143,8 @@ def run_reproduction(
 
     Args:
         study: The data and the autoencoder's other settings.
-        part: "data" (Table 1, Figures 1 to 3), "tables" (Tables 2 and 3), "examples" (Figures 5 to
-            7) or "sweep" (Figures 8 and 9).
+        part: "data" (Table 1, Figures 1 to 3), "tables" (Tables 2 and 3) or "sweep" (Figures 8
+            and 9). Figures 5 to 7 are the pictures of `run_imputation`.
         cells: A folder that keeps finished runs, as for `run_ablation`.
         progress: Wraps the long loops.
     """

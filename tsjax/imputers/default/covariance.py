@@ -6,6 +6,7 @@ orders of magnitude than float32 holds, so run the kernels under `jax.enable_x64
 
 from typing import NamedTuple
 
+import chex
 import jax
 import jax.numpy as jnp
 from jax.scipy.linalg import cho_solve, solve_triangular
@@ -138,6 +139,7 @@ def condition(
     It solves on the hidden cells alone, of which there must be at most `most_hidden`. An observed
     cell gets the mean and variance that the rest of the filled window gives it.
     """
+    chex.assert_shape(precision, 2 * window.shape)
     hidden = jnp.isnan(window)
     known = jnp.where(hidden, 0, window)
     cells = jnp.argsort(~hidden)[:most_hidden]

@@ -3,6 +3,7 @@
 import functools
 from typing import NamedTuple
 
+import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -74,6 +75,7 @@ def condition(
     At each time the neighbours count by how well they match nearby. Their covariance is tapered
     with lag, and the prior, scaled to their spread, makes it full rank.
     """
+    chex.assert_equal_shape([window, observed, trust, neighbours[0], prior[0]])
     length = len(window)
     lag = jnp.abs(jnp.arange(length)[:, None] - jnp.arange(length)[None, :]) / length
     trust = trust / trust.sum()
