@@ -179,6 +179,15 @@ def test_series_unlike_the_training_data_do_no_worse_than_a_line(model, change):
     assert ((lower <= truth) & (truth <= upper))[np.isnan(gappy)].mean() > 0.7
 
 
+def test_five_series_with_a_peak_that_others_lack_do_no_worse_than_a_line():
+    rng, time = np.random.default_rng(0), np.arange(24)
+    days = rng.uniform(1, 3, (105, 1)) * np.sin(time / 8) + rng.normal(0, 0.1, (105, 24))
+    days[:5, 8:10] += rng.uniform(2, 8, (5, 1))
+    gappy = hide(days[5:], rate=0.5)
+    filled = tsjax.impute(tsjax.fit(days[:5]), gappy)
+    assert error(filled, days[5:], gappy) < 1.1 * error(line(gappy), days[5:], gappy)
+
+
 def test_shared_totals_help_where_they_hold_and_are_dropped_where_they_do_not():
     def normalised(x):
         return (x - np.nanmean(x, axis=1, keepdims=True)) / np.nanstd(x, axis=1, keepdims=True)

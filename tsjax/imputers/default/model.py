@@ -1,5 +1,6 @@
 """The default imputer on a standardised tape: estimate, blend, refine, meet totals, calibrate."""
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from tsjax.imputers.default import (
     cuts,
     estimates,
     guard,
+    hedge,
     layout,
     refine,
     totals,
@@ -33,6 +35,7 @@ class State(NamedTuple):
     totals: totals.Totals | None
     calibration: calibration.Calibration
     guard: guard.Guard
+    hedged: bool  # A recording is not: its table checks each column for itself.
 
 
 def fit(
@@ -82,11 +85,17 @@ def fit(
         shared,
         law,
         guard.fit(evidence, little_data=tape.observed_steps < LEAST_FOR_NETWORK),
+        not recording and hedge.is_needed(tape),
     )
 
 
 def run(state: State, tape: Tape, progress: Progress) -> Fill:
     """The fill of the hidden cells; 90% of its errors are within 1.645 of its scale."""
+    fill = functools.partial(_fill, state, progress=progress)
+    return hedge.apply(fill, tape, state.estimators.roughness) if state.hedged else fill(tape)
+
+
+def _fill(state: State, tape: Tape, progress: Progress) -> Fill:
     estimators = state.estimators
     evidence = estimates.gather(
         estimators, tape, copies.origins(estimators.training, tape), progress
