@@ -34,6 +34,7 @@ class HeldOut(NamedTuple):
 
     blocks: np.ndarray  # Each training step's block.
     versions: list[Versions]  # For each span, the Gramians that never saw one fold of blocks.
+    priors: list[np.ndarray]  # For each span, the recurrence's priors likewise.
 
 
 def _condition(
@@ -89,7 +90,7 @@ def fit(
     periods = () if tape.aligned else layout.periods(start)
     lengths = layout.window_lengths(start, periods, window)
     if not lengths:
-        nothing = HeldOut(np.zeros(tape.bounds[-1], int), [])
+        nothing = HeldOut(np.zeros(tape.bounds[-1], int), [], [])
         return Estimators(start, roughness, [], np.zeros(0, bool)), nothing
     blocks = layout.blocks(rng, tape, lengths[0])
     folds = layout.folds(blocks)
@@ -99,7 +100,7 @@ def fit(
         rng, tape, start, lengths[-1 if across else 0], folds, periods, progress
     )
     with_recurrence = tape.observed_steps >= LEAST_FOR_RECURRENCE
-    spans, versions = [], []
+    spans, held = [], HeldOut(blocks, [], [])
     for length in lengths:
         groups = layout.groups(layout.relatedness(start), length)
         fits = [
@@ -107,14 +108,15 @@ def fit(
             for group in progress(groups, "covariance")
         ]
         size = length if tape.aligned else min(length, LONGEST_SLIDING_RECURRENCE)
-        priors = np.concatenate([one.covariances[:, :size, :size] for one in fits])
-        priors = priors[np.concatenate(groups).argsort()]
-        nearest = recurrence.fit(rng, best, priors) if with_recurrence else None
+        priors = np.concatenate([one.covariances[..., :size, :size] for one in fits], axis=1)
+        priors = priors[:, np.concatenate(groups).argsort()]
+        nearest = recurrence.fit(rng, best, priors[0]) if with_recurrence else None
         spans.append(Span([one.gramian for one in fits], nearest))
-        versions.append([one.held_out for one in fits])
+        held.versions.append([one.held_out for one in fits])
+        held.priors.append(priors[1:] if len(priors) > 1 else priors)
     names = [name for name in NAMES[: 2 * len(spans)] if with_recurrence or "gramian" in name]
     used = np.array([name not in without for name in names])
-    return Estimators(best, roughness, spans, used), HeldOut(blocks, versions)
+    return Estimators(best, roughness, spans, used), held
 
 
 def gather(
@@ -133,7 +135,10 @@ def gather(
         made.append(Estimate(*_condition(groups, tape, choice)[:2]))
         if span.recurrence is not None:
             guess = np.where(np.isnan(tape.values), made[0].mean, tape.values)
-            found = recurrence.estimate(span.recurrence, estimators.training, tape, guess, origins)
+            priors = held.priors[index] if held else span.recurrence.priors[None]
+            found = recurrence.estimate(
+                span.recurrence.bank, priors, estimators.training, tape, guess, origins, choice
+            )
             made.append(Estimate(*found))
     made = [line, *(one for one, used in zip(made, estimators.used, strict=True) if used)]
     # Far from any gap nothing was computed, and the line stands in.

@@ -29,7 +29,7 @@ class Fitted(NamedTuple):
 
     gramian: Gramian
     held_out: list[Gramian]
-    covariances: np.ndarray  # (channel, time, time)
+    covariances: np.ndarray  # (version, channel, time, time): the Gramian's, then any held out
     weights: np.ndarray
 
 
@@ -151,7 +151,9 @@ def fit(
 
     final = gaussian(mean, whole)
     held_out_versions = [] if rough else [gaussian(*part) for part in parts] or [final]
-    own = np.asarray(covariance.channel_covariances(weights, whole), np.float32)
+    # A sliding window is one of thousands, so holding it out would change nothing.
+    mixes = [whole, *(mixed for _, mixed in parts if not (sliding or rough))]
+    own = np.array([covariance.channel_covariances(weights, one) for one in mixes], np.float32)
     return Fitted(final, held_out_versions, own, weights)
 
 

@@ -133,34 +133,46 @@ def fit(rng: np.random.Generator, training: Tape, priors: np.ndarray) -> Recurre
 
 
 def estimate(
-    fitted: Recurrence, training: Tape, tape: Tape, guess: np.ndarray, origins: np.ndarray
+    bank: banks.Bank,
+    priors: np.ndarray,
+    training: Tape,
+    tape: Tape,
+    guess: np.ndarray,
+    origins: np.ndarray,
+    choice: np.ndarray | None = None,
 ) -> np.ndarray:
     """The mean and the neighbours' spread, as `(2, channel, step)`, one channel at a time.
 
     Args:
-        fitted: From `fit`.
+        bank: From `fit`.
+        priors: Versions of those that `fit` was given, as `(version, channel, time, time)`.
         training: The tape that `fit` saw, with no gaps.
         tape: The series to fill.
         guess: The tape with a first fill, which guides the search where a window is empty.
         origins: For each step, the training step that it is a copy of. Windows that overlap
             it are passed over, or a series would find itself.
+        choice: Which version serves the window that starts at each step; the first by default.
     """
-    bank, priors = fitted
     length = priors.shape[-1]
     matching = WHOLE_SERIES if training.lengths.max() == length else SLIDING
 
     def for_channel(channel: int) -> np.ndarray:
         observed = ~np.isnan(tape.values[channel])
-        fixed = (
-            banks.read(bank, training, channel, length),
-            *jax.device_put((bank.starts, priors[channel])),
-        )
-        kernel = functools.partial(_estimate, *fixed, matching=matching)
+        fixed = banks.read(bank, training, channel, length), jax.device_put(bank.starts)
 
         def on_windows(steps: np.ndarray, inside: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             seen = observed[steps] & inside
             batch = guess[channel][steps], seen, origins[steps[:, 0]]
-            results = in_batches(kernel, min(4096 // length, 64), *batch)
+            chosen = (
+                np.zeros(len(steps), int) if choice is None else choice[steps[:, 0]] % len(priors)
+            )
+            results = np.empty((len(steps), 2, length), np.float32)
+            for version in np.unique(chosen):
+                prior, rows = jax.device_put(priors[version, channel]), chosen == version
+                kernel = functools.partial(_estimate, *fixed, prior, matching=matching)
+                results[rows] = in_batches(
+                    kernel, min(4096 // length, 64), *(a[rows] for a in batch)
+                )
             return results[:, :, None], (seen.mean(axis=1)[:, None, None] + 1e-3) ** 2
 
         return sweep(Tape(guess[channel, None], tape.bounds), length, ~observed, on_windows, 2)
