@@ -18,6 +18,7 @@ _SECONDS = flags.DEFINE_float("seconds", 0.2, "How long to repeat each case.", l
 
 
 def main(argv: list[str]) -> None:
+    logging.set_verbosity(logging.WARNING)  # JAX logs each backend that it lacks.
     with command():
         if argv[1:]:
             raise ValueError(f"Unexpected argument {argv[1]!r}. See --help.")
@@ -27,5 +28,4 @@ def main(argv: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    flags.FLAGS.set_default("verbosity", logging.WARNING)
     app.run(main)

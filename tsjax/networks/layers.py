@@ -102,25 +102,6 @@ def _patch_conv_backward(pad: int, saved: tuple[Array, Array], grad: Array) -> t
 _patch_conv.defvjp(_patch_conv_forward, _patch_conv_backward)
 
 
-@functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
-def _wide_conv(x: Array, kernel: Array, pad: int) -> Array:
-    """For images whose patches would be too large to hold."""
-    return _xla_conv(x, kernel, pad)
-
-
-def _wide_conv_backward(pad: int, saved: tuple[Array, Array], grad: Array) -> tuple[Array, Array]:
-    (x, kernel), side = saved, len(saved[1])
-    # Shifting the input sideways and the gradient downwards stands in for shifting both ways.
-    across = [_pad_space(x, pad)[:, :, j : j + grad.shape[2]] for j in range(side)]
-    down = [jnp.pad(grad, [(0, 0), (i, side - 1 - i), (0, 0), (0, 0)]) for i in range(side)]
-    products = _rows(jnp.concatenate(across, -1)).T @ _rows(jnp.concatenate(down, -1))
-    to_kernel = rearrange(products, "(j c) (i d) -> i j c d", i=side, j=side)
-    return _input_gradient(grad, kernel, pad), to_kernel
-
-
-_wide_conv.defvjp(lambda x, k, pad: (_xla_conv(x, k, pad), (x, k)), _wide_conv_backward)
-
-
 @functools.partial(jax.custom_vjp, nondiff_argnums=(1,))
 def _max_of_parts(x: Array, cuts: Cuts) -> Array:
     """Cuts `x` into equal parts and takes their maximum. Its gradient keeps one byte a cell."""
@@ -163,7 +144,7 @@ def conv_relu_pool(x: Array, kernel: Array, bias: Array, *, pad: int) -> Array:
         moved = [jnp.pad(kernel, [(a, 1 - a), (b, 1 - b), (0, 0), (0, 0)]) for a, b in _CORNERS]
         pooled = _max_of_parts(_thin_conv(x, jnp.concatenate(moved, -1), pad, 2), ((3, 4),))
     else:
-        out = _wide_conv(x, kernel, pad)
+        out = _xla_conv(x, kernel, pad)
         out = out[:, : out.shape[1] // 2 * 2, : out.shape[2] // 2 * 2]
         out = rearrange(out, "n (h a) (w b) c -> n h a w (b c)", a=2, b=2)
         pooled = _max_of_parts(out, ((2, 2), (4, 2)))[:, :, 0]
