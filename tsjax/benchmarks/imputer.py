@@ -23,9 +23,9 @@ def _fit_and_fill(shape: tuple[int, ...], fast: bool) -> np.ndarray:
 
 def cases(quick: bool) -> Iterator[Case]:
     """A base size of `(series, channel, time)`, then ten times as much along each axis."""
-    grown = (np.multiply(BASE, growth).tolist() for growth in 1 + 9 * np.eye(3, dtype=int))
+    grown = (BASE * (1 + 9 * np.eye(3, dtype=int))).tolist()
     for fast in (True,) if quick else (False, True):
         for shape in [(4, 1, 12)] if quick else [BASE, *grown]:
             job = functools.partial(_fit_and_fill, tuple(shape), fast)
             name = "Fast fit and fill" if fast else "Default fit and fill"
-            yield Case(name, " x ".join(map(str, shape)), job, {}, repeated=False)
+            yield Case(name, " x ".join(map(str, shape)), job, {})

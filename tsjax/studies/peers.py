@@ -1,6 +1,7 @@
 """Other imputers. Each takes a TRAIN split and a seed to a function that fills `(series, time)`.
 
-Their libraries are in the `peers` extra, and are imported only when the peer runs.
+Their libraries are in the `peers` extra, and are imported only when the peer runs. Those that solve
+many small systems get one BLAS thread, as our imputer does: with two they can be six times slower.
 """
 
 import functools
@@ -12,6 +13,7 @@ from typing import Any
 import numpy as np
 from scipy import interpolate
 
+from tsjax.imputers.default.tape import single_threaded_blas
 from tsjax.studies.scoring import Filler
 
 
@@ -34,7 +36,10 @@ def gaussian_process(train: np.ndarray, seed: int) -> Filler:
     mean = np.where(np.isnan(mean), np.nanmean(train), mean)
     residuals = np.nan_to_num(np.random.default_rng(seed).permutation(train)[:100] - mean)
     residuals /= residuals.std()
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+    with (
+        warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
+        single_threaded_blas(),
+    ):
         fits = [
             GaussianProcessRegressor(
                 1.0 * kernels.Matern(10, nu=nu) + kernels.WhiteKernel(0.01, (1e-8, 10))
@@ -68,7 +73,10 @@ def iterative(train: np.ndarray, seed: int) -> Filler:
         imputer = IterativeImputer(
             n_nearest_features=nearest, random_state=seed, keep_empty_features=True
         )
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        with (
+            warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
+            single_threaded_blas(),
+        ):
             return imputer.fit_transform(np.concatenate([train, gappy]))[len(train) :]
 
     return fill
