@@ -13,7 +13,7 @@ def test_the_experiment_checks_the_device_and_prints_a_table():
     command = [sys.executable, script, "--check", "--quick", "--suites=device,startup", "--only=RP"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "Device:" in done.stderr
-    assert done.stdout.count("| ok |") == 7
+    assert done.stdout.count("| ok |") == 10
     assert "| RP under jit | 2 x 60 |" in done.stdout and "| First RP" in done.stdout
 
 

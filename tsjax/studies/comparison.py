@@ -22,6 +22,7 @@ from tsjax.studies.peers import PEERS
 from tsjax.studies.report import Report, markdown, means
 from tsjax.studies.scoring import Filler
 from tsjax.studies.trials import Trial
+from tsjax.tables.reading import read_frame
 
 CASE = ["dataset", "pattern", "seed"]
 QUICK_PEERS = ("linear", "pchip", "akima", "cubic")
@@ -110,15 +111,14 @@ def _trials(config: Comparison) -> Iterable[Trial]:
 
 
 def _read_stored(path: str) -> pd.DataFrame:
-    stored = pd.read_csv(path)
+    stored = read_frame(path)
     if not {"dataset", "method", "mse"} <= set(stored) or stored["mse"].dtype.kind not in "fi":
-        raise ValueError(
-            f"{path} needs the comma-separated columns dataset, method and a numeric mse."
-        )
+        raise ValueError(f"{path} needs the columns dataset, method and a numeric mse.")
     defaults = {"pattern": "runs", "seed": 0}
     stored = stored.assign(
         **{name: value for name, value in defaults.items() if name not in stored}
     )
+    stored = stored.assign(method=stored["method"].str.casefold(), seed=stored["seed"].astype(int))
     return stored.loc[stored["method"].map(_is_peer), [*CASE, "method", "mse"]]
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from tsjax.datasets import Dataset
+from tsjax.tables.reading import read_frame
 
 
 class Trial(NamedTuple):
@@ -64,9 +65,9 @@ def collections(
 
 
 def _numbers(path: str | os.PathLike[str]) -> pd.DataFrame:
-    table = pd.read_csv(path, skip_blank_lines=False).select_dtypes("number").astype(float)
+    table = read_frame(path).select_dtypes("number")
     if table.empty:
-        raise ValueError(f"{path} has no column of numbers. Give a plain comma-separated file.")
+        raise ValueError(f"{path} has no column of numbers. Give a table of readings.")
     return table
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from tsjax.tables import numbers
 from tsjax.tables.grid import to_grid
@@ -56,6 +57,18 @@ def _read_column(
     if len(words) > np.isfinite(values[codes]).sum() and is_word.sum() >= np.isfinite(values).sum():
         return Column(name, cells)
     return Column(name, cells, values[codes], words)
+
+
+def read_frame(path: str | os.PathLike[str]) -> pd.DataFrame:
+    """A CSV file's rows in the order given, as floats and text, under lower-case names."""
+    table, _ = read_table(parse_sheet(read_bytes(path)))
+    frame = pd.DataFrame(
+        {
+            i: one.cells if one.numbers is None else one.numbers
+            for i, one in enumerate(table.columns)
+        }
+    )
+    return frame.set_axis([one.name.casefold() for one in table.columns], axis=1)
 
 
 def read_series(

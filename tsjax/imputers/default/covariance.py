@@ -16,7 +16,8 @@ Matrix = Float[Array, "channel time channel time"]
 Filters = Float[Array, "channel time time"]
 
 ORDER = 16  # Of the whitening autoregression.
-COMPONENTS = 12
+COMPONENTS = 14
+HEAD = 4
 
 
 class Components(NamedTuple):
@@ -87,16 +88,20 @@ def _mixture(weights: Array, components: Components) -> Array:
     lag = (jnp.arange(length)[:, None] - jnp.arange(length)[None, :])[None, :, None, :]
     own = jnp.eye(channels)[:, None, :, None]
     near = {width: jnp.exp(-0.5 * (lag / width) ** 2) for width in (0.1, 2, 8, 32)}
-    a, b, c, d, e, f, g, h, i, j, k, m = weights[:COMPONENTS]
+    a, b, c, d, e, f, g, h, i, j, k, m, n, o = weights[:COMPONENTS]
     by_lag = weights[COMPONENTS:].reshape(channels, len(kernels)) @ kernels
     structural = (
         filters @ by_lag[:, jnp.abs(lag[0, :, 0])] @ filters.mT if len(kernels) else 0 * filters
     )
+    # A window's first innovations hold its whole state, which channels may share far more closely
+    # than later ones. Pooling over time would hide that, so with several channels they stand apart.
+    early = jnp.arange(length) < (HEAD if channels > 1 else 0)
+    head, body = (jnp.outer(part, part)[None, :, None, :] for part in (early, ~early))
     return _flat(
-        white * (a + b * near[32] + c * near[8] + d * near[2])
-        + shifted * (e + f * near[8] + g * near[0.1] * own)
-        + stationary * (h + i * own + j * near[32] + k * near[2])
-        + ((m + 1e-5) * (lag == 0) + structural[:, :, None, :]) * own
+        white * (a + b * near[32] + c * near[8] + d * near[2] + n * head)
+        + shifted * (e + f * near[8] + g * near[0.1] * own) * body
+        + stationary * (h + i * own + j * near[32] + k * near[2]) * body
+        + ((m * body + o * head + 1e-5) * (lag == 0) + structural[:, :, None, :]) * own
     )
 
 
