@@ -42,6 +42,14 @@ def test_bad_settings_are_named():
         trials.hidden_cells((2, 5), "point", 0)
 
 
+def test_stored_scores_may_be_typed_in_another_style(tmp_path):
+    (tmp_path / "peers.csv").write_text(
+        "Peers\n\nDataset;Pattern;Seed;Method;MSE\nGENERATEDSMALL;Point20;0;GP;0,25\n\n"
+    )
+    config = Comparison(methods=["linear"], stored=str(tmp_path / "peers.csv"), **SMALL)
+    assert run_comparison(config).results.query("method == 'gp'").mse.tolist() == [0.25]
+
+
 def test_the_hidden_cells_are_those_that_the_stored_scores_were_made_on(shared_data):
     protocol = runpy.run_path(str(shared_data.parent / "yardstick" / "protocol.py"))
     for pattern in ("point20", "point50", "block20"):

@@ -114,12 +114,23 @@ def _read_stored(path: str) -> pd.DataFrame:
     stored = read_frame(path)
     if not {"dataset", "method", "mse"} <= set(stored) or stored["mse"].dtype.kind not in "fi":
         raise ValueError(f"{path} needs the columns dataset, method and a numeric mse.")
-    defaults = {"pattern": "runs", "seed": 0}
-    stored = stored.assign(
-        **{name: value for name, value in defaults.items() if name not in stored}
+    stored = stored[stored["mse"].notna()]
+    keys = pd.DataFrame({"pattern": "runs", "seed": 0, **stored})[[*CASE, "method"]]
+    keys = keys.map(lambda key: f"{key:.0f}" if isinstance(key, float) else str(key).casefold())
+    return keys.assign(mse=stored["mse"])[keys["method"].map(_is_peer)]
+
+
+def _with_stored(results: pd.DataFrame, stored: pd.DataFrame, path: str | None) -> pd.DataFrame:
+    """A peer that was also run here is credited with the better score."""
+    cases = results[CASE].drop_duplicates()
+    keys = cases.map(lambda key: str(key).casefold())
+    matched = cases.join(keys.add_suffix(" key")).merge(
+        stored.rename(columns={name: f"{name} key" for name in CASE})
     )
-    stored = stored.assign(method=stored["method"].str.casefold(), seed=stored["seed"].astype(int))
-    return stored.loc[stored["method"].map(_is_peer), [*CASE, "method", "mse"]]
+    if matched.empty:
+        raise ValueError(f"{path} has no score for these cases. Check its names.")
+    both = pd.concat([results, matched[[*CASE, "method", "mse"]]])
+    return both.groupby([*CASE, "method"], sort=False).min().reset_index()
 
 
 def _is_peer(method: str) -> bool:
@@ -168,10 +179,6 @@ def run_comparison(
                 case = {"dataset": trial.name, "pattern": pattern, "seed": seed, "method": method}
                 rows += [case | row for row in cell.get(_score, fit, trial.truth, hidden)]
     results = pd.DataFrame(rows)
-    if stored is not None:  # A peer that was also run here is credited with the better score.
-        matched = stored.merge(results[CASE].drop_duplicates())
-        if matched.empty:
-            raise ValueError(f"{config.stored} has no score for these cases. Check its names.")
-        results = pd.concat([results, matched]).groupby([*CASE, "method"], sort=False).min()
-        results = results.reset_index()
+    if stored is not None:
+        results = _with_stored(results, stored, config.stored)
     return Report(_summary(results), results, dataclasses.asdict(config))

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from tsjax.datasets import Dataset
-from tsjax.tables.reading import read_frame
+from tsjax.tables.reading import read_series
 
 
 class Trial(NamedTuple):
@@ -65,10 +65,7 @@ def collections(
 
 
 def _numbers(path: str | os.PathLike[str]) -> pd.DataFrame:
-    table = read_frame(path).select_dtypes("number")
-    if table.empty:
-        raise ValueError(f"{path} has no column of numbers. Give a table of readings.")
-    return table
+    return pd.DataFrame({name.casefold(): pd.Series(x) for name, x in read_series(path).items()})
 
 
 def recordings(paths: Sequence[str], seeds: Sequence[int]) -> Iterator[Trial]:

@@ -104,7 +104,9 @@ def data_columns(rows: list[list[str]]) -> list[int]:
     for row in filled[len(filled) // 2 :][-50:]:
         for index, text in enumerate(row):
             votes[index] += _is_datum(text) - _is_word(text)
-    return sorted(index for index, vote in votes.items() if vote > 0) or sorted(votes)
+    # A lone row of data only ties with its header.
+    last = [index for row in filled[-1:] for index, text in enumerate(row) if _is_datum(text)]
+    return sorted(index for index, vote in votes.items() if vote > 0) or last or sorted(votes)
 
 
 def is_heading(row: list[str], columns: list[int]) -> bool:
