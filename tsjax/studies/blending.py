@@ -6,23 +6,13 @@ import pandas as pd
 from tsjax.datasets import Dataset
 from tsjax.imputers import autoencoder
 from tsjax.imputers.autoencoder_settings import look_up
-from tsjax.metrics import mse
+from tsjax.metrics import best_weight, mse
 from tsjax.progress import Progress, silent
 from tsjax.studies.cells import Cell, Folder, Rows
 from tsjax.studies.imputation import label
 from tsjax.studies.report import Report, markdown
 from tsjax.studies.scoring import REFERENCES
 from tsjax.studies.study import Study, load_data, vary, with_gaps
-
-
-def best_weight(ours: np.ndarray, theirs: np.ndarray, truth: np.ndarray) -> float:
-    """The share of `ours`, from 0 to 1, that brings a blend of two fills nearest to the truth.
-
-    >>> best_weight(np.array([4.0]), np.array([0.0]), np.array([1.0]))
-    0.25
-    """
-    step = ours - theirs
-    return float(np.clip(np.nansum(step * (truth - theirs)) / (np.nansum(step**2) or 1), 0, 1))
 
 
 def _blend(study: Study, dataset: Dataset, reference: str, progress: Progress) -> Rows:

@@ -110,21 +110,24 @@ def _trials(config: Comparison) -> Iterable[Trial]:
     )
 
 
+def _key(cell: object) -> str:
+    """A name or a seed, however it was typed."""
+    return f"{cell:.0f}" if isinstance(cell, float) else str(cell).casefold()
+
+
 def _read_stored(path: str) -> pd.DataFrame:
     stored = read_frame(path)
     if not {"dataset", "method", "mse"} <= set(stored) or stored["mse"].dtype.kind not in "fi":
         raise ValueError(f"{path} needs the columns dataset, method and a numeric mse.")
     stored = stored[stored["mse"].notna()]
-    keys = pd.DataFrame({"pattern": "runs", "seed": 0, **stored})[[*CASE, "method"]]
-    keys = keys.map(lambda key: f"{key:.0f}" if isinstance(key, float) else str(key).casefold())
+    keys = pd.DataFrame({"pattern": "runs", "seed": 0, **stored})[[*CASE, "method"]].map(_key)
     return keys.assign(mse=stored["mse"])[keys["method"].map(_is_peer)]
 
 
 def _with_stored(results: pd.DataFrame, stored: pd.DataFrame, path: str | None) -> pd.DataFrame:
     """A peer that was also run here is credited with the better score."""
     cases = results[CASE].drop_duplicates()
-    keys = cases.map(lambda key: str(key).casefold())
-    matched = cases.join(keys.add_suffix(" key")).merge(
+    matched = cases.join(cases.map(_key).add_suffix(" key")).merge(
         stored.rename(columns={name: f"{name} key" for name in CASE})
     )
     if matched.empty:

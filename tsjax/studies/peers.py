@@ -1,13 +1,13 @@
 """Other imputers. Each takes a TRAIN split and a seed to a function that fills `(series, time)`.
 
-Their libraries are in the `peers` extra, and are imported only when the peer runs. Those that solve
-many small systems get one BLAS thread, as our imputer does: with two they can be six times slower.
+Their libraries are in the `peers` extra, and are imported only when the peer runs.
 """
 
+import contextlib
 import functools
 import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -27,19 +27,25 @@ def _spline(kind: Any) -> Callable[[np.ndarray, int], Filler]:
     return lambda train, seed: functools.partial(np.apply_along_axis, fill_one, -1)
 
 
+@contextlib.contextmanager
+def _sklearn_fitting() -> Iterator[None]:
+    """Quiet, and on one BLAS thread as our imputer is: with two, a fit can be six times slower."""
+    from sklearn.exceptions import ConvergenceWarning
+
+    quiet = warnings.catch_warnings(action="ignore", category=ConvergenceWarning)
+    with quiet, single_threaded_blas():
+        yield
+
+
 def gaussian_process(train: np.ndarray, seed: int) -> Filler:
     """TRAIN's mean curve plus the likeliest of three Matérn kernels with noise."""
-    from sklearn.exceptions import ConvergenceWarning
     from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 
     mean, time = np.nanmean(train, axis=0), np.arange(train.shape[1])[:, None]
     mean = np.where(np.isnan(mean), np.nanmean(train), mean)
     residuals = np.nan_to_num(np.random.default_rng(seed).permutation(train)[:100] - mean)
     residuals /= residuals.std()
-    with (
-        warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
-        single_threaded_blas(),
-    ):
+    with _sklearn_fitting():
         fits = [
             GaussianProcessRegressor(
                 1.0 * kernels.Matern(10, nu=nu) + kernels.WhiteKernel(0.01, (1e-8, 10))
@@ -64,7 +70,6 @@ def knn(train: np.ndarray, seed: int) -> Filler:
 
 def iterative(train: np.ndarray, seed: int) -> Filler:
     """It learns from the gappy series as well as from TRAIN, which no other method here does."""
-    from sklearn.exceptions import ConvergenceWarning
     from sklearn.experimental import enable_iterative_imputer  # noqa: F401
     from sklearn.impute import IterativeImputer
 
@@ -73,10 +78,7 @@ def iterative(train: np.ndarray, seed: int) -> Filler:
         imputer = IterativeImputer(
             n_nearest_features=nearest, random_state=seed, keep_empty_features=True
         )
-        with (
-            warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
-            single_threaded_blas(),
-        ):
+        with _sklearn_fitting():
             return imputer.fit_transform(np.concatenate([train, gappy]))[len(train) :]
 
     return fill

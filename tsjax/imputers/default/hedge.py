@@ -11,6 +11,7 @@ import numpy as np
 from tsjax.imputers.default import cuts, linear
 from tsjax.imputers.default.blend import Fill
 from tsjax.imputers.default.tape import Tape
+from tsjax.metrics import best_weight
 
 FEW_SERIES, FEW_CELLS = 20, 20_000
 TRIAL_CELLS, MOST_COPIES = 60_000, 16
@@ -42,13 +43,12 @@ def apply(run: Callable[[Tape], Fill], tape: Tape, roughness: np.ndarray) -> Fil
     mean, scale = fill.mean.copy(), fill.scale.copy()
     for channel in np.flatnonzero(tested.any(axis=1)):
         cells = channel, tested[channel]
-        miss, step = (sample.values - trial.mean)[cells], (trial_line - trial.mean)[cells]
-        different = min(len(miss), int((~np.isnan(tape.values[channel])).sum()))
+        truth, fills, lines = sample.values[cells], trial.mean[cells], trial_line[cells]
+        different = min(len(truth), int((~np.isnan(tape.values[channel])).sum()))
         belief = different / (different + PRIOR_CELLS)
-        share = belief * np.clip(miss @ step / (step @ step + 1e-12), 0, 1)
-        excess = (
-            np.quantile(np.abs(miss - share * step) / (trial.scale[cells] + 1e-12), 0.9) / 1.645
-        )
+        share = belief * best_weight(lines, fills, truth)
+        misses = np.abs(truth - fills - share * (lines - fills))
+        excess = np.quantile(misses / (trial.scale[cells] + 1e-12), 0.9) / 1.645
         mean[channel] += share * (line - fill.mean)[channel]
         scale[channel] *= max(excess, 1) ** belief
     return Fill(mean, scale)
