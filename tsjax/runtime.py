@@ -10,6 +10,8 @@ import jax
 import platformdirs
 from tqdm import tqdm
 
+from tsjax.origin import is_bad_input
+
 Item = TypeVar("Item")
 
 
@@ -35,8 +37,11 @@ def _cache_compilations() -> None:
 
 
 @contextlib.contextmanager
-def command() -> Iterator[None]:
-    """Runs a command's body: caches compilations, names the device, reports bad input in a line."""
+def command(*, runs_user_code: bool = False) -> Iterator[None]:
+    """Runs a command's body: caches compilations, names the device, reports bad input in a line.
+
+    An experiment `runs_user_code`, whose bugs keep their tracebacks.
+    """
     _cache_compilations()
     # Unwinding, rather than dying at once, removes any half-written scratch file.
     previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
@@ -44,6 +49,8 @@ def command() -> Iterator[None]:
     try:
         yield
     except (ValueError, OSError) as error:
+        if runs_user_code and not is_bad_input(error):
+            raise
         raise SystemExit(f"error: {error}") from None
     except KeyboardInterrupt:
         raise SystemExit(130) from None

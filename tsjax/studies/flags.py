@@ -98,7 +98,7 @@ def run(experiment: Callable[[], Report]) -> None:
 
     def main(arguments: list[str]) -> None:
         logging.set_verbosity(logging.WARNING)  # JAX logs each backend that it lacks.
-        with command():
+        with command(runs_user_code=True):
             if arguments[1:]:
                 raise ValueError(f"Unexpected {arguments[1]!r}. Write each option as --name=value.")
             folder = Path(flags.FLAGS.out_dir)
