@@ -3,6 +3,7 @@ import dataclasses
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 import pytest
 
 from tsjax.training import Training, train, train_runs
@@ -92,3 +93,22 @@ def test_bad_settings_are_named(bad):
 def test_a_diverged_run_is_an_error():
     with pytest.raises(ValueError, match="not finite"):
         train(KEY, ZEROS, squared_error, (X, Y * np.nan), settings=Training(epochs=2))
+
+
+@pytest.mark.parametrize("optimizer", ["sgd", optax.sgd, optax.sgd(0.01)])
+def test_an_own_optimiser_takes_the_steps(optimizer):
+    settings = Training(steps=1, batch_size=30, optimizer=optimizer, schedule="constant")
+    trained = train(KEY, ZEROS, squared_error, (X, Y), settings=settings)
+    np.testing.assert_allclose(trained.params, 0.01 * 2 * X.T @ Y / 30, rtol=1e-5)
+
+
+def test_weight_decay_under_a_schedule_is_adamws():
+    settings = Training(epochs=20, batch_size=30, schedule="cosine", weight_decay=2.0)
+    optimizer = optax.adamw(optax.warmup_cosine_decay_schedule(0, 0.01, 1, 20), weight_decay=2.0)
+    weights, state = ZEROS + 1, optimizer.init(ZEROS)
+    for _ in range(20):
+        slopes = 2 * X.T @ (X @ np.asarray(weights) - Y) / 30
+        updates, state = optimizer.update(slopes, state, weights)
+        weights = weights + updates
+    trained = train(KEY, ZEROS + 1, squared_error, (X, Y), settings=settings)
+    np.testing.assert_allclose(trained.params, weights, rtol=1e-5)

@@ -38,11 +38,11 @@ print(json.dumps({"losses": [run.losses.tolist() for run in runs], "devices": ma
 """
 
 
-def launch(devices, *arguments):
+def launch(devices, *arguments, job=JOB):
     env = dict(os.environ)
     env |= {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": str(devices)}
     env |= {"JAX_ENABLE_COMPILATION_CACHE": "false"}  # The layouts are seen while compiling.
-    command = [sys.executable, "-c", JOB, *arguments]
+    command = [sys.executable, "-c", job, *arguments]
     return subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True)
 
 
@@ -73,3 +73,34 @@ def test_two_processes_equal_one(alone):
     for result in results(*(launch(1, "steps", address, rank) for rank in "01")):
         assert result["devices"] == 2
         np.testing.assert_allclose(result["losses"], alone["losses"], rtol=1e-4)
+
+
+PLACED = """
+import json
+import jax
+import numpy as np
+from tsjax.training import Training, train
+
+x = np.full((40, 24), 0.5, np.float32)
+key, weights = jax.random.key(0), np.ones(24, np.float32)
+mesh = jax.make_mesh((jax.device_count(),), ("data",))
+sharded = jax.device_put(x, jax.NamedSharding(mesh, jax.P("data")))
+
+def loss(weights, batch, key):
+    return ((batch @ weights - 1) ** 2).mean()
+
+def run(key, weights, examples, fused=False):
+    settings = Training(epochs=2, batch_size=20, optimizer="sgd", fused=fused)
+    return train(key, weights, loss, examples, settings=settings).losses.tolist()
+
+found = [run(*jax.device_put((key, weights, x), jax.devices()[-1])), run(key, weights, sharded)]
+with jax.set_mesh(mesh):
+    found.append(run(jax.random.key(0), jax.numpy.ones(24), sharded, fused=True))
+print(json.dumps(found))
+"""
+
+
+def test_pinned_and_sharded_input_and_a_mesh_that_does_not_divide_the_batch():
+    # Each of the four steps multiplies the error of 11 by 1 - 0.01 * 2 * 24 * 0.5 ** 2.
+    losses = ((11 * 0.88 ** np.arange(4)) ** 2).reshape(2, 2).mean(axis=1)
+    np.testing.assert_allclose(results(launch(8, job=PLACED))[0], [losses] * 3, rtol=1e-4)

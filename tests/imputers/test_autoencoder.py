@@ -5,8 +5,8 @@ import jax
 import numpy as np
 import pytest
 
-from tsjax.imputers import autoencoder, autoencoder_tiles
-from tsjax.imputers.autoencoder_settings import IMPROVEMENTS, Autoencoder
+from tsjax.imputers import autoencoder
+from tsjax.imputers.autoencoder import IMPROVEMENTS, Autoencoder, tiles
 from tsjax.imputers.baselines import linear
 from tsjax.metrics import mse
 from tsjax.training import Training
@@ -84,17 +84,20 @@ def test_zeros_go_in_before_scaling():
 def test_tiles_cover_every_time_at_linear_cost(length, width, stride):
     series, times = (
         RANDOM.normal(size=(2, length)),
-        autoencoder_tiles.covering(length, width, stride),
+        tiles.covering(length, width, stride),
     )
-    tiles = autoencoder_tiles.cut(series, times[None])
-    np.testing.assert_allclose(autoencoder_tiles.stitch(tiles, times, length), series)
+    cut = tiles.cut(series, times[None])
+    np.testing.assert_allclose(tiles.stitch(cut, times, length), series)
     assert times.size <= 2 * length + 2 * width * stride
 
 
 @pytest.mark.parametrize(
     ("settings", "series", "message"),
     [
-        ({"rep": "mtf"}, TRAIN, "Unknown representation 'mtf'. Choose from gasf"),
+        ({"rep": "rp+dtw"}, TRAIN, "Unknown representation 'dtw'. Choose from gasf"),
+        ({"rep": "rp+raw"}, TRAIN, "Stack only images with images"),
+        ({"rep": "mtf", "rows": True}, TRAIN, "no gradient, which rows"),
+        ({"loss": "l3"}, TRAIN, "Unknown loss"),
         ({"pattern": "holes"}, TRAIN, "Unknown gap pattern"),
         ({"rate": 20}, TRAIN, "rate must lie between 0 and 1"),
         ({"size": 30}, TRAIN, "multiple of 4"),
@@ -102,7 +105,7 @@ def test_tiles_cover_every_time_at_linear_cost(length, width, stride):
         ({"network": nn.Sequential([nn.Dense(1)])}, TRAIN, "tuples, not lists"),
         ({}, TRAIN * np.inf, "finite"),
         ({}, TRAIN * np.nan, "all empty"),
-        ({"network": nn.Dense(2), "size": 4}, TRAIN, "return one channel"),
+        ({"network": nn.Dense(2), "size": 4}, TRAIN, "return 1 channel"),
     ],
 )
 def test_bad_input_is_named(settings, series, message):

@@ -14,6 +14,8 @@ from tsjax.benchmarks.timing import Call, Case, Limit, optional
 from tsjax.networks.autoencoders import ConvDAE
 from tsjax.networks.classifiers import PaperCNN
 from tsjax.studies.classifiers import CrossEntropy
+from tsjax.training import steps
+from tsjax.training.settings import make_optimizer
 
 _BATCH, _CLASSES = 20, 10
 _STEPS = 10  # In a row, as in training: PyTorch's threads spin after a call, and slow what follows.
@@ -24,13 +26,13 @@ def _squared_error(params: training.Params, batch: Any, key: jax.Array) -> jax.A
 
 
 def _our_step(network: nn.Module, loss: training.Loss, batch: tuple[np.ndarray, ...]) -> Call:
-    key, optimizer = jax.random.key(0), training.make_optimizer(training.Training(), 1000, 5)
-    state = training.start(key, jax.jit(network.init)(key, batch[0]), optimizer=optimizer)
+    key, optimizer = jax.random.key(0), make_optimizer(training.Training(), 1000, 5)
+    state = steps.start(key, jax.jit(network.init)(key, batch[0]), optimizer=optimizer)
 
     def call() -> jax.Array:
         nonlocal state
         for _ in range(_STEPS):
-            state, value = training.step(state, batch, loss=loss, optimizer=optimizer)
+            state, value = steps.step(state, batch, loss=loss, optimizer=optimizer)
         return value
 
     return call

@@ -1,4 +1,4 @@
-"""Denoising autoencoders: `(batch, *space, channel)` in, `(batch, *space, 1)` out."""
+"""Denoising autoencoders: `(batch, *space, channel)` in, `(batch, *space, outputs)` out."""
 
 import flax.linen as nn
 import jax.numpy as jnp
@@ -16,10 +16,12 @@ class ConvDAE(nn.Module):
         widths: The channels of the two encoder layers.
         skips: Adds a path around each pooling, so that detail need not cross the bottleneck, and
             starts from an output of zero.
+        outputs: The channels of the result.
     """
 
     widths: tuple[int, int] = (16, 32)
     skips: bool = False
+    outputs: int = 1
 
     @nn.compact
     def __call__(self, x: Array) -> Array:
@@ -32,9 +34,9 @@ class ConvDAE(nn.Module):
         encode1, encode2 = weights("encode1", x.shape[-1], narrow), weights("encode2", narrow, wide)
         decode1, decode2 = (
             weights("decode1", wide, narrow),
-            weights("decode2", narrow, 1, last=True),
+            weights("decode2", narrow, self.outputs, last=True),
         )
-        direct = weights("direct", x.shape[-1], 1, last=True) if self.skips else None
+        direct = weights("direct", x.shape[-1], self.outputs, last=True) if self.skips else None
 
         def network(x: Array) -> Array:
             half = layers.conv_relu_pool(x, *encode1, pad=pad)

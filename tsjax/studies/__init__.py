@@ -1,7 +1,6 @@
 """The library side of the experiments: settings in, a `Report` of tables and figures out."""
 
-from tsjax.imputers.autoencoder_settings import IMPROVEMENTS, Autoencoder
-from tsjax.imputers.representations import Representation
+from tsjax.imputers.autoencoder import IMPROVEMENTS, Autoencoder, Representation
 from tsjax.studies.ablation import run_ablation
 from tsjax.studies.blending import run_blending
 from tsjax.studies.classification import Classifier, run_classification

@@ -5,7 +5,7 @@ import pandas as pd
 
 from tsjax.datasets import Dataset
 from tsjax.imputers import autoencoder
-from tsjax.imputers.autoencoder_settings import look_up
+from tsjax.imputers.autoencoder import look_up
 from tsjax.metrics import best_weight, mse
 from tsjax.progress import Progress, silent
 from tsjax.studies.cells import Cell, Folder, Rows

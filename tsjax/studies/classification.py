@@ -11,7 +11,7 @@ import pandas as pd
 
 from tsjax.datasets import Dataset
 from tsjax.imputers import autoencoder
-from tsjax.imputers.autoencoder_settings import Autoencoder, look_up
+from tsjax.imputers.autoencoder import Autoencoder, look_up
 from tsjax.networks.classifiers import PaperCNN
 from tsjax.progress import Progress, silent
 from tsjax.studies import classifiers, treatments

@@ -11,7 +11,7 @@ import numpy as np
 import optax
 from jaxtyping import Array, PRNGKeyArray
 
-from tsjax.imputers.autoencoder import in_chunks
+from tsjax.networks.calling import in_chunks
 from tsjax.networks.classifiers import DilatedFeatures
 from tsjax.progress import Progress, silent
 from tsjax.training import Params, Training, train

@@ -12,7 +12,7 @@ import pandas as pd
 import tsjax
 from tsjax import datasets
 from tsjax.imputers import autoencoder
-from tsjax.imputers.autoencoder_settings import Autoencoder, look_up
+from tsjax.imputers.autoencoder import Autoencoder, look_up
 from tsjax.imputers.collection import Interval
 from tsjax.metrics import mse
 from tsjax.progress import Progress, silent

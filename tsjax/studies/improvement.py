@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from tsjax.imputers.autoencoder_settings import IMPROVEMENTS, look_up
+from tsjax.imputers.autoencoder import IMPROVEMENTS, look_up
 from tsjax.progress import Progress, silent
 from tsjax.studies import scoring
 from tsjax.studies.cells import Folder, Rows

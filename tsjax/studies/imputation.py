@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from tsjax import plots
 from tsjax.datasets import Dataset
 from tsjax.imputers import autoencoder
-from tsjax.imputers.autoencoder_settings import Autoencoder, look_up
+from tsjax.imputers.autoencoder import Autoencoder, look_up
 from tsjax.progress import Progress, silent
 from tsjax.studies import scoring
 from tsjax.studies.cells import Folder, Rows

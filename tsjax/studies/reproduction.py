@@ -8,7 +8,7 @@ import pandas as pd
 from tsjax import plots, transforms
 from tsjax.datasets import Dataset
 from tsjax.imputers import autoencoder
-from tsjax.imputers.autoencoder_settings import look_up
+from tsjax.imputers.autoencoder import look_up
 from tsjax.metrics import mse
 from tsjax.progress import Progress, silent
 from tsjax.studies import scoring

@@ -9,7 +9,7 @@ import numpy as np
 import tsjax
 from tsjax.datasets import Dataset
 from tsjax.imputers import autoencoder, baselines
-from tsjax.imputers.autoencoder_settings import Autoencoder, look_up
+from tsjax.imputers.autoencoder import Autoencoder, look_up
 from tsjax.metrics import mse
 from tsjax.progress import Progress, silent
 from tsjax.studies.cells import Cell, Folder, Rows

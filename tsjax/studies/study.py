@@ -11,7 +11,7 @@ import numpy as np
 from tsjax import datasets
 from tsjax.datasets import Dataset
 from tsjax.imputers import autoencoder
-from tsjax.imputers.autoencoder_settings import IMPROVEMENTS, Autoencoder
+from tsjax.imputers.autoencoder import IMPROVEMENTS, Autoencoder
 
 Settings = TypeVar("Settings")
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tsjax.imputers import autoencoder
-from tsjax.imputers.autoencoder_settings import Autoencoder
+from tsjax.imputers.autoencoder import Autoencoder
 from tsjax.studies.scoring import REFERENCES
 from tsjax.studies.study import vary
 

@@ -1,17 +1,24 @@
 """The choices that make up an autoencoder, from the paper's to the improved one."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import flax.linen as nn
+import optax
 
 from tsjax import gaps
-from tsjax.imputers.representations import REPRESENTATIONS, Representation
 from tsjax.networks.autoencoders import ConvDAE, DenseDAE
 from tsjax.training import Training
 
+from .representations import REPRESENTATIONS, Representation, stack
+
 NETWORKS = {"paper": ConvDAE(), "conv": ConvDAE(), "skips": ConvDAE(skips=True)}
+LOSSES = {
+    "mse": optax.squared_error,
+    "mae": lambda restored, clean: abs(restored - clean),
+    "huber": lambda restored, clean: optax.huber_loss(restored, clean, delta=0.1),
+}
 LARGEST_SIZE = 512
 
 
@@ -27,14 +34,20 @@ class Autoencoder:
     """A denoising autoencoder and the gaps that it learns to fill. The defaults are the paper's.
 
     Attributes:
-        rep: "gasf", "gadf", "rp", "raw", or a `Representation`.
+        rep: "gasf", "gadf", "rp", "mtf", "raw", images joined as in "rp+gasf", or a
+            `Representation`.
         size: The side of an image, a multiple of 4.
         dimension: The dimension of a recurrence plot's delay vectors.
         delay: Their delay.
+        bins: The bins of a Markov transition field.
         pattern: The name of a pattern in `tsjax.gaps`, or a function like those.
         rate: The share of each series that is hidden.
         network: "paper" (convolutional, but dense for "raw"), "conv", "skips", or a Linen module
-            from `(batch, *space, channel)` to `(batch, *space, 1)`.
+            from `(batch, *space, channel)` to as many channels as the representation has. Dropout
+            and batch normalisation, and an argument such as `train`, are switched for it.
+        loss: "mse", "mae", "huber", or a function of `(restored, clean)` that gives a cost for
+            each cell or one for the batch. If it has a parameter `hidden`, that gets the share
+            of each cell that depends on a gap.
         training: The optimiser and its limits.
         interpolate: Draw straight lines across the gaps, rather than zeros, before imaging.
         mask: Add a channel that marks the hidden rows and columns.
@@ -51,9 +64,11 @@ class Autoencoder:
     size: int = 64
     dimension: int = 3
     delay: int = 10
+    bins: int = 8
     pattern: str | gaps.Pattern = "scattered"
     rate: float = 0.2
     network: str | nn.Module = "paper"
+    loss: str | Callable[..., Any] = "mse"
     training: Training = Training()  # noqa: RUF009 (it is frozen)
     interpolate: bool = False
     mask: bool = False
@@ -65,9 +80,9 @@ class Autoencoder:
     spread: bool = False
 
     def __post_init__(self) -> None:
-        _ = self.representation, self.hide  # An unknown name is refused here.
+        _ = self.representation, self.hide, self.cost  # An unknown name is refused here.
         try:
-            hash(self.module)
+            hash(self.module(1))
         except TypeError:
             raise ValueError("jit must hash the network. Give it tuples, not lists.") from None
         if not 0 < self.rate < 1:
@@ -80,7 +95,19 @@ class Autoencoder:
     @property
     def representation(self) -> Representation:
         """What `rep` names."""
-        return look_up("representation", self.rep, REPRESENTATIONS)
+        names = self.rep.split("+") if isinstance(self.rep, str) else [self.rep]
+        parts = [look_up("representation", name, REPRESENTATIONS) for name in names]
+        return parts[0] if len(parts) == 1 else stack(*parts)
+
+    @property
+    def cost(self) -> Callable[..., Any]:
+        """What `loss` names."""
+        return look_up("loss", self.loss, LOSSES)
+
+    @property
+    def reads_rows(self) -> bool:
+        """Whether series come back by `read_rows`, not by the representation's own inverse."""
+        return self.rows or self.series_loss or self.representation.invert is None
 
     @property
     def hide(self) -> gaps.Pattern:
@@ -92,17 +119,17 @@ class Autoencoder:
         """Whether this is the paper's baseline on the raw series."""
         return self.rep == "raw" and self.network == "paper"
 
-    @property
-    def module(self) -> nn.Module:
-        """What `network` names."""
+    def module(self, channels: int) -> nn.Module:
+        """What `network` names, for a representation with so many channels."""
         if self.dense:
             return DenseDAE(bounded=not self.residual)
-        return look_up("network", self.network, NETWORKS)
+        network = look_up("network", self.network, NETWORKS)
+        return network.clone(outputs=channels) if isinstance(self.network, str) else network
 
     @property
     def overhang(self) -> int:
         """How many more points a series has than its full image has rows."""
-        return (self.dimension - 1) * self.delay * self.representation.embedded
+        return (self.dimension - 1) * self.delay * any(self.representation.embeddings)
 
     @property
     def traced(self) -> "Autoencoder":

@@ -1,10 +1,11 @@
-"""The paper's denoising autoencoder: image a gappy series, restore the image, read it back.
+"""The autoencoder's host side, which checks, scales and cuts.
 
-This is the host side, which checks, scales and cuts. Series are `(..., time)` with NaN in the gaps.
+Series are `(..., time)` with NaN in the gaps. Images have an axis of channels, last, only if the
+representation has several.
 """
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -13,22 +14,22 @@ from jaxtyping import PRNGKeyArray
 from numpy.typing import ArrayLike
 
 from tsjax import transforms
-from tsjax.imputers import autoencoder_kernels as kernels
-from tsjax.imputers import autoencoder_tiles as tiles
-from tsjax.imputers.autoencoder_settings import Autoencoder
 from tsjax.imputers.baselines import linear
+from tsjax.networks.calling import in_chunks
 from tsjax.progress import Progress, silent
-from tsjax.training import Params, train_runs
+from tsjax.training import Epoch, Variables, train_runs
 
-_CHUNK = 16  # Windows in a call. One fixed shape compiles once, and a small one stays in cache.
+from . import kernels, tiles
+from .settings import Autoencoder
 
 
 class Fitted(NamedTuple):
-    """A trained autoencoder, and each epoch's loss."""
+    """A trained autoencoder, each epoch's loss, and the epochs after which the rate was cut."""
 
     settings: Autoencoder
-    params: Params
+    params: Variables
     losses: np.ndarray
+    cuts: tuple[int, ...] = ()
 
 
 class Restored(NamedTuple):
@@ -36,15 +37,6 @@ class Restored(NamedTuple):
 
     series: np.ndarray
     images: np.ndarray
-
-
-def in_chunks(function: Callable[..., Any], *arrays: Any, size: int = _CHUNK) -> np.ndarray:
-    """Applies `function` to `size` rows of the pytrees at a time, padding the last call."""
-    count, results = len(jax.tree.leaves(arrays)[0]), []
-    for start in range(0, count, size):
-        rows = np.minimum(np.arange(start, start + size), count - 1)
-        results.append(function(*jax.tree.map(lambda leaf, rows=rows: leaf[rows], arrays)))
-    return np.concatenate(results)[:count]
 
 
 def as_rows(series: ArrayLike, settings: Autoencoder) -> np.ndarray:
@@ -117,6 +109,24 @@ def _lesson(key: PRNGKeyArray, train: np.ndarray, settings: Autoencoder) -> kern
     return kernels.Lesson(_cut(windows, times), *answers)
 
 
+def _check_readable(length: int, settings: Autoencoder) -> None:
+    """Refuses to follow a gradient that is zero, which would leave the straight lines in place."""
+    if not (settings.reads_rows or settings.curvature):
+        return
+    trial = np.random.default_rng(0).random((4, length), np.float32)
+    if kernels.has_gradient(trial, settings):
+        return
+    if settings.representation.invert:
+        raise ValueError(
+            "This representation has no gradient, which rows, series_loss and curvature need. "
+            "Switch those off, or choose another."
+        )
+    raise ValueError(
+        "This representation has no gradient and no inverse, so no series can be read from it. "
+        "Give it invert=, such as tsjax.imputers.autoencoder.read_by_regression."
+    )
+
+
 def fit_runs(
     train: ArrayLike, settings: Autoencoder, *, seeds: Sequence[int], progress: Progress = silent
 ) -> list[Fitted]:
@@ -129,6 +139,8 @@ def fit_runs(
         settings = dataclasses.replace(settings, size=rows.shape[-1])
     starts, keys = zip(*(jax.random.split(jax.random.key(seed)) for seed in seeds), strict=True)
     sample = jax.tree.map(lambda leaf: leaf[:1], _lesson(keys[0], rows, settings).windows)
+    _check_readable(sample.lines.shape[-1], settings)
+    epochs: list[Epoch] = []
     runs = train_runs(
         keys,
         [kernels.initialize(key, sample, settings) for key in starts],
@@ -137,8 +149,11 @@ def fit_runs(
         settings=settings.training,
         progress=progress,
         label="autoencoder",
+        watch=epochs.append,
     )
-    return [Fitted(settings, *run) for run in runs]
+    cuts = [[epoch.cuts for epoch in epochs if epoch.run == run] for run in range(len(runs))]
+    cut_after = [tuple(np.flatnonzero(np.diff(counts, prepend=0)).tolist()) for counts in cuts]
+    return [Fitted(settings, *run, after) for run, after in zip(runs, cut_after, strict=True)]
 
 
 def fit(
@@ -148,28 +163,39 @@ def fit(
     return fit_runs(train, settings, seeds=[seed], progress=progress)[0]
 
 
+def _plain(images: np.ndarray) -> np.ndarray:
+    return images[..., 0] if images.shape[-1] == 1 else images
+
+
+def _images(scaled: Any, settings: Autoencoder) -> np.ndarray:
+    return in_chunks(lambda chunk: kernels.draw(chunk, settings), scaled)
+
+
+def _clean_images(series: np.ndarray, gappy: np.ndarray, settings: Autoencoder) -> np.ndarray:
+    return _images(_lines(_scaled(series, _scale(gappy, settings))), settings)
+
+
 def draw(series: np.ndarray, gappy: np.ndarray, settings: Autoencoder) -> np.ndarray:
     """Images of `(series, time)` on the scale of `gappy`, so that they compare with `restore`'s."""
-    scaled = _lines(_scaled(series, _scale(gappy, settings)))
-    return in_chunks(lambda chunk: kernels.draw(chunk, settings), scaled)
+    return _plain(_clean_images(series, gappy, settings))
 
 
 def draw_input(gappy: np.ndarray, settings: Autoencoder) -> np.ndarray:
     """Images of `(series, time)` as the network gets them, with zeros or lines in the gaps."""
-    return in_chunks(lambda chunk: kernels.draw(chunk, settings), _windows(gappy, settings).shown)
+    return _plain(_images(_windows(gappy, settings).shown, settings))
 
 
 def _read(images: np.ndarray, windows: Any, settings: Autoencoder) -> np.ndarray:
     invert = settings.representation.invert
-    if invert is None or settings.rows or settings.series_loss:
+    if invert is None or settings.reads_rows:
         return in_chunks(lambda *chunk: kernels.read(*chunk, settings), images, windows)
-    series = invert(images, np.where(windows.hidden, np.nan, windows.lines), settings)
+    series = invert(_plain(images), np.where(windows.hidden, np.nan, windows.lines), settings)
     return np.where(np.isnan(series), windows.lines, series)  # No pixel may depend on a time.
 
 
 def _restore_windows(model: Fitted, windows: kernels.Windows) -> Restored:
     images = in_chunks(lambda chunk: kernels.denoise(model.params, chunk, model.settings), windows)
-    return Restored(_read(images, windows, model.settings), images)
+    return Restored(_read(images, windows, model.settings), _plain(images))
 
 
 def _restore_tiles(model: Fitted, windows: Any) -> np.ndarray:
@@ -199,7 +225,7 @@ def restore(model: Fitted, gappy: np.ndarray) -> Restored:
 def round_trip(clean: np.ndarray, gappy: np.ndarray, settings: Autoencoder) -> np.ndarray:
     """What `restore` would give if an untiled network returned the clean image exactly."""
     scale = _scale(gappy, settings)
-    scaled = _read(draw(clean, gappy, settings), _windows(gappy, settings), settings)
+    scaled = _read(_clean_images(clean, gappy, settings), _windows(gappy, settings), settings)
     return scale.low + scaled * (scale.high - scale.low)
 
 
