@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import tsjax
-from tsjax.imputers.recording import fill_recordings
+from tsjax.imputers.recording import Recording, fit, infer
 
 
 @pytest.fixture(scope="module")
@@ -14,32 +14,34 @@ def case():
     truth += 0.05 * rng.normal(size=truth.shape)
     gappy = truth.copy()
     gappy[100:115, 0] = gappy[200:215, 1] = np.nan
-    (fill,), model = fill_recordings([gappy], columns=["a", "b", "c"])
-    return truth, gappy, fill, model
+    model = fit([Recording(gappy)], columns=["a", "b", "c"])
+    return truth, gappy, infer(model, [Recording(gappy)])[0], model
 
 
 def test_a_cycle_and_another_column_each_carry_a_fill_across_a_gap(case):
-    truth, gappy, fill, model = case
+    truth, gappy, belief, model = case
     assert model.periods == (12,)
-    assert np.abs(fill.filled - truth).max() < 0.3
-    np.testing.assert_array_equal(fill.upper > fill.lower, np.isnan(gappy))
+    assert np.abs(belief.mean - truth).max() < 0.3
+    np.testing.assert_array_equal(belief.at(1) > belief.at(-1), np.isnan(gappy))
 
 
-def test_the_check_is_on_observed_cells_that_were_really_hidden(case):
-    truth, gappy, fill, _ = case
-    checked = ~np.isnan(fill.held_out)
-    assert checked[:, :2].any(axis=0).all() and not (checked & np.isnan(gappy)).any()
-    assert 0.03 < np.std((fill.held_out - truth)[checked]) < 0.15  # The noise cannot be guessed.
+def test_a_draw_differs_from_the_mean_in_the_gaps_only(case):
+    _, gappy, belief, _ = case
+    draw = belief.at(belief.normals(np.random.default_rng(0)))
+    np.testing.assert_array_equal(draw != belief.mean, np.isnan(gappy))
 
 
 def test_a_saved_model_gives_the_same_fills(case, tmp_path):
-    _, gappy, fill, model = case
+    _, gappy, belief, model = case
     tsjax.save(model, tmp_path / "model")
-    (again,), loaded = fill_recordings([gappy], model=tsjax.load(tmp_path / "model"))
+    loaded = tsjax.load(tmp_path / "model")
     assert loaded.columns == ("a", "b", "c") and loaded.periods == (12,)
-    np.testing.assert_array_equal(again.filled, fill.filled)
+    np.testing.assert_array_equal(infer(loaded, [Recording(gappy)])[0].mean, belief.mean)
 
 
-def test_nothing_is_filled_across_recordings():
-    (empty, full), _ = fill_recordings([np.full((2, 1), np.nan), np.array([[50.0], [60]])])
-    assert np.isnan(empty.filled).all() and full.filled.tolist() == [[50], [60]]
+def test_a_small_series_is_not_drowned_by_a_large_one():
+    wave = np.sin(np.arange(60.0))[:, None]
+    gappy = np.where(np.arange(60)[:, None] == 30, np.nan, wave)
+    recordings = [Recording(gappy * size, series=str(size)) for size in (1e-3, 1, 1e3)]
+    small, *_ = infer(fit(recordings, columns=["x"]), recordings)
+    np.testing.assert_allclose(small.mean * 1e3, wave, atol=0.2)

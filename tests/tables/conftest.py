@@ -15,6 +15,17 @@ def straight_lines(values):
     return filled
 
 
+class Belief:
+    """A guess with a 90% interval of 1 to each side."""
+
+    def __init__(self, values, guess):
+        self.gaps = np.isnan(values)
+        self.mean = np.where(self.gaps, guess, values)
+
+    def at(self, normal):
+        return self.mean + self.gaps * normal / 1.6448536269514722
+
+
 @pytest.fixture
 def core(monkeypatch):
     """Replaces the numerical imputer, which takes seconds, with straight lines.
@@ -22,21 +33,17 @@ def core(monkeypatch):
     Set `core.guess` to a function of (time, column) arrays for other fills.
     """
 
-    def fill_recordings(recordings, **options):
-        fill_recordings.seen = recordings
-        fills = []
-        for values in recordings:
-            hidden = (np.arange(len(values)) % 7 == 5)[:, None] & ~np.isnan(values)
-            held_out = fill_recordings.guess(np.where(hidden, np.nan, values))
-            filled = np.where(np.isnan(values), fill_recordings.guess(values), values)
-            margin = np.isnan(values) * 1.0
-            ends = filled - margin, filled + margin
-            fills.append(recording.RecordingFill(filled, *ends, np.where(hidden, held_out, np.nan)))
-        return fills, None
+    def infer(model, recordings, **options):
+        infer.seen = [one.values for one in recordings]
+        return [Belief(values, infer.guess(values)) for values in infer.seen]
 
-    fill_recordings.guess = straight_lines
-    monkeypatch.setattr(recording, "fill_recordings", fill_recordings)
-    return fill_recordings
+    def fit(recordings, *, columns, **options):
+        return recording.RecordingModel((), tuple(columns), None)
+
+    infer.guess = straight_lines
+    monkeypatch.setattr(recording, "fit", fit)
+    monkeypatch.setattr(recording, "infer", infer)
+    return infer
 
 
 @pytest.fixture

@@ -15,19 +15,6 @@ def with_gap(values, rows=(30,)):
     return np.where(np.isin(np.arange(len(values)), rows), NAN, values)
 
 
-def test_the_imputer_is_used_where_it_wins_the_check(core):
-    core.guess = lambda values: np.column_stack([WAVE, WAVE + 100])
-    table = pd.DataFrame({"good": with_gap(WAVE), "bad": with_gap(WAVE)})
-    result = tsjax.fill_details(table)
-    assert result.filled.iloc[30].tolist() == pytest.approx([WAVE[30], WAVE[[29, 31]].mean()])
-    hidden = np.arange(5, 69, 7)
-    linear = np.sqrt(np.mean(((WAVE[hidden - 1] + WAVE[hidden + 1]) / 2 - WAVE[hidden]) ** 2))
-    assert result.checks["good"] == pytest.approx((10, 0, linear))
-    assert result.checks["bad"] == pytest.approx((10, 100, linear))
-    assert (result.upper - result.filled).iloc[30].tolist() == pytest.approx([1, 1])
-    assert np.argwhere(result.flags).tolist() == [[30, 0], [30, 1]]
-
-
 def test_a_column_that_was_never_negative_gets_no_negative_fill(core):
     core.guess = lambda values: WAVE[:, None]
     gaps = np.flatnonzero(WAVE < 0)
@@ -104,11 +91,3 @@ def test_ids_counters_flags_and_empty_columns_are_left(core):
     filled = tsjax.fill(table, columns="dead")
     assert filled["dead"].notna().all() and filled["x"].isna().any()
     assert core.seen[0].shape[1] == 2  # It still learns from x.
-
-
-def test_a_small_series_is_not_drowned_by_a_large_one(core):
-    core.guess = lambda values: WAVE[:, None]  # Right only for a series of the usual size.
-    sizes = {"usual": WAVE, "alike": WAVE, "small": WAVE / 1000, "large": WAVE * 1000 + 7}
-    whole = pd.concat(pd.DataFrame({"id": name, "x": x}) for name, x in sizes.items())
-    gappy = whole.assign(x=whole["x"].mask(whole.index == 30))
-    pd.testing.assert_frame_equal(tsjax.fill(gappy), whole)

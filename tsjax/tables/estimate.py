@@ -6,10 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tsjax.imputers import recording
-from tsjax.imputers.recording import RecordingFill, RecordingModel
+from tsjax.imputers.recording import Recording, RecordingModel
 from tsjax.progress import Progress
 from tsjax.tables.grid import Track, from_grid, gap_lengths, interpolate, to_grid
-from tsjax.tables.levels import common_levels
 from tsjax.tables.plan import Plan, find_bounds, make_plan
 from tsjax.tables.settings import Settings
 from tsjax.tables.table import Table
@@ -30,7 +29,6 @@ class ColumnFill(NamedTuple):
     lower: np.ndarray
     upper: np.ndarray
     bounds: tuple[float, float]
-    method: str  # "tsjax" or "linear".
     check: Check
     left: dict[str, int]  # How many gaps stay, by reason.
 
@@ -48,7 +46,12 @@ class Outcome(NamedTuple):
 
 
 def fill_table(
-    table: Table, settings: Settings, *, progress: Progress, need_model: bool = False
+    table: Table,
+    settings: Settings,
+    *,
+    progress: Progress,
+    need_model: bool = False,
+    checked: bool = True,
 ) -> Outcome:
     """Computes every fill. A table without gaps needs no model, and gets none unless asked."""
     plan = make_plan(table, settings)
@@ -59,13 +62,25 @@ def fill_table(
     if not inputs or not (gappy or need_model):
         return Outcome(table, settings, plan, {}, settings.model)
     names = [table.columns[index].name for index in inputs]
-    results, model = _run_imputer(tracks, list(inputs.values()), names, settings, progress)
+    series, model = _recordings(tracks, list(inputs.values())), settings.model
+    if model is None and (useful := _useful(series)):
+        model = recording.fit(useful, columns=names, seed=settings.seed, progress=progress)
+    results = _estimates(model, series, settings.level, progress)
+    if checked:
+        shown = {
+            index: np.where(_check_cells(tracks, values, np.isnan(values)), np.nan, values)
+            for index, values in inputs.items()
+        }
+        reduced = _recordings(tracks, list(shown.values()))
+        tested = _estimates(model, reduced, settings.level, progress)
     columns = {}
     for index in gappy:
-        at = list(inputs).index(index)
-        own = [RecordingFill(*(field[:, at] for field in result)) for result in results]
-        gaps = _gaps(table, plan, index)
-        columns[index] = _fill_column(inputs[index], gaps, tracks, own, bounds[index], settings)
+        at, values, check = list(inputs).index(index), inputs[index], Check(0, np.nan, np.nan)
+        if checked:
+            means = [result[0, :, at] for result in tested]
+            check = _check(values, shown[index], tracks, means, bounds[index])
+        own, gaps = [result[..., at] for result in results], _gaps(table, plan, index)
+        columns[index] = _fill_column(values, gaps, tracks, own, bounds[index], check, settings)
     return Outcome(table, settings, plan, columns, model)
 
 
@@ -99,54 +114,59 @@ def _inputs(
     return {index: plan.values.get(index, nothing) for index in indices}
 
 
-def _run_imputer(
-    tracks: list[Track],
-    inputs: list[np.ndarray],
-    names: list[str],
-    settings: Settings,
-    progress: Progress,
-) -> tuple[list[RecordingFill], RecordingModel | None]:
-    """Each series' result on its grid, and the model."""
-    grids = [np.column_stack([to_grid(t, values[t.rows]) for values in inputs]) for t in tracks]
-    levels = common_levels(grids)
-    pieces = [
-        np.split(level.apply(grid), track.cuts)
-        for track, level, grid in zip(tracks, levels, grids, strict=True)
-    ]
-    # An empty piece cannot be filled, and would teach the imputer to expect gaps of its length.
-    useful = [piece for own in pieces for piece in own if not np.isnan(piece).all()]
-    fills: list[RecordingFill] = []
-    model = settings.model
-    if useful:
-        fills, model = recording.fill_recordings(
-            useful,
-            model=model,
-            columns=names,
-            level=settings.level,
-            seed=settings.seed,
-            progress=progress,
-        )
-    remaining, results = iter(fills), []
-    for own, level in zip(pieces, levels, strict=True):
-        parts = [(piece,) * 4 if np.isnan(piece).all() else next(remaining) for piece in own]
-        fields = (level.undo(np.concatenate(field)) for field in zip(*parts, strict=True))
-        results.append(RecordingFill(*fields))
-    return results, model
+def _recordings(tracks: list[Track], inputs: list[np.ndarray]) -> list[list[Recording]]:
+    """Each series on its grid, in the pieces between its long breaks."""
+    series = []
+    for track in tracks:
+        grid = np.column_stack([to_grid(track, values[track.rows]) for values in inputs])
+        firsts = np.searchsorted(track.cells, [0, *track.cuts])
+        pieces = zip(np.split(grid, track.cuts), track.ticks[firsts] / track.step, strict=True)
+        series.append([Recording(values, float(start), track.name) for values, start in pieces])
+    return series
+
+
+def _useful(series: list[list[Recording]]) -> list[Recording]:
+    """An empty piece cannot be filled, and would teach the imputer to expect gaps of its length."""
+    return [piece for own in series for piece in own if not np.isnan(piece.values).all()]
+
+
+def _estimates(
+    model: RecordingModel | None, series: list[list[Recording]], level: float, progress: Progress
+) -> list[np.ndarray]:
+    """Each series' mean and interval, as `(3, time, column)`."""
+    useful = _useful(series)
+    beliefs = iter(recording.infer(model, useful, progress=progress) if model and useful else ())
+    normal = statistics.NormalDist().inv_cdf((1 + level) / 2)
+
+    def estimate(piece: Recording) -> list[np.ndarray]:
+        if np.isnan(piece.values).all():
+            return [piece.values] * 3
+        belief = next(beliefs)
+        return [belief.mean, belief.at(-normal), belief.at(normal)]
+
+    return [np.concatenate([estimate(piece) for piece in own], axis=1) for own in series]
+
+
+def _check_cells(tracks: list[Track], values: np.ndarray, gaps: np.ndarray) -> np.ndarray:
+    """Readings to hide as a check: the column's gaps, moved along by a third of each series."""
+    hidden = np.zeros(len(values), bool)
+    for track in tracks:
+        hidden[track.rows] = np.roll(gaps[track.rows], len(track.rows) // 3)
+    return hidden & ~np.isnan(values)
 
 
 def _check(
-    values: np.ndarray,
+    truth: np.ndarray,
+    shown: np.ndarray,
     tracks: list[Track],
-    results: list[RecordingFill],
+    means: list[np.ndarray],
     bounds: tuple[float, float],
 ) -> Check:
     errors = []
-    for track, result in zip(tracks, results, strict=True):
-        truth = values[track.rows]
-        hidden = ~np.isnan(result.held_out)[track.cells] & ~np.isnan(truth)
-        shown = np.where(hidden, np.nan, truth)
-        fills = from_grid(track, shown, result.held_out), interpolate(track.elapsed, shown)
-        errors.append((np.clip(np.column_stack(fills), *bounds) - truth[:, None])[hidden])
+    for track, mean in zip(tracks, means, strict=True):
+        own = shown[track.rows]
+        fills = np.column_stack([from_grid(track, own, mean), interpolate(track.elapsed, own)])
+        errors.append((np.clip(fills, *bounds) - truth[track.rows, None])[np.isnan(own)])
     scored = np.concatenate(errors)
     scored = scored[~np.isnan(scored).any(axis=1)]
     if not len(scored):
@@ -158,18 +178,16 @@ def _fill_column(
     values: np.ndarray,
     gaps: np.ndarray,
     tracks: list[Track],
-    results: list[RecordingFill],
+    results: list[np.ndarray],
     bounds: tuple[float, float],
+    check: Check,
     settings: Settings,
 ) -> ColumnFill:
-    check = _check(values, tracks, results, bounds)
-    # Where nothing could be tested, only a model made on other data has earned trust.
-    ours = check.error < check.linear_error if check.cells else settings.model is not None
     estimates = np.full((3, len(values)), np.nan)
     too_long = np.zeros(len(values), bool)
     for track, result in zip(tracks, results, strict=True):
         own = values[track.rows]
-        fills = from_grid(track, own, result.filled) if ours else interpolate(track.elapsed, own)
+        fills = from_grid(track, own, result[0])
         below, above = _margins(track, own, result, settings.level)
         estimates[:, track.rows] = fills, fills - below, fills + above
         if settings.max_gap is not None:
@@ -181,15 +199,15 @@ def _fill_column(
     }
     fills, lower, upper = np.where(gaps & ~too_long, np.clip(estimates, *bounds), np.nan)
     left = {reason: count for reason, count in left.items() if count}
-    return ColumnFill(fills, lower, upper, bounds, "tsjax" if ours else "linear", check, left)
+    return ColumnFill(fills, lower, upper, bounds, check, left)
 
 
 def _margins(
-    track: Track, values: np.ndarray, result: RecordingFill, level: float
+    track: Track, values: np.ndarray, result: np.ndarray, level: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """How far each row's interval reaches below and above its fill."""
-    below = (result.filled - result.lower)[track.cells]
-    above = (result.upper - result.filled)[track.cells]
+    mean, lower, upper = result[:, track.cells]
+    below, above = mean - lower, upper - mean
     # A row that shares its cell with a reading has no interval on the grid, but is not certain.
     steps = np.diff(values[~np.isnan(values)])
     usual = np.sqrt(np.mean(steps**2)) if len(steps) else 0.0

@@ -94,7 +94,9 @@ def _run(
     if np.ndim(data) == 1:  # To pass one column is to name it, however empty it is.
         options = {"columns": "column1"} | options
     try:
-        outcome = fill_table(table, Settings(**options), progress=progress, need_model=need_model)
+        outcome = fill_table(
+            table, Settings(**options), progress=progress, need_model=need_model, checked=need_model
+        )
     except ValueError as error:
         raise ValueError(_as_keywords(str(error))) from error.__cause__
     if notes := left_notes(outcome):

@@ -40,14 +40,14 @@ def render_report(outcome: Outcome, *, title: str, progress: Progress = silent) 
         for index, (name, *cells) in rows.items():
             link = f'<a href="#column{index}">{_text(name)}</a>'
             parts += ["<tr>", *(f"<td>{cell}</td>" for cell in (link, *cells)), "</tr>"]
-        parts += ["</table>", f"<p>{summary.CHECK_LEGEND} The method with less error is used.</p>"]
+        parts += ["</table>", f"<p>{summary.CHECK_LEGEND}</p>"]
     parts += [_section(outcome, index, rows[index]) for index in progress(rows, "report")]
     return "\n".join([*parts, "</html>\n"]).encode()
 
 
 def _section(outcome: Outcome, index: int, row: tuple[str, ...]) -> str:
-    name, filled, error, linear_error, tested, method = row
-    caption = f"{filled} filled by {'linear interpolation' if method == 'linear' else method}."
+    name, filled, error, linear_error, tested = row
+    caption = f"{filled} filled."
     if outcome.columns[index].check.cells:
         caption += f" Error on {tested} hidden readings: tsjax {error}, linear {linear_error}."
     if outcome.plan.timeline.ids:

@@ -5,7 +5,7 @@ import numpy as np
 from tsjax.tables.dates import DAY, HOUR, SECOND
 from tsjax.tables.estimate import ColumnFill, Outcome
 
-CHECK_HEADINGS = ("column", "filled", "tsjax error", "linear error", "tested on", "used")
+CHECK_HEADINGS = ("column", "filled", "tsjax error", "linear error", "tested on")
 CHECK_LEGEND = (
     "Errors are root mean squares, in the column's units, on readings hidden like its real gaps."
 )
@@ -93,7 +93,7 @@ def left_notes(outcome: Outcome) -> list[str]:
 def check_row(name: str, column: ColumnFill) -> tuple[str, ...]:
     cells, *errors = column.check
     shown = [f"{float(f'{error:.3g}'):g}" if cells else "-" for error in errors]
-    return (printable(name), f"{len(column.rows):,}", *shown, f"{cells:,}", column.method)
+    return (printable(name), f"{len(column.rows):,}", *shown, f"{cells:,}")
 
 
 def check_rows(outcome: Outcome) -> dict[int, tuple[str, ...]]:
