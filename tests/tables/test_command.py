@@ -11,7 +11,8 @@ import pandas as pd
 import pytest
 
 from tsjax.cli import main
-from tsjax.tables import sheet, table
+from tsjax.tables import table
+from tsjax.tables.formats.text import sheet
 from tsjax.tables.reading import read_series
 
 GAPPY, WHOLE = b"t,x\n1,1\n2,\n3,3\n", b"t,x\n1,1\n2,2\n3,3\n"

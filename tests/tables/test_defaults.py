@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import tsjax
-from tsjax.tables.markers import likely_marker
+from tsjax.tables.columns.markers import likely_marker
 
 NAN = np.nan
 WAVE = 5 + 6 * np.sin(np.arange(70) * 2.0)

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tsjax.tables import layout
+from tsjax.tables.formats.text import layout
 
 FILES = {
     "plain": "t,a\n1,1.5\n2,«→2.5»\n3,3.5\n",

@@ -13,11 +13,11 @@ import tsjax
 from tsjax.files import written_whole
 from tsjax.runtime import progress_bar
 from tsjax.tables.estimate import fill_table
+from tsjax.tables.formats.text.sheet import parse_sheet, read_bytes
+from tsjax.tables.formats.text.writing import write_sheet
 from tsjax.tables.reading import read_table
+from tsjax.tables.report.summary import summarise
 from tsjax.tables.settings import Bounds, Settings
-from tsjax.tables.sheet import parse_sheet, read_bytes
-from tsjax.tables.summary import summarise
-from tsjax.tables.writing import write_sheet
 
 _EXAMPLES = """examples:
   tsjax fill weather.csv -o filled.csv
@@ -85,7 +85,7 @@ def run(args: argparse.Namespace) -> None:
         zipped = output.lower().endswith(".gz")
         contents[output] = _gzipped(filled, data, args.input) if zipped else filled
     if args.report:
-        from tsjax.tables.report import render_report  # Loading matplotlib takes a while.
+        from tsjax.tables.report.page import render_report  # Loading matplotlib takes a while.
 
         title = "Filled table" if args.input == "-" else Path(args.input).name
         contents[args.report] = render_report(outcome, title=title, progress=progress_bar)

@@ -8,10 +8,10 @@ import numpy as np
 from tsjax.imputers import recording
 from tsjax.imputers.recording import Recording, RecordingModel
 from tsjax.progress import Progress
-from tsjax.tables.grid import Track, from_grid, gap_lengths, interpolate, to_grid
-from tsjax.tables.plan import Plan, find_bounds, make_plan
+from tsjax.tables.columns.roles import Plan, find_bounds, make_plan
 from tsjax.tables.settings import Settings
 from tsjax.tables.table import Table
+from tsjax.tables.time.grid import Track, from_grid, gap_lengths, interpolate, to_grid
 
 
 class Check(NamedTuple):

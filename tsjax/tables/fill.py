@@ -11,10 +11,10 @@ import pandas as pd
 from tsjax.files import written_whole
 from tsjax.imputers.recording import RecordingModel
 from tsjax.progress import Progress, silent
-from tsjax.tables import frames
 from tsjax.tables.estimate import Check, Outcome, fill_table
+from tsjax.tables.formats import frames
+from tsjax.tables.report.summary import left_notes, summarise
 from tsjax.tables.settings import Settings
-from tsjax.tables.summary import left_notes, summarise
 
 Data = TypeVar("Data")
 
@@ -33,7 +33,7 @@ class Filling(NamedTuple):
 
     def write_report(self, path: str | os.PathLike[str]) -> None:
         """Writes one HTML file that shows each column with its fills, intervals and check."""
-        from tsjax.tables.report import render_report
+        from tsjax.tables.report.page import render_report
 
         with written_whole(path) as scratch:
             scratch.write_bytes(render_report(self.outcome, title="Filled table"))

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from tsjax.tables import numbers
-from tsjax.tables.grid import to_grid
-from tsjax.tables.layout import unquote
-from tsjax.tables.markers import marker_words
-from tsjax.tables.plan import make_plan
+from tsjax.tables.columns.markers import marker_words
+from tsjax.tables.columns.roles import make_plan
+from tsjax.tables.formats.text.layout import unquote
+from tsjax.tables.formats.text.sheet import Sheet, parse_sheet, read_bytes
 from tsjax.tables.settings import Settings
-from tsjax.tables.sheet import Sheet, parse_sheet, read_bytes
 from tsjax.tables.table import Column, Table, factorize, spread_sample
+from tsjax.tables.time.grid import to_grid
 
 
 def read_table(

@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from tsjax.tables.estimate import Outcome
-from tsjax.tables.grid import Track
+from tsjax.tables.time.grid import Track
 
 _READING, _FILL = "#33415c", "#e8590c"
 

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tsjax.tables import layout
-from tsjax.tables.markers import marker_words
+from tsjax.tables.columns.markers import marker_words
+from tsjax.tables.formats.text import layout
 from tsjax.tables.table import check_size
 
 MAX_BYTES = 500_000_000

@@ -5,9 +5,9 @@ import html
 import io
 
 from tsjax.progress import Progress, silent
-from tsjax.tables import summary
 from tsjax.tables.estimate import Outcome
-from tsjax.tables.pictures import draw_column, shown_track
+from tsjax.tables.report import summary
+from tsjax.tables.report.pictures import draw_column, shown_track
 
 _HEAD = """<!doctype html>
 <html lang="en">

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tsjax.tables.ids import named_like_id
-from tsjax.tables.markers import is_marked, likely_marker, marker_values
+from tsjax.tables.columns.markers import is_marked, likely_marker, marker_values
 from tsjax.tables.settings import Settings
 from tsjax.tables.table import Column, Table, check_size, name_words, spread_sample
-from tsjax.tables.time_columns import CALENDAR_WORDS, TIME_WORDS
-from tsjax.tables.timeline import Timeline, make_timeline
+from tsjax.tables.time.fields import CALENDAR_WORDS, TIME_WORDS
+from tsjax.tables.time.ids import named_like_id
+from tsjax.tables.time.timeline import Timeline, make_timeline
 
 _COUNTERS = {"no", "nr", "n", "#", "num", "number", "index", "idx", "row", "counter", "seq"}
 _COUNTERS |= {"record", "sample", "unnamed0", "rownames", "rowno", "rownumber", "recordnumber"}

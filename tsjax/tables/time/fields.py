@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from tsjax.tables import dates
-from tsjax.tables.dates import DAY, HOUR, SECOND, Part
 from tsjax.tables.table import Column, Table, name_words, spread_sample
+from tsjax.tables.time import dates
+from tsjax.tables.time.dates import DAY, HOUR, SECOND, Part
 
 Reading = dict[int, Part]  # One way to read the time: a part for each column that it uses.
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from tsjax.tables.dates import DAY, HOUR, SECOND
 from tsjax.tables.estimate import ColumnFill, Outcome
+from tsjax.tables.time.dates import DAY, HOUR, SECOND
 
 CHECK_HEADINGS = ("column", "filled", "tsjax error", "linear error", "tested on")
 CHECK_LEGEND = (

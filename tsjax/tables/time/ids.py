@@ -4,9 +4,9 @@ import itertools
 
 import numpy as np
 
-from tsjax.tables.clock import Clock
 from tsjax.tables.table import Column, Table, factorize, name_words
-from tsjax.tables.time_columns import CALENDAR_WORDS, TIME_WORDS
+from tsjax.tables.time.clock import Clock
+from tsjax.tables.time.fields import CALENDAR_WORDS, TIME_WORDS
 
 _ID_ENDINGS = {"id", "ids", "uuid", "code", "key", "zip", "postcode"}
 _ID_NAMES = {"station", "site", "sensor", "device", "series", "subject", "patient", "store", "item"}

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tsjax.tables import dates
-from tsjax.tables.dates import DAY
-from tsjax.tables.grid import usual_step
 from tsjax.tables.settings import Settings
 from tsjax.tables.table import Column, Table, name_words
-from tsjax.tables.time_columns import CALENDAR_WORDS, TIME_WORDS, Reading, find_readings
+from tsjax.tables.time import dates
+from tsjax.tables.time.dates import DAY
+from tsjax.tables.time.fields import CALENDAR_WORDS, TIME_WORDS, Reading, find_readings
+from tsjax.tables.time.grid import usual_step
 
 _STEP_WORDS = {"t", "step", "timestep", "seconds", "second", "sec", "minutes", "hours", "days"}
 

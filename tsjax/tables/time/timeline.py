@@ -4,12 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tsjax.tables.clock import Clock, find_clock, row_clock
-from tsjax.tables.dates import HOUR
-from tsjax.tables.grid import Track, make_track, usual_step
-from tsjax.tables.ids import find_ids, group_rows, repeated_share
 from tsjax.tables.settings import Settings
 from tsjax.tables.table import Table, check_size
+from tsjax.tables.time.clock import Clock, find_clock, row_clock
+from tsjax.tables.time.dates import HOUR
+from tsjax.tables.time.grid import Track, make_track, usual_step
+from tsjax.tables.time.ids import find_ids, group_rows, repeated_share
 
 
 class NewRows(NamedTuple):

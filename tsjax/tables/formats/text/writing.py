@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from tsjax.tables.estimate import ColumnFill, Outcome
+from tsjax.tables.formats.text.sheet import Sheet
 from tsjax.tables.numbers import Style, find_style
-from tsjax.tables.sheet import Sheet
 from tsjax.tables.table import spread_sample
 
 _PADDING = re.compile(r'(\s*"?).*?("?\s*)', re.DOTALL)

@@ -1,0 +1,1 @@
+"""Files and containers: each to a `Table`, and the fills back into what it was."""

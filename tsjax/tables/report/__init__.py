@@ -1,0 +1,1 @@
+"""What was done, in words for a terminal and as a page with pictures."""

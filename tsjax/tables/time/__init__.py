@@ -1,0 +1,1 @@
+"""When each row was: dates, the clock, the series of a table, and their even grids."""
