@@ -1,12 +1,19 @@
 import json
 
+import flax.linen as nn
 import jax
 import numpy as np
+import optax
 import pytest
 import safetensors
 import safetensors.numpy
 
 import tsjax
+from tsjax.imputers import autoencoder
+from tsjax.training import Training
+
+SERIES = np.random.default_rng(0).normal(size=(8, 12))
+GAPPY = np.where(SERIES > 1, np.nan, SERIES)
 
 
 @pytest.fixture(scope="module")
@@ -58,3 +65,35 @@ def test_swapped_arguments_and_a_missing_file_are_named(model, tmp_path):
         tsjax.save("model", model)
     with pytest.raises(FileNotFoundError, match="no model file"):
         tsjax.load(tmp_path / "none")
+
+
+def test_an_autoencoder_comes_back_whole(tmp_path):
+    settings = autoencoder.Autoencoder(
+        rep="raw", training=Training(epochs=np.int64(30), patience=1)
+    )
+    trained = autoencoder.fit(SERIES, settings)
+    tsjax.save(trained, tmp_path / "model")
+    loaded = tsjax.load(tmp_path / "model")
+    assert loaded.cuts
+    jax.tree.map(np.testing.assert_array_equal, loaded, trained)
+
+
+def test_own_code_is_passed_again_or_asked_for(tmp_path):
+    path, network = tmp_path / "model", nn.Sequential((nn.BatchNorm(), nn.Dense(1)))
+    own = {"network": network, "loss": optax.log_cosh, "training": Training(epochs=2)}
+    trained = autoencoder.fit(SERIES, autoencoder.Autoencoder(rep="raw", size=12, **own))
+    tsjax.save(trained, path)
+    loaded = tsjax.load(path, network=network)
+    np.testing.assert_array_equal(*(autoencoder.impute(m, GAPPY) for m in (loaded, trained)))
+    saved = path.read_bytes()
+    tsjax.save(loaded, path)
+    assert path.read_bytes() == saved
+    for given, message in [
+        ({}, r"own network, Sequential.*load\(path, network="),
+        ({"network": nn.Dense(1)}, "does not fit the stored weights"),
+        ({"network": network, "rep": "gasf"}, "no rep of your own"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            tsjax.load(path, **given)
+    with pytest.raises(ValueError, match=r"own loss, log_cosh"):
+        autoencoder.fit(SERIES, loaded.settings)

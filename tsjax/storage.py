@@ -1,52 +1,105 @@
-"""Models on disk: one safetensors file, with a format version and a checksum. No pickle."""
+"""Models on disk: one safetensors file, with a format version and a checksum. No pickle.
+
+The file's metadata key `tsjax` holds one JSON object:
+
+    version   2
+    kind      A name in `_KINDS`.
+    tree      The model as JSON values, under names that its kind keeps stable. An array stands
+              there as `{"array": NAME}`, where NAME is a tensor of the file, and a model inside the
+              model as `{"model": KIND, "tree": TREE}`.
+    sha256    The digest of the tree and the tensors.
+
+A kind's class has `to_tree()`, which gives nested dicts and lists of JSON values, arrays and
+models, and the class method `from_tree(tree, **own)`. `own` is whatever code the user passed to
+`load`. The file names no class and holds no code.
+"""
 
 import hashlib
 import json
 import os
+import pkgutil
 import typing
 from pathlib import Path
 from typing import Any
 
+import jax
 import numpy as np
 import safetensors
 import safetensors.numpy
 
 from tsjax.files import written_whole
-from tsjax.imputers.default.units import Model
-from tsjax.imputers.recording import RecordingModel
 
-FORMAT_VERSION = 1
-_KINDS = {"collection": Model, "recording": RecordingModel}
+FORMAT_VERSION = 2
+# Classes are named, not imported, so that one kind does not wait for another's libraries.
+_KINDS = {
+    "autoencoder": "tsjax.imputers.autoencoder.fitted:Fitted",
+    "classifier": "tsjax.classifiers.model:ClassifierModel",
+    "collection": "tsjax.imputers.default.units:Model",
+    "recording": "tsjax.imputers.recording:RecordingModel",
+}
+_VERSION_1_KINDS = ("collection", "recording")  # Their trees are their NamedTuples' fields.
+
+
+def _fields(node: Any) -> Any:
+    """The tree of a kind of version 1."""
+    if hasattr(node, "_asdict") or isinstance(node, dict):
+        fields = node if isinstance(node, dict) else node._asdict()
+        return {name: _fields(part) for name, part in fields.items()}
+    return [_fields(part) for part in node] if isinstance(node, list | tuple) else node
+
+
+def _from_fields(node: Any, kind: Any) -> Any:
+    """Undoes `_fields`. The classes come from our own annotations, never from the file."""
+    if isinstance(node, list):
+        return typing.get_origin(kind)(_from_fields(p, typing.get_args(kind)[0]) for p in node)
+    if not isinstance(node, dict):
+        return node
+    for record in (kind, *typing.get_args(kind)):  # The second form is `Record | None`.
+        if hasattr(record, "_fields"):
+            hints = typing.get_type_hints(record)
+            return record(**{name: _from_fields(node[name], hints[name]) for name in hints})
+    return {name: _from_fields(part, None) for name, part in node.items()}
+
+
+def _kind_of(model: Any) -> str | None:
+    name = f"{type(model).__module__}:{type(model).__qualname__}"
+    return next((kind for kind, known in _KINDS.items() if known == name), None)
+
+
+def _to_tree(model: Any, kind: str) -> Any:
+    return _fields(model) if kind in _VERSION_1_KINDS else model.to_tree()
+
+
+def _from_tree(tree: Any, kind: str, own: dict[str, Any]) -> Any:
+    record = pkgutil.resolve_name(_KINDS[kind])
+    return _from_fields(tree, record) if kind in _VERSION_1_KINDS else record.from_tree(tree, **own)
 
 
 def _outline(node: Any, path: str, arrays: dict[str, np.ndarray]) -> Any:
     """The tree as JSON, with each array moved to `arrays` and replaced by its name there."""
-    if isinstance(node, np.ndarray):
+    if isinstance(node, np.ndarray | jax.Array):
         arrays[path] = np.asarray(node, order="C")  # safetensors scrambles any other layout.
         return {"array": path}
-    if hasattr(node, "_asdict") or isinstance(node, dict):
-        fields = node if isinstance(node, dict) else node._asdict()
-        return {name: _outline(part, f"{path}/{name}", arrays) for name, part in fields.items()}
+    if kind := _kind_of(node):
+        return {"model": kind, "tree": _outline(_to_tree(node, kind), path, arrays)}
+    if isinstance(node, dict):
+        return {name: _outline(part, f"{path}/{name}", arrays) for name, part in node.items()}
     if isinstance(node, list | tuple):
         return [_outline(part, f"{path}/{index}", arrays) for index, part in enumerate(node)]
-    return node
+    return node.item() if isinstance(node, np.generic) else node
 
 
-def _rebuild(node: Any, kind: Any, arrays: dict[str, np.ndarray]) -> Any:
-    """Undoes `_outline`. The classes come from our own annotations, never from the file."""
+def _filled(node: Any, arrays: dict[str, np.ndarray]) -> Any:
+    """Undoes `_outline`."""
     if isinstance(node, list):
-        return typing.get_origin(kind)(
-            _rebuild(part, typing.get_args(kind)[0], arrays) for part in node
-        )
+        return [_filled(part, arrays) for part in node]
     if not isinstance(node, dict):
         return node
-    if "array" in node:
+    if isinstance(node.get("array"), str):
         return arrays[node["array"]]
-    for record in (kind, *typing.get_args(kind)):  # The second form is `Record | None`.
-        if hasattr(record, "_fields"):
-            hints = typing.get_type_hints(record)
-            return record(**{name: _rebuild(node[name], hints[name], arrays) for name in hints})
-    return {name: _rebuild(part, None, arrays) for name, part in node.items()}
+    if isinstance(node.get("model"), str):
+        return _from_tree(_filled(node["tree"], arrays), node["model"], {})
+    return {name: _filled(part, arrays) for name, part in node.items()}
 
 
 def _checksum(outline: Any, arrays: dict[str, np.ndarray]) -> str:
@@ -56,15 +109,18 @@ def _checksum(outline: Any, arrays: dict[str, np.ndarray]) -> str:
     return digest.hexdigest()
 
 
-def save(model: Model | RecordingModel, path: str | os.PathLike[str]) -> None:
-    """Writes a model whole or not at all. The file holds the training series: share it as such."""
-    kind = next((name for name, record in _KINDS.items() if isinstance(model, record)), None)
+def save(model: Any, path: str | os.PathLike[str]) -> None:
+    """Writes an imputer, a classifier or a trained autoencoder, whole or not at all.
+
+    The file of an imputer or a classifier holds the training series: share it as such.
+    """
+    kind = _kind_of(model)
     if kind is None:
         raise ValueError(f"Cannot save a {type(model).__name__}. Call tsjax.save(model, path).")
     arrays: dict[str, np.ndarray] = {}
-    outline = _outline(model, "model", arrays)
+    outline = _outline(_to_tree(model, kind), "model", arrays)
     header = {
-        "version": FORMAT_VERSION,
+        "version": 1 if kind in _VERSION_1_KINDS else FORMAT_VERSION,
         "kind": kind,
         "tree": outline,
         "sha256": _checksum(outline, arrays),
@@ -73,8 +129,8 @@ def save(model: Model | RecordingModel, path: str | os.PathLike[str]) -> None:
         scratch.write_bytes(safetensors.numpy.save(arrays, {"tsjax": json.dumps(header)}))
 
 
-def load(path: str | os.PathLike[str]) -> Any:
-    """Reads a model that `save` wrote. Nothing in the file is executed."""
+def _read(path: str | os.PathLike[str]) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """The header and the arrays of a file that is whole."""
     if not Path(path).is_file():
         raise FileNotFoundError(f"There is no model file at {path}. Check the path.")
     try:
@@ -89,7 +145,19 @@ def load(path: str | os.PathLike[str]) -> Any:
                 )
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         if header["sha256"] == _checksum(header["tree"], arrays):
-            return _rebuild(header["tree"], _KINDS[header["kind"]], arrays)
+            return header, arrays
     except (safetensors.SafetensorError, json.JSONDecodeError, KeyError, TypeError):
         pass
     raise ValueError(f"{path} is damaged, or is not a tsjax model. Restore it, or fit again.")
+
+
+def load(path: str | os.PathLike[str], **own: Any) -> Any:
+    """Reads a model that `save` wrote. Nothing in the file is executed.
+
+    A file holds no code, so pass an autoencoder's own `network=` and `rep=` again. Its own `loss=`,
+    `pattern=` and `optimizer=` are needed only in order to train with its settings.
+    """
+    header, arrays = _read(path)
+    if header.get("kind") not in _KINDS:
+        raise ValueError(f"{path} holds an unknown kind of model. Upgrade tsjax.")
+    return _from_tree(_filled(header["tree"], arrays), header["kind"], own)

@@ -1,7 +1,7 @@
 """The paper's denoising autoencoder: image a gappy series, restore the image, read it back."""
 
+from .fitted import Fitted
 from .model import (
-    Fitted,
     Restored,
     as_rows,
     draw,

@@ -17,19 +17,11 @@ from tsjax import transforms
 from tsjax.imputers.baselines import linear
 from tsjax.networks.calling import in_chunks
 from tsjax.progress import Progress, silent
-from tsjax.training import Epoch, Variables, train_runs
+from tsjax.training import Epoch, train_runs
 
 from . import kernels, tiles
+from .fitted import Fitted
 from .settings import Autoencoder
-
-
-class Fitted(NamedTuple):
-    """A trained autoencoder, each epoch's loss, and the epochs after which the rate was cut."""
-
-    settings: Autoencoder
-    params: Variables
-    losses: np.ndarray
-    cuts: tuple[int, ...] = ()
 
 
 class Restored(NamedTuple):
@@ -139,7 +131,8 @@ def fit_runs(
         settings = dataclasses.replace(settings, size=rows.shape[-1])
     starts, keys = zip(*(jax.random.split(jax.random.key(seed)) for seed in seeds), strict=True)
     sample = jax.tree.map(lambda leaf: leaf[:1], _lesson(keys[0], rows, settings).windows)
-    _check_readable(sample.lines.shape[-1], settings)
+    length = sample.lines.shape[-1]
+    _check_readable(length, settings)
     epochs: list[Epoch] = []
     runs = train_runs(
         keys,
@@ -153,7 +146,9 @@ def fit_runs(
     )
     cuts = [[epoch.cuts for epoch in epochs if epoch.run == run] for run in range(len(runs))]
     cut_after = [tuple(np.flatnonzero(np.diff(counts, prepend=0)).tolist()) for counts in cuts]
-    return [Fitted(settings, *run, after) for run, after in zip(runs, cut_after, strict=True)]
+    return [
+        Fitted(settings, *run, after, length) for run, after in zip(runs, cut_after, strict=True)
+    ]
 
 
 def fit(
