@@ -22,7 +22,10 @@ absl.DEFINE_list(
     "From default, fast, dae, linear, pchip, akima, cubic, gp, knn, iterative and saits. "
     "default-totals or fast-short_gramian leaves out a part.",
 )
-absl.DEFINE_list("patterns", list(Comparison.patterns), "point or block, and a percentage.")
+absl.DEFINE_list("patterns", None, "Such as point20 or block50. Default: the test's own.")
+absl.DEFINE_string("split", "test", "Or validation, to choose settings on.")
+absl.DEFINE_list("metrics", [], "More scores, such as mae, mre, crps or coverage_by_gap.")
+absl.DEFINE_boolean("keep_fills", False, "Write every fill into fills.npz, to be scored again.")
 absl.DEFINE_multi_integer("seeds", [0], "Of the hidden cells; repeat for more.", lower_bound=0)
 absl.DEFINE_integer("train_series", None, "Learn from only this many series.", lower_bound=1)
 absl.DEFINE_integer("test_series", 1000, "Fill at most this many series.", lower_bound=1)

@@ -1,4 +1,4 @@
-"""Trains the paper's autoencoder, and scores its fills beside the baselines'.
+"""Trains the paper's autoencoder, and scores its fills beside the baselines'. It resumes.
 
 python experiments/impute.py --rep=gasf
 python experiments/impute.py --rep=rp --improved --datasets=GunPoint --pattern=block
@@ -17,7 +17,10 @@ METHODS = absl.DEFINE_list(
 
 
 def experiment() -> Report:
-    return run_imputation(flags.read(Study()), baselines=METHODS.value, progress=progress_bar)
+    study = flags.read(Study())
+    return run_imputation(
+        study, baselines=METHODS.value, cells=flags.cells(), progress=progress_bar
+    )
 
 
 if __name__ == "__main__":

@@ -33,3 +33,14 @@ def test_an_outage_takes_whole_channels_and_needs_several():
     assert (hidden.all(axis=-1).sum(axis=-1) == 1).all() and hidden.sum() == 80
     with pytest.raises(ValueError, match="two or more channels"):
         gaps.outage(KEY, (8, 10), 0.2)
+
+
+def test_peaks_hides_the_highest_observed_values():
+    values = np.array([[1, 9, np.nan, 7, 2, 3, 0, 0, 0, 0]])
+    assert np.flatnonzero(gaps.hidden_by(gaps.peaks, KEY, values, 0.2)).tolist() == [1, 3]
+    assert jax.jit(gaps.peaks, static_argnums=1)(KEY, values.shape, 0.2, values).sum() == 2
+
+
+def test_a_run_does_not_go_on_into_the_next_series():
+    missing = np.array([[False, True, True], [True, False, False]])
+    assert gaps.lengths(missing).tolist() == [[0, 2, 2], [1, 0, 0]]

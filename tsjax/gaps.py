@@ -1,16 +1,19 @@
 """Gap patterns: each takes a key, a shape with time last and a rate, and is True where hidden.
 
 All trace under `jit` and `vmap`. The rate may be an array that broadcasts against `(..., 1)`.
+A pattern with a parameter named `values` is also given the series.
 """
 
+import inspect
 from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.typing import ArrayLike
 from jaxtyping import Array, Bool, PRNGKeyArray
 
-Pattern = Callable[[PRNGKeyArray, tuple[int, ...], ArrayLike], Bool[Array, "... time"]]
+Pattern = Callable[..., Bool[Array, "... time"]]
 
 
 def _share(total: int, rate: ArrayLike) -> Array:
@@ -49,9 +52,47 @@ def outage(key: PRNGKeyArray, shape: tuple[int, ...], rate: ArrayLike) -> Array:
     return jnp.broadcast_to(lost[..., None], shape)
 
 
+def peaks(key: PRNGKeyArray, shape: tuple[int, ...], rate: ArrayLike, values: ArrayLike) -> Array:
+    """Hides the highest `rate` of each series, as a sensor that fails above its range does."""
+    heights = jnp.nan_to_num(jnp.asarray(values), nan=-jnp.inf)
+    ranks = jnp.lexsort((jax.random.uniform(key, shape), -heights)).argsort()
+    return ranks < _share(shape[-1], rate)
+
+
 PATTERNS: dict[str, Pattern] = {
     "scattered": scattered,
     "block": block,
     "ends": ends,
     "outage": outage,
+    "peaks": peaks,
 }
+
+_traced = jax.jit(
+    lambda pattern, key, shape, rate: pattern(key, shape, rate), static_argnums=(0, 2)
+)
+
+
+def hidden_by(pattern: Pattern, key: PRNGKeyArray, series: np.ndarray, rate: float) -> np.ndarray:
+    """The cells of `(series, ..., time)` that a pattern hides, on the host, after `sparing`."""
+    if "values" in inspect.signature(pattern).parameters:
+        return sparing(pattern(key, series.shape, rate, values=series.copy()), series)
+    return sparing(_traced(pattern, key, series.shape, rate), series)
+
+
+def sparing(hidden: ArrayLike, series: np.ndarray) -> np.ndarray:
+    """The observed cells among `hidden`, but none of a series that would be left with nothing."""
+    observed = ~np.isnan(series)
+    hidden = np.asarray(hidden, dtype=bool) & observed
+    left = (observed & ~hidden).any(axis=tuple(range(1, series.ndim)), keepdims=True)
+    return hidden & left
+
+
+def lengths(missing: np.ndarray) -> np.ndarray:
+    """The length of the run of True that each cell is in, along time, and 0 elsewhere.
+
+    >>> lengths(np.array([True, True, False, True])).tolist()
+    [2, 2, 0, 1]
+    """
+    starts = np.diff(missing, prepend=False) & missing
+    runs = np.cumsum(starts).reshape(missing.shape) * missing
+    return np.bincount(runs.ravel())[runs] * missing

@@ -4,14 +4,18 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tsjax.studies import trials
+import tsjax
+from tsjax import datasets
+from tsjax.imputers.collection import PARTS
+from tsjax.studies.cases import collections, tables
 from tsjax.studies.comparison import Comparison, run_comparison
+from tsjax.studies.registry import resolve
 
 SMALL = {"datasets": ["GeneratedSmall"], "patterns": ["point20"]}
 
 
 def test_every_quick_method_is_scored_and_a_second_run_reuses_the_cells(tmp_path):
-    methods = ["fast", "fast-long_recurrence", "linear", "pchip", "akima", "cubic", "gp", "knn"]
+    methods = ["fast", "linear", "pchip", "akima", "cubic", "gp", "knn"]
     config = Comparison(methods=methods, **SMALL)
     report = run_comparison(config, cells=tmp_path)
     scores = report.results.set_index("method")
@@ -29,6 +33,45 @@ def test_stored_peers_count_toward_the_gain(tmp_path):
     assert report.results["method"].tolist() == ["linear", "slow"] and "| 0.25 " in report.text
 
 
+def test_scores_stored_for_other_sizes_are_not_taken(tmp_path):
+    run_comparison(Comparison(methods=["linear"], **SMALL)).write(tmp_path)
+    for change in ({"test_series": 5}, {"train_series": 5}):
+        config = Comparison(methods=["pchip"], stored=tmp_path / "results.csv", **SMALL, **change)
+        with pytest.raises(ValueError, match="no score for these cases"):
+            run_comparison(config)
+
+
+def test_a_users_method_is_not_its_own_peer():
+    def oracle(train, gappy):
+        return datasets.load("GeneratedSmall").test + 0.01
+
+    report = run_comparison(Comparison(methods=[oracle, "linear"], **SMALL))
+    errors = report.results.set_index("method")["mse"]
+    assert f"| {errors['linear'] / 1e-4:.2f} " in report.text
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("default", {}),
+        ("fast", {"fast": True}),
+        ("effort10", {"effort": 10}),
+        (f"effort0.5-{PARTS[0].replace(' ', '_')}", {"effort": 0.5, "without": [PARTS[0]]}),
+    ],
+)
+def test_a_name_gives_the_same_options_for_arrays_and_tables(name, options, monkeypatch):
+    def record(data, **given):
+        raise InterruptedError(given)
+
+    monkeypatch.setattr(tsjax, "fit", record)
+    monkeypatch.setattr(tsjax, "fill_details", record)
+    table, (method,) = pd.DataFrame({"a": [1.0, np.nan]}), resolve([name])
+    for data, more in ((np.ones((2, 9)), {}), (table, {"time": False, "columns": ["a"]})):
+        with pytest.raises(InterruptedError) as called:
+            method.fit(data, 3)(data)
+        assert called.value.args[0] == options | more | {"seed": 3}
+
+
 def test_a_recording_is_scored_in_column_variances(tmp_path):
     (tmp_path / "a.csv").write_text("value,truth\n0,0\n,3\n0,0\n")
     config = Comparison(test="recordings", datasets=[str(tmp_path / "a.csv")], methods=["linear"])
@@ -39,7 +82,7 @@ def test_bad_settings_are_named():
     with pytest.raises(ValueError, match="Unknown method 'magic'"):
         run_comparison(Comparison(methods=["magic"], **SMALL))
     with pytest.raises(ValueError, match="Unknown pattern"):
-        trials.hidden_cells((2, 5), "point", 0)
+        run_comparison(Comparison(datasets="GeneratedSmall", patterns=["point"]))
 
 
 def test_stored_scores_may_be_typed_in_another_style(tmp_path):
@@ -54,6 +97,7 @@ def test_the_hidden_cells_are_those_that_the_stored_scores_were_made_on(shared_d
     protocol = runpy.run_path(str(shared_data.parent / "yardstick" / "protocol.py"))
     for pattern in ("point20", "point50", "block20"):
         expected = protocol["hidden_cells"]((9, 131), pattern, 3)
-        np.testing.assert_array_equal(trials.hidden_cells((9, 131), pattern, 3), expected)
-    expected = protocol["hidden_runs"]((8784, 6), 3).T
-    np.testing.assert_array_equal(trials.hidden_runs((6, 8784), 3), expected)
+        ours = collections.hidden_cells((9, 131), pattern[:5], int(pattern[5:]), 3)
+        np.testing.assert_array_equal(ours, expected)
+    expected = protocol["hidden_runs"]((8784, 6), 3)
+    np.testing.assert_array_equal(tables.hidden_runs((8784, 6), 48, 3), expected)

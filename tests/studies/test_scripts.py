@@ -48,7 +48,7 @@ def test_a_killed_ablation_resumes_to_the_same_csv(start, run, tmp_path):
         ("impute.py", "--datasets=NoSuchSet", "NoSuchSet"),
         ("reproduce.py", "--delay=50", "Generated: The series have 96 points, and need 103"),
         ("classify.py", "--cnn_steps=0", "steps must be above 0"),
-        ("improve.py", "--reference=best", "Unknown reference 'best'"),
+        ("improve.py", "--reference=best", "Unknown method 'best'"),
     ],
 )
 def test_bad_input_gets_one_message_and_writes_nothing(run, tmp_path, script, flag, message):

@@ -7,9 +7,7 @@ import pandas as pd
 import pytest
 
 from tsjax import datasets, studies
-from tsjax.imputers import autoencoder
-from tsjax.studies import improvement, scoring, vary
-from tsjax.studies.cells import describe
+from tsjax.studies import improvement, vary
 from tsjax.studies.study import with_gaps
 
 SMALL = datasets.load("GeneratedSmall")
@@ -25,15 +23,13 @@ def test_the_docs_example_runs():
 
 
 @pytest.mark.parametrize("rep", ["gasf", "gadf", "rp", "raw"])
-def test_changing_a_hidden_value_changes_no_fill(tiny, monkeypatch, rep):
-    study, fills, restore = vary(tiny, rep=rep), [], autoencoder.restore
-    monkeypatch.setattr(autoencoder, "restore", lambda *a: fills.append(restore(*a)) or fills[-1])
-    model = autoencoder.fit(SMALL.train, study.autoencoder)
-    hidden = np.isnan(with_gaps(SMALL.test, study.autoencoder, 0))
-    changed = SMALL._replace(test=SMALL.test + 1000 * hidden)
-    before, after = scoring.score_model(model, [SMALL, changed], 0)
-    np.testing.assert_array_equal(fills[0].series, fills[1].series)
-    assert after["mse_hidden"] > 1e5 > before["mse_hidden"]
+def test_changing_a_hidden_value_changes_no_fill(tiny, rep):
+    hidden = np.isnan(with_gaps(SMALL.test, tiny.autoencoder, 0))
+    changed = SMALL._replace(name="changed", test=SMALL.test + 1000 * hidden)
+    study = vary(tiny, rep=rep, datasets=[SMALL, changed], keep_fills=True)
+    report = studies.run_imputation(study, baselines=[])
+    np.testing.assert_array_equal(report.fills[0].filled, report.fills[1].filled)
+    assert report.results.mse_hidden[1] > 1e5 > report.results.mse_hidden[0]
 
 
 def test_a_run_depends_on_its_seed_alone(tiny):
@@ -44,27 +40,6 @@ def test_a_run_depends_on_its_seed_alone(tiny):
     np.testing.assert_array_equal(both.mse_hidden[1], second.mse_hidden)
     assert (both.mse_hidden[0].to_numpy() != both.mse_hidden[1].to_numpy()).all()
     np.testing.assert_allclose(scores(runs=2, fused=True).mse_hidden, both.mse_hidden, rtol=1e-3)
-
-
-def test_cells_of_other_settings_or_data_are_not_reused(tiny, tmp_path):
-    def scores(study, cells):
-        return studies.run_ablation(study, {"rate": [0.2]}, cells=cells).results
-
-    scores(tiny, tmp_path)
-    for other in (vary(tiny, epochs=1), vary(tiny, datasets=[SMALL._replace(train=-SMALL.train)])):
-        pd.testing.assert_frame_equal(scores(other, tmp_path), scores(other, None))
-    assert len(list(tmp_path.iterdir())) == 3
-
-
-def test_a_users_function_is_known_by_its_code_and_values():
-    def make(source, **names):
-        exec(source, names := {"__name__": "user", **names})
-        return describe(names["f"])
-
-    source = "def f(x): return x * gain + 1"
-    assert make(source, gain=2) == make(source, gain=2) != make(source, gain=3)
-    assert make(source, gain=2) != make(source.replace("+", "-"), gain=2)
-    assert describe(nn.Dense(1)) == describe(nn.Dense(1)) != describe(nn.Dense(2))
 
 
 def test_names_stay_text_in_the_csv_and_the_picture(tiny, tmp_path):

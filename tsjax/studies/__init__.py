@@ -4,27 +4,39 @@ from tsjax.imputers.autoencoder import IMPROVEMENTS, Autoencoder, Representation
 from tsjax.studies.ablation import run_ablation
 from tsjax.studies.blending import run_blending
 from tsjax.studies.classification import Classifier, run_classification
+from tsjax.studies.comparison import Comparison, run_comparison
+from tsjax.studies.evaluation import Case, evaluate
 from tsjax.studies.improvement import run_improvement
 from tsjax.studies.imputation import run_imputation
+from tsjax.studies.method import Fill, Method
 from tsjax.studies.report import Report
 from tsjax.studies.reproduction import run_reproduction
+from tsjax.studies.scores import load_fills, score_fills
 from tsjax.studies.study import Study, improved, vary
 from tsjax.training import Training
 
 __all__ = [
     "IMPROVEMENTS",
     "Autoencoder",
+    "Case",
     "Classifier",
+    "Comparison",
+    "Fill",
+    "Method",
     "Report",
     "Representation",
     "Study",
     "Training",
+    "evaluate",
     "improved",
+    "load_fills",
     "run_ablation",
     "run_blending",
     "run_classification",
+    "run_comparison",
     "run_improvement",
     "run_imputation",
     "run_reproduction",
+    "score_fills",
     "vary",
 ]

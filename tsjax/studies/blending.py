@@ -5,17 +5,16 @@ import pandas as pd
 
 from tsjax.datasets import Dataset
 from tsjax.imputers import autoencoder
-from tsjax.imputers.autoencoder import look_up
 from tsjax.metrics import best_weight, mse
 from tsjax.progress import Progress, silent
-from tsjax.studies.cells import Cell, Folder, Rows
-from tsjax.studies.imputation import label
+from tsjax.studies.cache import Cell, Folder, Rows
+from tsjax.studies.names import label
+from tsjax.studies.registry import Choice, fit_plain
 from tsjax.studies.report import Report, markdown
-from tsjax.studies.scoring import REFERENCES
 from tsjax.studies.study import Study, load_data, vary, with_gaps
 
 
-def _blend(study: Study, dataset: Dataset, reference: str, progress: Progress) -> Rows:
+def _blend(study: Study, dataset: Dataset, reference: Choice, progress: Progress) -> Rows:
     """Fits both on three quarters of TRAIN. Each half of the rest picks the other's weight."""
     if len(dataset.train) < 8:
         raise ValueError(f"{dataset.name} has under 8 training series. Choose a larger set.")
@@ -23,34 +22,38 @@ def _blend(study: Study, dataset: Dataset, reference: str, progress: Progress) -
     held, train = (dataset.train[part] for part in np.split(order, [len(order) // 4]))
     sides = np.resize(np.arange(len(held)) % 2 == 0, max(len(held), 128))
     truth = np.resize(held, (len(sides), *held.shape[1:]))  # A few series get many sets of gaps.
-    fill, rows = look_up("reference", reference, REFERENCES)(train, study.seed), []
-    for pattern in dict.fromkeys([study.autoencoder.pattern, "block"]):
-        settings = vary(study.autoencoder, pattern=pattern)
-        model = autoencoder.fit(train, settings, seed=study.seed, progress=progress)
-        gappy = with_gaps(truth, settings, study.seed)
+    fill, rows = fit_plain(reference, train, study.seed), []
+    block = vary(study, pattern="block", test_pattern=None)
+    for one in [study] if study.tested.pattern == "block" else [study, block]:
+        model = autoencoder.fit(train, one.autoencoder, seed=study.seed, progress=progress)
+        gappy = with_gaps(truth, one.tested, study.seed)
         ours, theirs = autoencoder.impute(model, gappy), np.asarray(fill(gappy))
         blend = theirs.copy()
         for side in (sides, ~sides):
             weight = best_weight(ours[~side], theirs[~side], truth[~side])
             blend[side] += weight * (ours - theirs)[side]
-        row = {"dataset": dataset.name, "pattern": label(pattern)}
+        row = {"dataset": dataset.name, "pattern": label(one.tested.pattern)}
         fills = {"mse_reference": theirs, "mse_dae": ours, "mse_blend": blend}
         rows.append(row | {name: mse(x, truth, where=np.isnan(gappy)) for name, x in fills.items()})
     return rows
 
 
 def run_blending(
-    study: Study, *, reference: str = "default", cells: Folder = None, progress: Progress = silent
+    study: Study,
+    *,
+    reference: Choice = "default",
+    cells: Folder = None,
+    progress: Progress = silent,
 ) -> Report:
     """How the error of `reference` changes when the study's autoencoder is blended into it."""
     data, rows = load_data(vary(study, train_set="own")), []
     for dataset in progress(data.sets, "data sets"):
-        cell = Cell(cells, "blend", study.autoencoder, study.seed, dataset, reference)
+        cell = Cell(cells, "blend", study.autoencoder, study.tested, study.seed, dataset, reference)
         rows += cell.get(_blend, study, dataset, reference, progress)
     results = pd.DataFrame(rows)
     ratios = results.assign(ratio=results.mse_blend / results.mse_reference)
     table = ratios.pivot_table("ratio", "dataset", "pattern", sort=False)
     table.loc["geometric mean"] = np.exp(np.log(table).mean())
-    heading = f"MSE of the blend over that of {reference} alone, on held-out TRAIN series."
+    heading = f"MSE of the blend over that of {label(reference)} alone, on held-out TRAIN series."
     text = f"{heading}\n{data.describe()}\n\n{markdown(table.map('{:.3f}'.format))}"
     return Report(text, results, {"study": study, **data.names(), "reference": reference})

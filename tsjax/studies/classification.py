@@ -11,14 +11,14 @@ import pandas as pd
 
 from tsjax.datasets import Dataset
 from tsjax.imputers import autoencoder
-from tsjax.imputers.autoencoder import Autoencoder, look_up
+from tsjax.imputers.autoencoder import Autoencoder
 from tsjax.networks.classifiers import PaperCNN
 from tsjax.progress import Progress, silent
 from tsjax.studies import classifiers, treatments
-from tsjax.studies.cells import Cell, Folder, Rows
+from tsjax.studies.cache import Cell, Folder, Rows
 from tsjax.studies.imputation import describe_gaps
+from tsjax.studies.registry import Choice, fit_plain, resolve
 from tsjax.studies.report import Report, markdown, with_spread
-from tsjax.studies.scoring import REFERENCES
 from tsjax.studies.study import Study, load_data, vary, with_gaps
 from tsjax.training import Training
 
@@ -51,13 +51,14 @@ class _Run:
     dataset: Dataset
     seed: int
     settings: Autoencoder
+    tested: Autoencoder
     classifier: Classifier
     model: Callable[[Autoencoder, int], autoencoder.Fitted]
     progress: Progress
 
     def inputs(self, series: np.ndarray, rep: str, treatment: str, split: int = 0) -> np.ndarray:
         settings = vary(self.settings, rep=rep)
-        gappy = with_gaps(series, settings, self.seed, split=split)
+        gappy = with_gaps(series, settings if split else self.tested, self.seed, split=split)
         if treatment == "imputed":
             return treatments.imputed(gappy, self.model(settings, self.seed))
         if treatment == "zeros":
@@ -156,7 +157,7 @@ def run_classification(
     study: Study = STUDY,
     classifier: Classifier = Classifier(),
     *,
-    fills: tuple[str, ...] = ("linear", "default"),
+    fills: tuple[Choice, ...] = ("linear", "default"),
     cells: Folder = None,
     progress: Progress = silent,
 ) -> Report:
@@ -165,12 +166,12 @@ def run_classification(
     Args:
         study: The data, the gaps, and the autoencoders' settings.
         classifier: The paper's CNN, or your own.
-        fills: The `scoring.REFERENCES` that fill half of each series for the chosen classifier.
+        fills: The methods that fill half of each series for the chosen classifier.
             Each is fitted once on a set's TRAIN split, with the first seed.
         cells: A folder that keeps finished runs, as for `run_ablation`.
         progress: Wraps the long loops.
     """
-    references = {name: look_up("fill", name, REFERENCES) for name in fills}
+    references = resolve(fills)
     data, settings, rows = load_data(vary(study, rep="rp")), study.autoencoder, []
     if unlabelled := [dataset.name for dataset in data.sets if len(dataset.classes) < 2]:
         raise ValueError(f"{unlabelled[0]} has fewer than two classes. Choose a labelled set.")
@@ -181,19 +182,21 @@ def run_classification(
         model = functools.cache(functools.partial(_fit_autoencoder, source, progress))
         for dataset in progress(sets, "data sets"):
             fillers: dict[str, Callable[[], Any]] = {
-                name: functools.cache(functools.partial(fit, dataset.train, study.seed))
-                for name, fit in references.items()
+                one.name: functools.cache(
+                    functools.partial(fit_plain, one, dataset.train, study.seed)
+                )
+                for one in references
             }
             for index, seed in enumerate(study.seeds):
-                run = _Run(dataset, seed, settings, classifier, model, progress)
-                inputs = settings, classifier, source.train, dataset, seed
+                run = _Run(dataset, seed, settings, study.tested, classifier, model, progress)
+                inputs = settings, study.tested, classifier, source.train, dataset, seed
                 cell = functools.partial(Cell, cells, *inputs)
                 paper = [row for rep in REPS for row in cell(rep).get(run.paper_rows, rep)]
                 chosen = cell(fills, study.seed).get(run.chosen_rows, paper, fillers)
                 rows += [{"dataset": dataset.name, "run": index, **row} for row in paper + chosen]
     results = pd.DataFrame(rows, columns=COLUMNS)
     heading = (
-        f"Accuracy on TEST ({describe_gaps(settings)}; runs: {study.runs}).\n{data.describe()}"
+        f"Accuracy on TEST ({describe_gaps(study.tested)}; runs: {study.runs}).\n{data.describe()}"
     )
     record = {"study": study, **data.names(), "classifier": classifier, "fills": fills}
     return Report("\n\n".join([heading, *_tables(results)]), results, record)

@@ -1,187 +1,192 @@
-"""The default imputer beside its peers, on the same hidden cells, with error and time."""
+"""Imputers side by side on the same hidden cells, with error, coverage and time."""
 
 import dataclasses
-import functools
-import time
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-import tsjax
-from tsjax import datasets
-from tsjax.imputers import autoencoder
-from tsjax.imputers.autoencoder import Autoencoder, look_up
-from tsjax.imputers.collection import Interval
-from tsjax.metrics import mse
+from tsjax.imputers.autoencoder import look_up
 from tsjax.progress import Progress, silent
-from tsjax.studies import trials
-from tsjax.studies.cells import Cell, Folder, Rows
+from tsjax.studies import stored
+from tsjax.studies.cache import Folder
+from tsjax.studies.cases import collections, ett, tables
+from tsjax.studies.evaluation import Case, evaluate
 from tsjax.studies.peers import PEERS
+from tsjax.studies.registry import Choice, is_peer, resolve
 from tsjax.studies.report import Report, markdown, means
-from tsjax.studies.scoring import Filler
-from tsjax.studies.trials import Trial
-from tsjax.tables.reading import read_frame
-
-CASE = ["dataset", "pattern", "seed"]
-QUICK_PEERS = ("linear", "pchip", "akima", "cubic")
-DEFAULT_METHODS = {
-    "collections": ("default", "fast", "dae", *QUICK_PEERS),
-    "recordings": ("default", "linear", "pchip"),
-    "ett": ("default", "linear"),
-}
+from tsjax.studies.scores import Metric, Metrics, named_metrics
+from tsjax.studies.sets import Sets, listed, load_sets
+from tsjax.studies.stored import CASE
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Comparison:
-    """What to compare; `experiments/compare.py --help` describes each setting."""
+    """What to compare. A setting that is None takes the test's own value.
+
+    Attributes:
+        test: A name in `TESTS`.
+        datasets: As for a `Study` in the collections test, and CSV files in the tests on tables.
+        data_dir: Where to look for them first.
+        methods: Names, or your own functions from `(train, gappy)` to the fill.
+        patterns: The gaps, such as "point20". For collections, also `(function, rate)`.
+        seeds: Of the hidden cells.
+        split: "test", or "validation" to choose settings on, in the tests that have one.
+        train_series: Learn from only this many series of a collection.
+        test_series: Fill at most this many.
+        metrics: More columns: names such as "mae", or functions of `(filled, truth)`.
+        keep_fills: Keep every fill in the report, for `score_fills`.
+        stored: A CSV file of peers' scores, such as an earlier results.csv.
+    """
 
     test: str = "collections"
-    datasets: Sequence[str] | None = None
+    datasets: Sets = None
     data_dir: str | None = None
-    methods: Sequence[str] | None = None
-    patterns: Sequence[str] = ("point20", "point50", "block20")
+    methods: Sequence[Choice] | None = None
+    patterns: Sequence[Any] | None = None
     seeds: Sequence[int] = (0,)
+    split: str = "test"
     train_series: int | None = None
     test_series: int = 1000
+    metrics: Metrics = ()
+    keep_fills: bool = False
     stored: str | None = None
 
     def __post_init__(self) -> None:
-        look_up("test", self.test, DEFAULT_METHODS)
-        if self.test != "collections" and not self.datasets:
-            raise ValueError(f"The {self.test} test reads CSV files. List them in --datasets.")
+        test = look_up("test", self.test, TESTS)
+        if self.split not in test.splits:
+            splits = " or ".join(test.splits)
+            raise ValueError(f"The {self.test} test has no split {self.split!r}. Choose {splits}.")
 
 
-def _paper_dae(train: np.ndarray, seed: int) -> Filler:
-    model = autoencoder.fit(train, Autoencoder(), seed=seed)
-    return lambda gappy: autoencoder.restore(model, gappy).series
+class Test(NamedTuple):
+    """One of the fixed tests."""
+
+    cases: Callable[[Comparison], Iterable[Case]]
+    methods: tuple[str, ...]
+    metrics: dict[str, Metric]  # By column. The first is the error that gains are taken from.
+    caption: str
+    splits: tuple[str, ...] = ("test",)
+
+    @property
+    def error(self) -> str:
+        """The column that the test is judged by."""
+        return next(iter(self.metrics))
 
 
-def _fill_recording(gappy: np.ndarray) -> Interval:
-    table = pd.DataFrame(gappy.T)
-    details = tsjax.fill_details(table, time=False, columns=list(table.columns))
-    return Interval(*(part.to_numpy().T for part in details[:3]))
+def _files(config: Comparison) -> list[str]:
+    if not config.datasets:
+        raise ValueError(f"The {config.test} test reads CSV files. List them in --datasets.")
+    return [str(path) for path in listed(config.datasets)]
 
 
-def _fit(method: str, train: np.ndarray | None) -> Filler:
-    """`method` is a peer, "dae", or "default" or "fast" with a "-part" for each part left out."""
-    name, *without = method.replace("_", " ").split("-")
-    if train is None and method == "default":
-        return _fill_recording
-    if name in ("default", "fast") and train is not None:
-        model = tsjax.fit(train, fast=name == "fast", without=without)
-        return functools.partial(tsjax.impute_interval, model)
-    if (train is None or train.ndim == 3) and method not in QUICK_PEERS:
-        raise ValueError(
-            f"{method} cannot take this test. Choose default, {', '.join(QUICK_PEERS)}."
-        )
-    try:
-        return {**PEERS, "dae": _paper_dae}[method](train, 0)  # type: ignore[arg-type]
-    except ImportError as error:
-        raise ValueError(f'{method} needs {error.name}: pip install ".[peers]"') from None
-
-
-def _timed(call: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
-    start = time.perf_counter()
-    return call(*arguments), time.perf_counter() - start
-
-
-def _score(fit: Callable[[], tuple[Filler, float]], truth: np.ndarray, hidden: np.ndarray) -> Rows:
-    fill, fit_seconds = fit()
-    gappy = np.where(hidden, np.nan, truth)
-    filled, fill_seconds = _timed(fill, gappy)
-    # A series that was hidden whole, as a short padded one can be, is no test of any method.
-    scored = hidden & ~np.isnan(truth) & ~np.isnan(gappy).all(axis=-1, keepdims=True)
-    coverage = np.nan
-    if isinstance(filled, Interval):
-        filled, lower, upper = filled
-        coverage = ((lower <= truth) & (truth <= upper))[scored].mean()
-    error = mse(filled, truth, where=scored)
-    return [{"mse": error, "coverage": coverage, "seconds": fit_seconds + fill_seconds}]
-
-
-def _trials(config: Comparison) -> Iterable[Trial]:
-    if config.test != "collections":
-        return getattr(trials, config.test)(config.datasets, config.seeds)
-    sets = datasets.select(",".join(config.datasets or ()), data_dir=config.data_dir)
-    return trials.collections(
-        sets, config.patterns, config.seeds, config.train_series, config.test_series
+def _collections(config: Comparison) -> Iterable[Case]:
+    return collections.cases(
+        load_sets(config.datasets, config.data_dir),
+        config.patterns or ("point20", "point50", "block20"),
+        config.seeds,
+        config.train_series,
+        config.test_series,
     )
 
 
-def _key(cell: object) -> str:
-    """A name or a seed, however it was typed."""
-    return f"{cell:.0f}" if isinstance(cell, float) else str(cell).casefold()
+TESTS = {
+    "collections": Test(
+        _collections,
+        ("default", "fast", "dae", "linear", "pchip", "akima", "cubic"),
+        {"mse": "mse"},
+        "Mean squared error on the hidden cells",
+    ),
+    "recordings": Test(
+        lambda config: tables.recordings(_files(config), config.seeds),
+        ("default", "linear", "pchip"),
+        {"mse": "mse_scaled"},
+        "Mean squared error on the hidden cells, in column variances",
+    ),
+    "ett": Test(
+        lambda c: ett.cases(_files(c), c.patterns or ett.PATTERNS, c.seeds, c.split),
+        ("default", "linear"),
+        {"mse": "mse"},
+        "Mean squared error on the hidden cells",
+        ("test", "validation"),
+    ),
+}
 
 
-def _read_stored(path: str) -> pd.DataFrame:
-    stored = read_frame(path)
-    if not {"dataset", "method", "mse"} <= set(stored) or stored["mse"].dtype.kind not in "fi":
-        raise ValueError(f"{path} needs the columns dataset, method and a numeric mse.")
-    stored = stored[stored["mse"].notna()]
-    keys = pd.DataFrame({"pattern": "runs", "seed": 0, **stored})[[*CASE, "method"]].map(_key)
-    return keys.assign(mse=stored["mse"])[keys["method"].map(_is_peer)]
+def _with_sizes(case: Case) -> Case:
+    cells = int(np.sum(case.hidden & ~np.isnan(np.asarray(case.truth, float))))
+    sizes = {"train_series": 0 if case.train is None else len(case.train), "cells": cells}
+    return case._replace(labels=case.labels | sizes)
 
 
-def _with_stored(results: pd.DataFrame, stored: pd.DataFrame, path: str | None) -> pd.DataFrame:
-    """A peer that was also run here is credited with the better score."""
-    cases = results[CASE].drop_duplicates()
-    matched = cases.join(cases.map(_key).add_suffix(" key")).merge(
-        stored.rename(columns={name: f"{name} key" for name in CASE})
-    )
-    if matched.empty:
-        raise ValueError(f"{path} has no score for these cases. Check its names.")
-    both = pd.concat([results, matched[[*CASE, "method", "mse"]]])
-    return both.groupby([*CASE, "method"], sort=False).min().reset_index()
+def gains(errors: pd.DataFrame, peers: Sequence[str]) -> pd.DataFrame:
+    """For errors by case and method: the best peer's error in each case over each method's."""
+    return errors.rdiv(errors[list(peers)].min(axis=1), axis=0)
 
 
-def _is_peer(method: str) -> bool:
-    return method.split("-")[0] not in ("default", "fast", "dae")
+def geometric_mean(values: Any) -> Any:
+    """Of a Series, or of each column of a DataFrame."""
+    return np.exp(np.log(values).mean())
 
 
-def _summary(results: pd.DataFrame) -> str:
-    errors = means(results, "mse", CASE, "method")
-    cases = errors.map("{:.3g}".format, na_action="ignore").fillna("")
+def _summary(results: pd.DataFrame, test: Test, others: Iterable[str], own: set[str]) -> str:
+    errors = means(results, test.error, CASE, "method")
+    cases = _figures(errors)
     by_method = results.groupby("method", sort=False)
-    overall = {"mean MSE": by_method["mse"].mean().map("{:.4f}".format)}
-    if peers := [method for method in errors if _is_peer(method)]:
-        gains = errors.rdiv(errors[peers].min(axis=1), axis=0)
-        cases[f"gain of {errors.columns[0]}"] = gains.iloc[:, 0].map("{:.2f}".format)
-        overall |= {"gain": np.exp(np.log(gains).mean()), "least gain": gains.min()}
+    overall = {"cases": errors.count(), f"mean {test.error}": errors.mean()}
+    if peers := [name for name in errors if is_peer(name) and name not in own]:
+        gain = gains(errors, peers)
+        cases[f"gain of {errors.columns[0]}"] = gain.iloc[:, 0].map("{:.2f}".format)
+        overall |= {"gain": geometric_mean(gain), "least gain": gain.min()}
     if "linear" in errors:
         overall["worst against linear"] = errors.div(errors["linear"], axis=0).max()
     for name in ("mean", "min", "max"):
         overall[f"{name} coverage"] = by_method["coverage"].agg(name)
-    by_set = results.groupby(["method", "dataset"], sort=False)["seconds"].mean().round(1)
-    overall["seconds"] = by_set.groupby("method").sum(min_count=1)
-    totals = pd.DataFrame(overall).loc[errors.columns].round(3).astype(object).fillna("")
-    seconds = by_set.dropna().unstack(0)
-    return (
-        f"Mean squared error on the hidden cells\n\n{markdown(cases)}\n\n"
-        f"Seconds to fit, and to fill one case\n\n{markdown(seconds)}\n\n"
+    seconds = means(results, "seconds", "dataset", "method")
+    overall["seconds"] = seconds.sum()
+    totals = pd.DataFrame(overall).loc[errors.columns]
+    shown = {
+        test.caption: cases,
+        **{name: _figures(means(results, name, CASE, "method")) for name in others},
+        "Seconds to fit, and to fill one case": seconds.round(1),
         "Gain is the best peer's error in a case over the method's, as a geometric mean over the "
-        f"cases. Coverage is that of the 90% intervals.\n\n{markdown(totals)}"
-    )
+        "cases. Coverage is that of the 90% intervals.": _figures(totals),
+    }
+    return "\n\n".join(f"{caption}\n\n{markdown(table)}" for caption, table in shown.items())
+
+
+def _figures(table: pd.DataFrame) -> pd.DataFrame:
+    """Three significant figures, without an exponent."""
+    return table.map(lambda x: "" if pd.isna(x) else f"{float(f'{x:.3g}'):g}")
 
 
 def run_comparison(
     config: Comparison, *, cells: Folder = None, progress: Progress = silent
 ) -> Report:
     """Scores every method on every case. Cases already in the folder `cells` are not run again."""
-    methods = config.methods or DEFAULT_METHODS[config.test]
-    for method in methods:
-        look_up("method", method.split("-")[0], dict.fromkeys(["default", "fast", "dae", *PEERS]))
-    stored = _read_stored(config.stored) if config.stored else None
-    rows = []
-    for trial in _trials(config):
-        for method in progress(methods, trial.name):
-            fit = functools.cache(functools.partial(_timed, _fit, method, trial.train))
-            for (pattern, seed), hidden in trial.hidden.items():
-                cell = Cell(cells, method, trial.train, trial.truth, hidden)
-                case = {"dataset": trial.name, "pattern": pattern, "seed": seed, "method": method}
-                rows += [case | row for row in cell.get(_score, fit, trial.truth, hidden)]
-    results = pd.DataFrame(rows)
-    if stored is not None:
-        results = _with_stored(results, stored, config.stored)
-    return Report(_summary(results), results, dataclasses.asdict(config))
+    test = TESTS[config.test]
+    methods = resolve(config.methods or test.methods)
+    earlier = stored.read_stored(config.stored, test.error) if config.stored else None
+    metrics = test.metrics | {"coverage": "coverage"}
+    metrics |= {
+        name: one for name, one in named_metrics(config.metrics).items() if name not in metrics
+    }
+    scores = evaluate(
+        map(_with_sizes, test.cases(config)),
+        methods,
+        metrics,
+        keep_fills=config.keep_fills,
+        cells=cells,
+        progress=progress,
+    )
+    results = pd.DataFrame(scores.rows).drop(columns=["mse_image", "mse_series"], errors="ignore")
+    if earlier is not None:
+        matched = stored.matching(results, earlier)
+        if matched.empty:
+            raise ValueError(f"{config.stored} has no score for these cases. Check its names.")
+        results = stored.joined(results, matched, test.error)
+    others = [name for name in metrics if name in results and name not in (test.error, "coverage")]
+    settings = {field.name: getattr(config, field.name) for field in dataclasses.fields(config)}
+    own = {method.name for method in methods} - {peer.name for peer in PEERS}
+    return Report(_summary(results, test, others, own), results, settings, fills=scores.fills)

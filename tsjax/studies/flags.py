@@ -21,12 +21,16 @@ _FLAGS: dict[str, tuple[Callable[..., Any], str]] = {
     "seed": (flags.DEFINE_integer, "The first run's seed."),
     "rep": (flags.DEFINE_string, "gasf, gadf, rp or raw."),
     "rate": (flags.DEFINE_float, "The share of each series that is hidden."),
-    "pattern": (flags.DEFINE_string, "How it is hidden: scattered, block or ends."),
+    "pattern": (flags.DEFINE_string, "How it is hidden: scattered, block, ends or peaks."),
+    "test_rate": (flags.DEFINE_float, "The share that is hidden for scoring. Default: --rate."),
+    "test_pattern": (flags.DEFINE_string, "How that is hidden. Default: --pattern."),
     "size": (flags.DEFINE_integer, "The side of an image, a multiple of 4."),
     "dimension": (flags.DEFINE_integer, "The embedding dimension of a recurrence plot."),
     "delay": (flags.DEFINE_integer, "The embedding delay of a recurrence plot."),
     "epochs": (flags.DEFINE_integer, "The most epochs that the autoencoder trains for."),
     "steps": (flags.DEFINE_integer, "The most steps that it trains for."),
+    "metrics": (flags.DEFINE_list, "More scores, such as mae, mre, crps or coverage."),
+    "keep_fills": (flags.DEFINE_boolean, "Write every fill into fills.npz, to be scored again."),
     "patience_in_steps": (flags.DEFINE_boolean, "Count the plateau's patience of 10 in steps."),
 }
 
@@ -47,7 +51,9 @@ def define(base: Study, *, out_dir: str, without: Sequence[str] = ()) -> None:
 
 def _value(name: str, text: str) -> Any:
     """`text` as the kind of value that the setting takes."""
-    default = flatten(vary(Study(), steps=1, clip=1.0, test_series=1, fused=False)).get(name)
+    default = flatten(
+        vary(Study(), steps=1, clip=1.0, test_series=1, test_rate=0.5, fused=False)
+    ).get(name)
     if not isinstance(default, int | float):
         return text
     try:

@@ -5,11 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from tsjax.imputers.autoencoder import IMPROVEMENTS, look_up
+from tsjax.imputers.autoencoder import IMPROVEMENTS
 from tsjax.progress import Progress, silent
 from tsjax.studies import scoring
-from tsjax.studies.cells import Folder, Rows
-from tsjax.studies.imputation import COLUMNS, describe_gaps, label
+from tsjax.studies.cache import Folder, Rows
+from tsjax.studies.imputation import describe_gaps
+from tsjax.studies.names import label
+from tsjax.studies.registry import Choice, resolve
 from tsjax.studies.report import Report, markdown, with_spread
 from tsjax.studies.study import Study, flatten, improved, load_data, vary
 
@@ -42,7 +44,8 @@ def _score(study: Study, method: str, cells: Folder, progress: Progress) -> Rows
     if method != "rp":  # The embedding plays no part, so rungs that differ only in it share a cell.
         study = vary(study, dimension=IMPROVEMENTS["dimension"])
     data = load_data(study)
-    return scoring.score_autoencoder(study, data, method=method, cells=cells, progress=progress)
+    network = scoring.trainer(study, data, cells, progress).method(method)
+    return scoring.score(study, data, [network], cells=cells, progress=progress).rows
 
 
 def _relative(results: pd.DataFrame) -> pd.DataFrame:
@@ -61,9 +64,9 @@ def _over_sets(results: pd.DataFrame, *keys: str) -> pd.DataFrame:
 
 def _tables(results: pd.DataFrame, study: Study) -> list[str]:
     results = _relative(results).query("method != 'linear'")
-    ladder = results[results.pattern == label(study.autoencoder.pattern)]
+    ladder = results[results.pattern == label(study.tested.pattern)]
     table = with_spread(_over_sets(ladder, "rung", "method"), "ratio", "rung", "method")
-    parts = [f"Switch by switch ({describe_gaps(study.autoencoder)}).\n\n{markdown(table)}"]
+    parts = [f"Switch by switch ({describe_gaps(study.tested)}).\n\n{markdown(table)}"]
     for pattern, last in results[results.rung == list(RUNGS)[-1]].groupby("pattern", sort=False):
         last = pd.concat([last, _over_sets(last, "method").assign(dataset="geometric mean")])
         table = with_spread(last, "ratio", "dataset", "method")
@@ -74,7 +77,7 @@ def _tables(results: pd.DataFrame, study: Study) -> list[str]:
 def run_improvement(
     study: Study,
     *,
-    reference: str = "default",
+    reference: Choice = "default",
     cells: Folder = None,
     progress: Progress = silent,
 ) -> Report:
@@ -84,28 +87,28 @@ def run_improvement(
 
     Args:
         study: The first rung.
-        reference: The one of `scoring.REFERENCES` to show beside the last rung.
+        reference: The method to show beside the last rung.
         cells: A folder that keeps finished runs, as for `run_ablation`.
         progress: Wraps the long loops.
     """
-    look_up("reference", reference, scoring.REFERENCES)
+    resolve([reference])
     data = load_data(vary(study, rep="rp"))
     rungs = list(_rungs(study))
     top, best = rungs[-1]
-    finals = [vary(best, pattern=p) for p in dict.fromkeys([best.autoencoder.pattern, "block"])]
+    block = vary(best, pattern="block", test_pattern=None)
+    finals = [best] if best.tested.pattern == "block" else [best, block]
     rows: Rows = []
 
     def add(rung: str, one: Study, scores: Rows) -> None:
-        rows.extend({"rung": rung, "pattern": label(one.autoencoder.pattern), **r} for r in scores)
+        rows.extend({"rung": rung, "pattern": label(one.tested.pattern), **r} for r in scores)
 
     for rung, one in progress([*rungs[:-1], *((top, final) for final in finals)], "rungs"):
         for method in _METHODS if rung in list(RUNGS)[-2:] else ("gasf", "rp"):
             add(rung, one, _score(one, method, cells, progress))
-    for method in dict.fromkeys(["linear", reference]):
-        scores = scoring.score_reference(method, finals, data, cells=cells, progress=progress)
-        for one, part in zip(finals, scores, strict=True):
-            add(top, one, part)
-    results = pd.DataFrame(rows, columns=["rung", "pattern", *COLUMNS])
+    references = scoring.score(finals, data, ["linear", reference], cells=cells, progress=progress)
+    for row in references.rows:
+        add(top, finals[row.get("study", 0)], [row])
+    results = scoring.frame(rows, "rung", "pattern")
     heading = (
         "MSE on hidden values over linear interpolation's: under 1 is a win. Mean ± standard "
         f"deviation of {study.runs} runs.\nUntil the last rung: {data.describe()}"

@@ -9,23 +9,16 @@ from matplotlib.figure import Figure
 from tsjax import plots
 from tsjax.datasets import Dataset
 from tsjax.imputers import autoencoder
-from tsjax.imputers.autoencoder import Autoencoder, look_up
+from tsjax.imputers.autoencoder import Autoencoder
 from tsjax.progress import Progress, silent
 from tsjax.studies import scoring
-from tsjax.studies.cells import Folder, Rows
+from tsjax.studies.cache import Folder
+from tsjax.studies.names import label
+from tsjax.studies.registry import Choice, resolve
 from tsjax.studies.report import Report, markdown, means, with_spread
-from tsjax.studies.study import Data, Study, load_data, vary, with_gaps
+from tsjax.studies.study import Study, load_data, with_gaps
 
-COLUMNS = ["dataset", "method", "run", "mse_hidden", "mse_series", "mse_image"]
 BASELINES = ("raw_dae", "adjacent_mean", "ar3", "linear")
-
-
-def label(choice: object) -> str:
-    """A short name for a setting's value, which may be a user's function, network or drawing."""
-    choice = getattr(choice, "draw", choice)
-    if callable(choice):
-        return getattr(choice, "__name__", type(choice).__name__)
-    return str(choice)
 
 
 def describe_gaps(settings: Autoencoder) -> str:
@@ -33,11 +26,11 @@ def describe_gaps(settings: Autoencoder) -> str:
     return f"{settings.rate:.0%} hidden, {label(settings.pattern)}"
 
 
-def picture(model: autoencoder.Fitted, dataset: Dataset, seed: int) -> Figure:
+def picture(model: autoencoder.Fitted, dataset: Dataset, study: Study) -> Figure:
     """The set's first TEST series on its way through the autoencoder."""
     settings = model.settings
     clean = autoencoder.as_rows(dataset.test, settings)[:1]
-    gappy = autoencoder.as_rows(with_gaps(dataset.test, settings, seed), settings)[:1]
+    gappy = autoencoder.as_rows(with_gaps(dataset.test, study.tested, study.seed), settings)[:1]
     series, image = autoencoder.restore(model, gappy)
     images = (
         autoencoder.draw(clean, gappy, settings),
@@ -47,27 +40,8 @@ def picture(model: autoencoder.Fitted, dataset: Dataset, seed: int) -> Figure:
     return plots.restoration(
         [clean[0], gappy[0], series[0]],
         [batch[0] for batch in images],
-        title=f"{dataset.name}: {label(settings.rep)} autoencoder, {describe_gaps(settings)}",
+        title=f"{dataset.name}: {label(settings.rep)} autoencoder, {describe_gaps(study.tested)}",
     )
-
-
-def score_baselines(
-    study: Study, data: Data, methods: Sequence[str], *, cells: Folder, progress: Progress
-) -> Rows:
-    """Rows for `scoring.REFERENCES` and for "raw_dae", the paper's dense autoencoder."""
-    rows, ours = [], study.autoencoder
-    for method in methods:
-        if method == "raw_dae":
-            dense = Autoencoder(rep="raw", pattern=ours.pattern, rate=ours.rate)
-            raw = vary(study, autoencoder=dense, training=ours.training)
-            rows += scoring.score_autoencoder(
-                raw, data, method=method, cells=cells, progress=progress
-            )
-        else:
-            rows += scoring.score_reference(method, [study], data, cells=cells, progress=progress)[
-                0
-            ]
-    return rows
 
 
 def _verdict(results: pd.DataFrame) -> str:
@@ -75,9 +49,9 @@ def _verdict(results: pd.DataFrame) -> str:
     if "linear" not in table:
         return ""
     lines = []
-    for method in table.columns.intersection(["dae", "fast", "default"], sort=False):
+    for method in table.columns.difference(BASELINES, sort=False):
         ratios = table[method] / table["linear"]
-        wins, ratio = int((ratios < 1).sum()), np.exp(np.log(ratios).mean())
+        wins, ratio = int((ratios < 1).sum()), np.exp(np.log(ratios).mean(skipna=False))
         lines.append(
             f"{method} beats linear interpolation on {wins} of {len(table)} sets and loses on "
             f"{int((ratios > 1).sum())}; its error is {ratio:.3g} times as large (geometric mean)."
@@ -86,35 +60,39 @@ def _verdict(results: pd.DataFrame) -> str:
 
 
 def run_imputation(
-    study: Study, *, baselines: Sequence[str] = (*BASELINES, "fast"), progress: Progress = silent
+    study: Study,
+    *,
+    baselines: Sequence[Choice] = (*BASELINES, "fast"),
+    cells: Folder = None,
+    progress: Progress = silent,
 ) -> Report:
     """Trains the autoencoder, and scores it and the baselines on the same gaps in TEST.
 
     Args:
         study: The data and the autoencoder.
-        baselines: Any of "raw_dae", "adjacent_mean", "ar3", "linear", and the default imputer as
-            "fast" or "default". The last two are fitted on each set's own TRAIN split.
+        baselines: Methods' names, such as "raw_dae", "linear", "knn" or "default", or your own
+            functions from `(train, gappy)` to the fill. They learn from each set's own TRAIN.
+        cells: A folder that keeps finished runs, as for `run_ablation`.
         progress: Wraps the long loops.
     """
-    for method in baselines:
-        look_up("baseline", method, dict.fromkeys(["raw_dae", *scoring.REFERENCES]))
-    data, settings = load_data(study), study.autoencoder
-    rows: Rows = []
-    figures: dict[str, Figure] = {}
-    for source, sets in data.groups():
-        models = scoring.fit_models(source, settings, study.seeds, progress)
-        for run, (seed, model) in enumerate(zip(study.seeds, models, strict=True)):
-            scores = scoring.score_model(model, sets, seed)
-            rows += [{**row, "method": "dae", "run": run} for row in scores]
-            figures = figures or {"restoration": picture(model, sets[0], seed)}
-    rows += score_baselines(
-        study, data, list(dict.fromkeys(baselines)), cells=None, progress=progress
-    )
-    results = pd.DataFrame(rows, columns=COLUMNS)
+    resolve(baselines)  # Refuses an unknown name before any download.
+    data = load_data(study)
+    trainer = scoring.trainer(study, data, cells, progress)
+    methods = [trainer.method("dae"), *(choice for choice in baselines if choice != "dae")]
+    scores = scoring.score(study, data, methods, cells=cells, progress=progress)
+    results, first = scoring.frame(scores.rows), data.sets[0]
+    model = trainer.model(first.train, study.seed)
+    learned = describe_gaps(study.autoencoder)
     heading = (
-        f"MSE on hidden values ({describe_gaps(settings)}; runs: {study.runs}). "
-        f"dae is the {label(settings.rep)} autoencoder.\n{data.describe()}"
-    )
+        f"MSE on hidden values ({describe_gaps(study.tested)}; runs: {study.runs}). "
+        f"dae is the {label(study.autoencoder.rep)} autoencoder.\n{data.describe()}"
+    ) + f" Its training gaps: {learned}." * (study.tested != study.autoencoder)
     table = markdown(with_spread(results, "mse_hidden", "dataset", "method"))
-    text = "\n\n".join([heading, table, _verdict(results)]).strip()
-    return Report(text, results, {"study": study, **data.names(), "baselines": baselines}, figures)
+    more = [
+        f"{name}\n\n{markdown(with_spread(results, name, 'dataset', 'method'))}"
+        for name in results.columns.difference(scoring.COLUMNS, sort=False)
+    ]
+    text = "\n\n".join(filter(None, [heading, table, _verdict(results), *more]))
+    settings = {"study": study, **data.names(), "baselines": baselines}
+    figures = {"restoration": picture(model, first, study)}
+    return Report(text, results, settings, figures, fills=scores.fills)

@@ -2,10 +2,11 @@
 
 import contextlib
 import dataclasses
+import importlib.metadata
 import json
 import os
 import platform
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,17 +15,21 @@ from matplotlib.figure import Figure
 
 from tsjax.files import written_whole
 from tsjax.runtime import describe_device
-from tsjax.studies.cells import describe, versions
+from tsjax.studies.cache.values import describe
+from tsjax.studies.scores import Outcome, save_fills
+
+_PACKAGES = ("tsjax", "jax", "jaxlib", "flax", "optax", "numpy")
 
 
 @dataclasses.dataclass(frozen=True)
 class Report:
-    """Text to read, one tidy table of every score, the settings, and figures by name."""
+    """Text to read, one tidy table of every score, the settings, figures, and any kept fills."""
 
     text: str
     results: pd.DataFrame
     settings: Mapping[str, Any]
     figures: Mapping[str, Figure] = dataclasses.field(default_factory=dict)
+    fills: Sequence[Outcome] = dataclasses.field(default=(), kw_only=True)
 
     def __str__(self) -> str:
         return self.text
@@ -33,7 +38,8 @@ class Report:
         """Writes results.csv, report.md, settings.json and the figures: all of them, or none."""
         folder = Path(out_dir)
         folder.mkdir(parents=True, exist_ok=True)
-        machine = {"device": describe_device(), "python": platform.python_version(), **versions()}
+        machine = {"device": describe_device(), "python": platform.python_version()}
+        machine |= {name: importlib.metadata.version(name) for name in _PACKAGES}
         with contextlib.ExitStack() as stack:
 
             def scratch(name: str) -> Path:
@@ -45,6 +51,8 @@ class Report:
             scratch("settings.json").write_text(json.dumps(settings, indent=2) + "\n")
             for name, figure in self.figures.items():
                 figure.savefig(scratch(f"{name}.png"), dpi=80)
+            if self.fills:
+                save_fills(scratch("fills.npz"), self.fills)
 
 
 def _as_text(cell: Any) -> Any:
@@ -53,8 +61,11 @@ def _as_text(cell: Any) -> Any:
 
 
 def means(results: pd.DataFrame, value: str, rows: Any, columns: Any) -> pd.DataFrame:
-    """The mean of `value` over runs, with rows and columns in the order in which they appear."""
-    return results.pivot_table(value, rows, columns, sort=False)
+    """The mean of `value` over runs, with rows and columns in the order in which they appear.
+
+    A run that failed makes its mean NaN: the others alone would flatter the method.
+    """
+    return results.pivot_table(value, rows, columns, lambda x: x.mean(skipna=False), sort=False)
 
 
 def with_spread(
@@ -64,7 +75,7 @@ def with_spread(
 
     def summary(runs: pd.Series) -> str:
         spread = f" ± {runs.std():{style.replace('.3g', '.2g')}}" if len(runs) > 1 else ""
-        return f"{runs.mean():{style}}{spread}"
+        return f"{runs.mean(skipna=False):{style}}{spread}"
 
     return results.pivot_table(value, rows, columns, summary, sort=False).fillna("")
 

@@ -12,8 +12,8 @@ from tsjax.imputers.autoencoder import look_up
 from tsjax.metrics import mse
 from tsjax.progress import Progress, silent
 from tsjax.studies import scoring
-from tsjax.studies.cells import Folder, Rows
-from tsjax.studies.imputation import BASELINES, COLUMNS, describe_gaps, score_baselines
+from tsjax.studies.cache import Folder, Rows
+from tsjax.studies.imputation import BASELINES, describe_gaps
 from tsjax.studies.report import Report, markdown, means, with_spread
 from tsjax.studies.study import Data, Study, load_data, vary, with_gaps
 
@@ -57,12 +57,11 @@ def _data(study: Study, data: Data, cells: Folder, progress: Progress) -> Report
 def _score_all(
     study: Study, data: Data, baselines: tuple[str, ...], cells: Folder, progress: Progress
 ) -> Rows:
-    rows = []
-    for rep in _IMAGED:
-        rows += scoring.score_autoencoder(
-            vary(study, rep=rep), data, method=f"{rep}_dae", cells=cells, progress=progress
-        )
-    return rows + score_baselines(study, data, baselines, cells=cells, progress=progress)
+    imaged = [
+        scoring.trainer(vary(study, rep=rep), data, cells, progress).method(f"{rep}_dae")
+        for rep in _IMAGED
+    ]
+    return scoring.score(study, data, [*imaged, *baselines], cells=cells, progress=progress).rows
 
 
 def _round_trips(study: Study, data: Data) -> Rows:
@@ -72,7 +71,7 @@ def _round_trips(study: Study, data: Data) -> Rows:
         settings = vary(study.autoencoder, rep=rep)
         for dataset in data.sets:
             clean = autoencoder.as_rows(dataset.test, settings)
-            gappy = with_gaps(clean, settings, study.seed)
+            gappy = autoencoder.as_rows(with_gaps(dataset.test, study.tested, study.seed), settings)
             error = mse(
                 autoencoder.round_trip(clean, gappy, settings), clean, where=np.isnan(gappy)
             )
@@ -83,14 +82,14 @@ def _round_trips(study: Study, data: Data) -> Rows:
 
 def _tables(study: Study, data: Data, cells: Folder, progress: Progress) -> Report:
     rows = _score_all(study, data, BASELINES, cells, progress) + _round_trips(study, data)
-    results = pd.DataFrame(rows, columns=COLUMNS)
+    results = scoring.frame(rows)
 
     def table(caption: str, value: str, *methods: str) -> str:
         summary = with_spread(results, value, "dataset", "method")[list(methods)]
         return f"{caption}\n\n{markdown(summary)}"
 
     parts = [
-        f"{describe_gaps(study.autoencoder)}; mean ± standard deviation of {study.runs} runs.",
+        f"{describe_gaps(study.tested)}; mean ± standard deviation of {study.runs} runs.",
         table("Table 2. MSE on hidden values.", "mse_hidden", "gasf_dae", *BASELINES),
         table("Table 2, over the whole output.", "mse_series", "gasf_dae", *BASELINES),
         table("Table 3. MSE of pixels.", "mse_image", "gasf_dae", "rp_dae"),
@@ -113,9 +112,11 @@ def _tables(study: Study, data: Data, cells: Folder, progress: Progress) -> Repo
 def _sweep(study: Study, data: Data, cells: Folder, progress: Progress) -> Report:
     data, rows = data._replace(sets=_preferring(data.sets, "FiftyWords", "SwedishLeaf")), []
     for rate in progress(RATES, "rates"):
-        scores = _score_all(vary(study, rate=rate), data, ("raw_dae", "linear"), cells, progress)
+        scores = _score_all(
+            vary(study, rate=rate, test_rate=None), data, ("raw_dae", "linear"), cells, progress
+        )
         rows += [{"rate": rate, **row} for row in scores]
-    results = pd.DataFrame(rows, columns=["rate", *COLUMNS])
+    results = scoring.frame(rows, "rate")
     parts, figures = [], {}
     for number, value, what in (
         (8, "mse_hidden", "on hidden values"),

@@ -2,16 +2,17 @@
 
 import dataclasses
 import sys
-from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import jax
 import numpy as np
 
-from tsjax import datasets
+from tsjax import datasets, gaps
 from tsjax.datasets import Dataset
 from tsjax.imputers import autoencoder
 from tsjax.imputers.autoencoder import IMPROVEMENTS, Autoencoder
+from tsjax.studies.scores import Metrics, named_metrics
+from tsjax.studies.sets import Sets, listed, load_sets
 
 Settings = TypeVar("Settings")
 
@@ -21,23 +22,33 @@ class Study:
     """The settings of an experiment. The defaults are the paper's, but for one run.
 
     Attributes:
-        datasets: Names of archive sets, or `Dataset`s of your own. None means the paper's seven.
+        datasets: Names of archive sets or `Dataset`s, or your own arrays as a dict from a name
+            to `(train, test)`. None means the paper's seven.
         data_dir: Where to look for them first.
         train_set: The set whose TRAIN split the autoencoder learns from, or "own" for each set's
-            own. None means ECG200, as in the paper, or "own" if that cannot be had.
+            own. None means ECG200, as in the paper, if any archive set is scored and ECG200 can be
+            had, and "own" otherwise.
         test_series: Score at most this many evenly spaced series of each TEST split.
         runs: How many times to repeat. Run r takes its weights and its gaps from `seed + r`.
         seed: See `runs`.
-        autoencoder: The method, and the gaps that it is trained and tested on.
+        autoencoder: The method, and the gaps that it is trained on.
+        test_pattern: The pattern of the gaps that are scored. None means the autoencoder's.
+        test_rate: The share of each series that they hide. None means the autoencoder's.
+        metrics: More columns: names such as "mae", or functions of `(filled, truth)`.
+        keep_fills: Keep every fill in the report, for `score_fills`.
     """
 
-    datasets: Sequence[str | Dataset] | str | None = None
+    datasets: Sets = None
     data_dir: str | None = None
     train_set: str | None = None
     test_series: int | None = None
     runs: int = 1
     seed: int = 0
     autoencoder: Autoencoder = dataclasses.field(default_factory=Autoencoder)
+    test_pattern: str | gaps.Pattern | None = None
+    test_rate: float | None = None
+    metrics: Metrics = ()
+    keep_fills: bool = False
 
     def __post_init__(self) -> None:
         for name in ("runs", "test_series"):
@@ -45,6 +56,14 @@ class Study:
                 raise ValueError(f"{name} must be at least 1, not {getattr(self, name)}.")
         if not 0 <= self.seed < 2**31 - self.runs:
             raise ValueError(f"seed must lie between 0 and two billion, not {self.seed}.")
+        _ = self.tested, named_metrics(self.metrics)  # What is unknown is refused here.
+
+    @property
+    def tested(self) -> Autoencoder:
+        """The autoencoder's settings, with the gaps that are scored in place of its own."""
+        own = self.autoencoder
+        rate = own.rate if self.test_rate is None else self.test_rate
+        return dataclasses.replace(own, pattern=self.test_pattern or own.pattern, rate=rate)
 
     @property
     def seeds(self) -> range:
@@ -110,7 +129,8 @@ def _load_source(study: Study, sets: list[Dataset]) -> Dataset | None:
     if study.train_set is not None:
         own = study.train_set.lower() == "own"
         return None if own else datasets.load(study.train_set, data_dir=study.data_dir)
-    if all(dataset.generated for dataset in sets):
+    given = [one.name for one in listed(study.datasets) if isinstance(one, Dataset)]
+    if all(dataset.generated or dataset.name in given for dataset in sets):
         return None
     try:
         return datasets.load("ECG200", data_dir=study.data_dir)
@@ -127,16 +147,14 @@ def _thinned(dataset: Dataset, most: int | None) -> Dataset:
 
 def load_data(study: Study) -> Data:
     """Loads the study's sets, and checks that its autoencoder can image them."""
-    given = [study.datasets] if isinstance(study.datasets, str) else list(study.datasets or ())
-    own = [dataset for dataset in given if isinstance(dataset, Dataset)]
-    names = ",".join(name for name in given if isinstance(name, str))
-    sets = (datasets.select(names, data_dir=study.data_dir) if names or not own else []) + own
+    sets = load_sets(study.datasets, study.data_dir)
     data = Data([_thinned(one, study.test_series) for one in sets], _load_source(study, sets))
     for dataset in filter(None, [*data.sets, data.source]):
         try:
-            gappy = with_gaps(dataset.test, study.autoencoder, study.seed)
+            autoencoder.as_rows(dataset.test, study.autoencoder)
         except ValueError as error:
             raise ValueError(f"{dataset.name}: {error}") from None
+        gappy = with_gaps(dataset.test, study.tested, study.seed)
         if np.isnan(gappy).sum() == np.isnan(dataset.test).sum():
             raise ValueError(f"These gaps hide nothing in {dataset.name}. Raise the rate.")
     return data
@@ -147,5 +165,4 @@ def with_gaps(
 ) -> np.ndarray:
     """The series with one run's gaps, which are the same for every method."""
     key = jax.random.fold_in(jax.random.key(seed), 2 + split)  # Keys 0 and 1 train the network.
-    rows = autoencoder.as_rows(series, settings)
-    return autoencoder.hide(key, rows, settings).reshape(series.shape)
+    return np.where(gaps.hidden_by(settings.hide, key, series, settings.rate), np.nan, series)

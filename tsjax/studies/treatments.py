@@ -4,7 +4,7 @@ import numpy as np
 
 from tsjax.imputers import autoencoder
 from tsjax.imputers.autoencoder import Autoencoder
-from tsjax.studies.scoring import REFERENCES
+from tsjax.studies.registry import fit_plain
 from tsjax.studies.study import vary
 
 
@@ -22,7 +22,7 @@ def zeroed(gappy: np.ndarray, settings: Autoencoder) -> np.ndarray:
 
 def interpolated(gappy: np.ndarray, settings: Autoencoder) -> np.ndarray:
     """With straight lines across the gaps."""
-    rows = REFERENCES["linear"](gappy, 0)(autoencoder.as_rows(gappy, settings))
+    rows = autoencoder.as_rows(fit_plain("linear", gappy, 0)(gappy), settings)
     if settings.rep != "raw":
         rows = autoencoder.draw(rows, rows, settings)
     return _channels_last(rows, gappy)

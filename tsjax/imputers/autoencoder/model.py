@@ -13,7 +13,7 @@ import numpy as np
 from jaxtyping import PRNGKeyArray
 from numpy.typing import ArrayLike
 
-from tsjax import transforms
+from tsjax import gaps, transforms
 from tsjax.imputers.baselines import linear
 from tsjax.networks.calling import in_chunks
 from tsjax.progress import Progress, silent
@@ -46,12 +46,7 @@ def as_rows(series: ArrayLike, settings: Autoencoder) -> np.ndarray:
 
 def hide(key: PRNGKeyArray, series: np.ndarray, settings: Autoencoder) -> np.ndarray:
     """Cuts the settings' gaps into `(series, time)`, except where that would leave nothing."""
-    hidden = np.asarray(_pattern(key, series.shape, settings.hide, settings.rate), dtype=bool)
-    hidden = hidden & ~(hidden | np.isnan(series)).all(axis=-1, keepdims=True)
-    return np.where(hidden, np.nan, series)
-
-
-_pattern = jax.jit(lambda key, shape, f, rate: f(key, shape, rate), static_argnums=(1, 2))
+    return np.where(gaps.hidden_by(settings.hide, key, series, settings.rate), np.nan, series)
 
 
 def _scale(gappy: np.ndarray, settings: Autoencoder) -> transforms.Scale:

@@ -1,0 +1,1 @@
+"""The fixed tests on which imputers are compared: what each learns from, and what is hidden."""

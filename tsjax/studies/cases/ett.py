@@ -1,0 +1,46 @@
+"""The ETT test of the Time-Series-Library: windows of 96 hours, each filled on its own."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from tsjax.studies.cases.tables import read_numbers
+from tsjax.studies.evaluation import Case
+
+PATTERNS = ("point12.5", "point25", "point37.5", "point50")
+T1_PATTERNS = ("point10", "point30", "point50", "point70")
+_WINDOW, _MONTH = 96, 30 * 24
+_HOURS = {
+    "train": slice(12 * _MONTH),
+    "validation": slice(12 * _MONTH - _WINDOW, 16 * _MONTH),
+    "test": slice(16 * _MONTH - _WINDOW, 20 * _MONTH),
+}
+
+
+def _rate(pattern: str) -> float:
+    if not (named := re.fullmatch(r"point([1-9]\d?(\.\d+)?)", pattern)):
+        raise ValueError(f"The ETT test has no pattern {pattern!r}. Write one like point25.")
+    return float(named[1]) / 100
+
+
+def cases(
+    paths: Sequence[str | Path], patterns: Sequence[str], seeds: Sequence[int], split: str
+) -> Iterator[Case]:
+    """Every window of the split, in units of the training year's spread."""
+    for path in paths:
+        values = read_numbers(path).to_numpy()
+        if len(values) < 20 * _MONTH:
+            raise ValueError(f"{path} has {len(values)} rows; this test needs ETTh's 14,400.")
+        known = values[_HOURS["train"]]
+        values = (values - np.nanmean(known, axis=0)) / np.nanstd(known, axis=0)
+        train, truth = (
+            np.lib.stride_tricks.sliding_window_view(values[_HOURS[part]], _WINDOW, axis=0)
+            for part in ("train", split)
+        )
+        for pattern in patterns:
+            for seed in seeds:
+                hidden = np.random.default_rng(seed).random(truth.shape) < _rate(pattern)
+                labels = {"dataset": Path(path).name, "pattern": pattern, "seed": seed}
+                yield Case(labels, train, truth, hidden, seed)

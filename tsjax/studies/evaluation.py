@@ -1,0 +1,152 @@
+"""The one evaluator: every method meets the same hidden cells, and never sees their values."""
+
+import functools
+import itertools
+import time
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from tsjax.metrics import CRPS_LEVELS
+from tsjax.progress import Progress, silent
+from tsjax.studies import scores
+from tsjax.studies.cache import Cell, Folder, Rows
+from tsjax.studies.cache.values import fingerprint
+from tsjax.studies.method import Fill, Filler, Method, as_fill
+from tsjax.studies.registry import Choice, resolve
+from tsjax.studies.scores import Metric, Metrics, Outcome
+
+
+class Case(NamedTuple):
+    """One test of an imputer.
+
+    Attributes:
+        labels: The first columns of its rows: "dataset", and such as "pattern" and "seed".
+        train: Series to learn from, or None for a table, which is learned from as it is filled.
+        truth: `(series, time)` or `(series, channel, time)`, or a DataFrame with time running down.
+        hidden: True where a cell of `truth` is hidden and scored.
+        seed: For the methods that each run fits anew.
+    """
+
+    labels: dict[str, Any]
+    train: np.ndarray | None
+    truth: Any
+    hidden: np.ndarray
+    seed: int = 0
+
+    def gappy(self) -> Any:
+        """A fresh copy of what a method is shown."""
+        if isinstance(self.truth, pd.DataFrame):
+            return self.truth.mask(self.hidden)
+        return np.where(self.hidden, np.nan, self.truth)
+
+
+class Scores(NamedTuple):
+    """One row for each case and method, and the fills if they were kept."""
+
+    rows: Rows
+    fills: list[Outcome]
+
+
+def _timed(call: Callable[..., Any], *arguments: Any) -> tuple[Any, np.ndarray]:
+    start = np.array([time.perf_counter(), time.process_time()])
+    return call(*arguments), np.array([time.perf_counter(), time.process_time()]) - start
+
+
+def _outcome(method: Method, fill: Fill, case: Case, with_quantiles: bool) -> Outcome:
+    def as_array(part: Any) -> Any:
+        if np.shape(part) != case.hidden.shape:
+            raise ValueError(
+                f"{method.name} returned {getattr(part, 'shape', type(part).__name__)} for gappy "
+                f"data of shape {case.hidden.shape}. Return the data with its gaps filled."
+            )
+        return np.asarray(part, float).T if case.train is None else np.asarray(part, float)
+
+    truth, gappy = as_array(case.truth), as_array(case.gappy())
+    filled = np.where(np.isnan(gappy), as_array(fill.values), gappy)
+    lower, upper = (None if end is None else as_array(end) for end in (fill.lower, fill.upper))
+    quantiles = None
+    if fill.quantiles and (with_quantiles or lower is None):
+        quantiles = np.stack([as_array(part) for part in fill.quantiles(list(CRPS_LEVELS))])
+        lower, upper = quantiles[0], quantiles[-1]
+    hidden = np.isnan(gappy) & ~np.isnan(truth)
+    if left := np.isnan(filled[hidden]).sum():
+        warnings.warn(
+            f"{method.name} left {left} hidden cells of {case.labels['dataset']} empty, so it "
+            "scores NaN.",
+            stacklevel=2,
+        )
+    return Outcome({}, filled, truth, hidden, lower, upper, quantiles)
+
+
+def _run(
+    method: Method,
+    fit: Callable[[], tuple[Filler, np.ndarray]],
+    case: Case,
+    metrics: dict[str, Metric],
+    keep_fills: bool,
+) -> dict[str, Any]:
+    filler, fit_time = fit()
+    result, fill_time = _timed(filler, case.gappy())
+    fill = as_fill(result)
+    with_quantiles = keep_fills or any(
+        metric in scores.FROM_QUANTILES for metric in metrics.values()
+    )
+    outcome = _outcome(method, fill, case, with_quantiles)
+    row = scores.score(outcome, metrics)
+    row |= fill.own_scores(case.truth) if fill.own_scores else {}
+    row["seconds"], row["cpu_seconds"] = (fit_time + fill_time).tolist()
+    return {"row": row, "fill": list(outcome[1:]) if keep_fills else None}
+
+
+def _check(methods: Sequence[Method], case: Case) -> None:
+    kind = "tables" if case.train is None else "series"
+    for method in methods:
+        if kind not in method.takes:
+            raise ValueError(f"{method.name} cannot fill {kind}. Leave it out of this test.")
+
+
+def evaluate(
+    cases: Iterable[Case],
+    methods: Iterable[Choice],
+    metrics: Metrics = ("mse",),
+    *,
+    seed: int = 0,
+    keep_fills: bool = False,
+    cells: Folder = None,
+    progress: Progress = silent,
+) -> Scores:
+    """Scores every method on every case. Cases in a row that share `train` share a fit.
+
+    Args:
+        cases: What to fill.
+        methods: Names from `registry.py`, or functions from `(train, gappy)` to the fill.
+        metrics: Names from `scores.METRICS`, or functions of `(filled, truth)`.
+        seed: For the methods that are fitted once for all runs.
+        keep_fills: Return the fills too, for `score_fills`.
+        cells: A folder that keeps each finished case, so that a later call need not run it.
+        progress: Wraps the long loops.
+    """
+    resolved, result = resolve(methods), Scores([], [])
+    metrics = scores.named_metrics(metrics)
+    # Taken before anything runs, as running may change a user's objects.
+    recipes = [cells and fingerprint([m.settings or m.fit, metrics, keep_fills]) for m in resolved]
+    for (name, _), group in itertools.groupby(cases, lambda c: (c.labels["dataset"], id(c.train))):
+        shared = list(group)
+        _check(resolved, shared[0])
+        for method, recipe in progress(list(zip(resolved, recipes, strict=True)), name):
+            fit_shared = functools.cache(functools.partial(_timed, method.fit, shared[0].train))
+            for case in shared:
+                fit_seed = case.seed if method.refits else seed
+                fit = functools.partial(fit_shared, fit_seed)
+                if case.train is None:
+                    fit = functools.partial(_timed, method.fit, case.gappy(), fit_seed)
+                cell = Cell(cells, recipe, fit_seed, case.train, case.truth, case.hidden)
+                done = cell.get(_run, method, fit, case, metrics, keep_fills)
+                labels = {**case.labels, "method": method.name}
+                result.rows.append(labels | done["row"])
+                result.fills.extend([Outcome(labels, *done["fill"])] if keep_fills else [])
+    return result

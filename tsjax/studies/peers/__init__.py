@@ -1,0 +1,26 @@
+"""Other people's imputers. A peer's library is imported only when the peer runs."""
+
+import functools
+
+from scipy import interpolate
+
+from tsjax.imputers import baselines
+from tsjax.studies.method import Method
+from tsjax.studies.peers import interpolators, learners, saits
+
+_once = functools.partial(Method, refits=False)
+_on_series = functools.partial(_once, takes=("series",))
+
+PEERS = (
+    _once("linear", interpolators.through(interpolators.line)),
+    _once("pchip", interpolators.through(interpolate.PchipInterpolator)),
+    _once("akima", interpolators.through(interpolate.Akima1DInterpolator)),
+    _once("cubic", interpolators.through(interpolate.CubicSpline)),
+    _once("adjacent_mean", interpolators.in_float32(baselines.adjacent_mean)),
+    _once("ar3", interpolators.in_float32(baselines.autoregressive)),
+    _on_series("gp", learners.gaussian_process),
+    _on_series("knn", learners.knn),
+    _on_series("iterative", learners.iterative),
+    _on_series("saits", saits.small),
+    _on_series("saits_tuned", saits.tuned),
+)

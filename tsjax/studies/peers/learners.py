@@ -1,0 +1,90 @@
+"""scikit-learn's imputers, on `(series, time)` or `(series, channel, time)`."""
+
+import contextlib
+import functools
+import warnings
+from collections.abc import Callable, Iterator
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from tsjax.studies.method import Filler
+from tsjax.studies.peers.extras import need
+from tsjax.studies.peers.interpolators import channel_means
+
+
+@contextlib.contextmanager
+def _fitting() -> Iterator[None]:
+    """Quiet, and on one BLAS thread: with two, a fit can be six times slower."""
+    category = need("sklearn.exceptions").ConvergenceWarning
+    with warnings.catch_warnings(action="ignore", category=category), threadpool_limits(1, "blas"):
+        yield
+
+
+def gaussian_process(train: np.ndarray, seed: int) -> Filler:
+    """TRAIN's mean curve plus the likeliest of three Matérn kernels with noise, by channel."""
+    if train.ndim == 3:
+        fillers = [gaussian_process(channel, seed) for channel in train.swapaxes(0, 1)]
+        return lambda gappy: np.stack([fill(gappy[:, i]) for i, fill in enumerate(fillers)], 1)
+    gp = need("sklearn.gaussian_process")
+    mean, time = np.nanmean(train, axis=0), np.arange(train.shape[1])[:, None]
+    mean = np.where(np.isnan(mean), np.nanmean(train), mean)
+    residuals = np.nan_to_num(np.random.default_rng(seed).permutation(train)[:100] - mean)
+    residuals /= residuals.std()
+    with _fitting():
+        fits = [
+            gp.GaussianProcessRegressor(
+                1.0 * gp.kernels.Matern(10, nu=nu) + gp.kernels.WhiteKernel(0.01, (1e-8, 10))
+            ).fit(time, residuals.T)
+            for nu in (0.5, 1.5, 2.5)
+        ]
+    covariance = max(fits, key=lambda fit: fit.log_marginal_likelihood_value_).kernel_(time)
+
+    def fill_one(series: np.ndarray) -> np.ndarray:
+        seen = ~np.isnan(series)
+        weights = np.linalg.solve(covariance[np.ix_(seen, seen)], (series - mean)[seen])
+        return mean + covariance[:, seen] @ weights
+
+    return functools.partial(np.apply_along_axis, fill_one, -1)
+
+
+def standardised(fit: Callable[[np.ndarray, int], Filler]) -> Callable[[np.ndarray, int], Filler]:
+    """Gives `fit` channels of mean 0 and variance 1, so that none drowns the others."""
+
+    def fit_standardised(train: np.ndarray, seed: int) -> Filler:
+        mean = channel_means(train)
+        spread = np.sqrt(channel_means((train - mean) ** 2))
+        spread = np.where(spread > 0, spread, 1)
+        fill = fit((train - mean) / spread, seed)
+        return lambda gappy: mean + spread * fill((gappy - mean) / spread).reshape(gappy.shape)
+
+    return fit_standardised
+
+
+def _flat(series: np.ndarray) -> np.ndarray:
+    return series.reshape(len(series), -1)
+
+
+@standardised
+def knn(train: np.ndarray, seed: int) -> Filler:
+    """The five nearest training series, weighted by distance."""
+    imputer = need("sklearn.impute").KNNImputer(weights="distance", keep_empty_features=True)
+    imputer.fit(_flat(train))
+    return lambda gappy: imputer.transform(_flat(gappy))
+
+
+@standardised
+def iterative(train: np.ndarray, seed: int) -> Filler:
+    """It learns from the gappy series as well as from TRAIN, which no other method here does."""
+    need("sklearn.experimental.enable_iterative_imputer")
+    imputer = need("sklearn.impute").IterativeImputer(
+        n_nearest_features=100 if train[0].size > 200 else None,
+        random_state=seed,
+        keep_empty_features=True,
+    )
+
+    def fill(gappy: np.ndarray) -> np.ndarray:
+        with _fitting():
+            return imputer.fit_transform(_flat(np.concatenate([train, gappy])))[len(train) :]
+
+    return fill

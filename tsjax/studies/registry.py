@@ -1,0 +1,105 @@
+"""Every method that an experiment can name, and a user's own function as one more."""
+
+import dataclasses
+import functools
+import inspect
+import re
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import tsjax
+from tsjax.imputers.autoencoder import Autoencoder
+from tsjax.imputers.collection import PARTS
+from tsjax.studies.autoencoders import Trainer
+from tsjax.studies.method import Fill, Filler, Method, as_fill
+from tsjax.studies.names import by_label
+from tsjax.studies.peers import PEERS
+
+Choice = str | Method | Callable[..., Any]
+"""A method's name, a function from `(train, gappy)` to the fill, or a `Method`."""
+
+_OURS = re.compile(r"(default|fast|effort(\d+(?:\.\d+)?))((?:-[^-]+)*)")
+
+
+def is_ours(name: str) -> bool:
+    """Whether the name is a setting of the default imputer, such as "effort10-network"."""
+    return bool(_OURS.fullmatch(name))
+
+
+def is_peer(name: str) -> bool:
+    """Whether a method of this name counts as the competition, when gains are taken."""
+    return not is_ours(name) and name != "dae"
+
+
+def _fill_table(table: pd.DataFrame, **options: Any) -> Fill:
+    """The index's last level is the time, if it holds dates, and any level before it is an id."""
+    *ids, time = table.index.names
+    dated = isinstance(table.index.get_level_values(-1), pd.DatetimeIndex)
+    frame = table.reset_index() if dated else table
+    axes = {"time": time, "id": ids} if dated else {"time": False}
+    details = tsjax.fill_details(frame, columns=list(table), **axes, **options)
+    return Fill(*(part[list(table)] for part in (details.filled, details.lower, details.upper)))
+
+
+def _fit_ours(train: Any, seed: int, **options: Any) -> Filler:
+    if isinstance(train, pd.DataFrame):
+        return functools.partial(_fill_table, seed=seed, **options)
+    model = tsjax.fit(train, seed=seed, **options)
+    return lambda gappy: Fill(*tsjax.impute_interval(model, gappy))
+
+
+def _part(typed: str) -> str:
+    parts = {part.replace(" ", "_"): part for part in PARTS}
+    if typed not in parts:
+        raise ValueError(f"Unknown part {typed!r}. Choose from {', '.join(parts)}.")
+    return parts[typed]
+
+
+def _ours(named: re.Match[str]) -> Method:
+    options: dict[str, Any] = {"fast": True} if named[1] == "fast" else {}
+    if named[2]:
+        options["effort"] = float(named[2]) if "." in named[2] else int(named[2])
+    if named[3]:
+        options["without"] = [_part(typed) for typed in named[3].split("-")[1:]]
+    return Method(named[0], functools.partial(_fit_ours, **options), refits=False)
+
+
+def _fit_users(function: Callable[..., Any], train: Any, seed: int) -> Filler:
+    options = {"seed": seed} if "seed" in inspect.signature(function).parameters else {}
+    return lambda gappy: function(train.copy(), gappy, **options)  # It may write in its input.
+
+
+def _resolve(choice: Choice, known: Mapping[str, Method]) -> Method:
+    if isinstance(choice, Method):
+        return choice
+    if callable(choice):
+        return Method("", functools.partial(_fit_users, choice))
+    if ours := _OURS.fullmatch(str(choice)):
+        return _ours(ours)
+    if choice not in known:
+        raise ValueError(
+            f"Unknown method {choice!r}. Choose from default, fast, an effort such as effort10, "
+            f"default-PART, {', '.join(known)}."
+        )
+    return known[choice]
+
+
+def resolve(choices: Iterable[Choice], *extra: Method) -> list[Method]:
+    """The methods, each under a name of its own. `extra` adds to those that can be named."""
+    paper = [
+        Trainer(Autoencoder()).method("dae"),
+        Trainer(Autoencoder(rep="raw")).method("raw_dae"),
+    ]
+    known = {method.name: method for method in (*paper, *PEERS, *extra)}
+    named = by_label(choices).items()
+    return [dataclasses.replace(_resolve(choice, known), name=name) for name, choice in named]
+
+
+def fit_plain(choice: Choice, train: np.ndarray, seed: int) -> Callable[[np.ndarray], np.ndarray]:
+    """Fits one method for use outside the evaluator: the result gives filled series and no more."""
+    (method,) = resolve([choice])
+    filler = method.fit(train, seed)
+    return lambda gappy: np.where(np.isnan(gappy), as_fill(filler(gappy.copy())).values, gappy)
