@@ -1,5 +1,7 @@
 """Quantification and the choice of an embedding, on series whose answers are known."""
 
+import itertools
+
 import numpy as np
 import pytest
 from scipy.integrate import odeint
@@ -16,6 +18,23 @@ def test_quantification_by_hand():
 def test_a_gap_ends_a_line_and_is_left_out_of_the_rate():
     found = tsjax.quantify_recurrence([0, 0, np.nan, 0, 0], dimension=1, threshold=1)
     assert (found.recurrence_rate, found.longest_line, found.trapping_time) == (1, 2, 2)
+
+
+def test_a_theiler_window_is_left_out_of_every_measure_and_of_the_rate():
+    x = np.random.default_rng(0).normal(size=60).cumsum()
+    x[20] = np.nan
+    found = tsjax.quantify_recurrence(x, dimension=1, threshold=0.2, by="rate", theiler=4)
+    distance = abs(x[:, None] - x)
+    distance[abs(np.arange(60)[:, None] - np.arange(60)) < 4] = np.nan
+    plot = distance < np.nanquantile(distance, 0.2)
+
+    def in_lines(rows):
+        runs = [len(list(run)) for row in rows for on, run in itertools.groupby(row) if on]
+        return sum(run for run in runs if run > 1) / sum(runs)
+
+    diagonals = [plot.diagonal(k) for k in range(-59, 60)]
+    right = plot.sum() / np.isfinite(distance).sum(), in_lines(diagonals), in_lines(plot)
+    assert found[:3] == pytest.approx(right)
 
 
 @pytest.mark.parametrize("gaps", [0, 0.1])

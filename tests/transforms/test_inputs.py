@@ -12,6 +12,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import tsjax
+from tsjax.memory import memory_limit
 
 IMAGES = [partial(tsjax.recurrence_plot, dimension=2, delay=1), tsjax.gasf, tsjax.gadf, tsjax.mtf]
 X = np.random.default_rng(0).normal(size=40)
@@ -107,6 +108,7 @@ def test_a_host_array_can_be_a_constant_under_jit():
         (lambda: tsjax.recurrence_plot(X, threshold=10, by="rate"), "from 0 to 1"),
         (lambda: tsjax.recurrence_plot(X, threshold="point"), "must be a number"),
         (lambda: tsjax.recurrence_plot(X, by="rate"), "threshold=0.1"),
+        (lambda: tsjax.quantify_recurrence(X, threshold=1, theiler=-1), "theiler must"),
         (lambda: tsjax.joint_recurrence_plot(X), "channel"),
         (lambda: tsjax.joint_recurrence_plot([X, X], threshold=[1, 2, 3]), "2 channels"),
         (lambda: tsjax.inverse_recurrence_plot(np.ones((2, 9, 9)), X), "one series each"),
@@ -157,22 +159,46 @@ print(sum(name.endswith("backend_compile_duration") for name in events))
     assert 0 < int(count) <= 8
 
 
-def test_four_devices_equal_one():
+def test_four_devices_equal_one_however_they_are_given():
     run_alone("""
 import jax, numpy as np
 jax.config.update("jax_platforms", "cpu")
 jax.config.update("jax_num_cpu_devices", 4)
 import tsjax
-from functools import partial
 x = np.random.default_rng(0).normal(size=(8, 50)).astype(np.float32)
 x[1, 7] = np.nan
-spread = jax.device_put(x, jax.NamedSharding(jax.make_mesh((4,), ("batch",)), jax.P("batch")))
-for f in [
-    tsjax.recurrence_plot, partial(tsjax.recurrence_plot, size=8, threshold=0.2, by="rate"),
-    tsjax.gasf, partial(tsjax.gadf, size=8), tsjax.mtf,
-    lambda x: tsjax.quantify_recurrence(x, threshold=2).entropy,
-]:
-    result = f(spread)
-    assert [len(shard.data) for shard in result.addressable_shards] == [2] * 4
-    np.testing.assert_allclose(result, f(x), atol=1e-5)
+mesh, batch = jax.make_mesh((4,), ("batch",)), jax.P("batch")
+spread = jax.device_put(x, jax.NamedSharding(mesh, batch))
+
+def images(x):
+    return [
+        tsjax.recurrence_plot(x, size=8, threshold=0.2, by="rate"),
+        tsjax.gadf(x, size=8),
+        tsjax.mtf(x),
+        tsjax.quantify_recurrence(x, threshold=2).entropy,
+    ]
+
+right, found = images(x), [images(spread)]
+with jax.set_mesh(mesh):
+    found.append(jax.jit(images)(spread))
+    found.append(jax.jit(jax.shard_map(images, in_specs=batch, out_specs=batch))(spread))
+    np.testing.assert_allclose(images(x)[0], right[0], atol=1e-5)
+for results in found:
+    for result, expected in zip(results, right):
+        assert [len(shard.data) for shard in result.addressable_shards] == [2] * 4
+        np.testing.assert_allclose(result, expected, atol=1e-5)
 """)
+
+
+@pytest.mark.parametrize(
+    ("group", "file"),
+    [("0::/job/step", "job/memory.max"), ("4:memory:/gone", "memory/memory.limit_in_bytes")],
+)
+def test_the_refusal_sees_a_containers_limit(group, file, tmp_path, monkeypatch):
+    files = {"proc/self/cgroup": f"5:cpu:/\n{group}\n", f"sys/fs/cgroup/{file}": "100000000\n"}
+    for name, text in (files | {"sys/fs/cgroup/memory.max": "max\n"}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    monkeypatch.setattr("tsjax.transforms.checks.memory_limit", partial(memory_limit, tmp_path))
+    with pytest.raises(ValueError, match=r"half of the 0\.1 GB"):
+        tsjax.gasf(np.zeros(4000))

@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import tsjax
 
+pytestmark = pytest.mark.filterwarnings("ignore:Equal distances recur")  # In the constant series.
 EMBEDDING = {"dimension": 2, "delay": 3}
 rp = partial(tsjax.recurrence_plot, **EMBEDDING)
 

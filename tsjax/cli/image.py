@@ -13,6 +13,7 @@ import re
 import shutil
 import sys
 import tempfile
+import warnings
 import zipfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -91,10 +92,15 @@ def run(args: argparse.Namespace) -> None:
         drawing |= {"scale": scale} | ({"strategy": "uniform"} if args.kind == "mtf" else {})
     as_array = output.suffix.lower() in (".npy", ".npz")
     images = _images(cases, args.kind, args.size, drawing, alike=as_array)
-    if as_array:
-        wrote = _write_array(output, images, cases)
-    else:
-        wrote = _write_pictures(output, images, cases, _colours(args.kind, drawing, scale))
+    with warnings.catch_warnings(record=True) as notes:
+        warnings.simplefilter("always", UserWarning)
+        if as_array:
+            wrote = _write_array(output, images, cases)
+        else:
+            wrote = _write_pictures(output, images, cases, _colours(args.kind, drawing, scale))
+    if notes:
+        more = f" There are {len(notes) - 1} more such notes." * (len(notes) > 1)
+        print(f"note: {notes[0].message}{more}", file=sys.stderr)
     print(f"Wrote {wrote} to {output}, from the {layout} {source}.", file=sys.stderr)
 
 

@@ -1,20 +1,14 @@
-"""Checks on a transform's input, and arithmetic that suits NumPy and JAX arrays alike.
+"""NumPy's arrays and JAX's, as one kind."""
 
-Work that is linear in the length is written once, against `namespace(x)`. On the host it runs in
-NumPy's float64, which loses nothing to a large offset and compiles nothing. Under a JAX
-transformation, on an accelerator or over several devices, the same lines are traced.
-"""
-
-import math
-import os
 from typing import Any, TypeAlias
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Float
 
 Array: TypeAlias = Any  # NumPy's or JAX's, following the input.
-_PLAIN = {np.ndarray, int, float, str, type(None)}
+_PLAIN = {np.ndarray, np.float64, int, float, bool, str, type(None)}
 
 
 def namespace(*arrays: Any) -> Any:
@@ -31,131 +25,14 @@ def pixel_type() -> np.dtype:
     return jax.dtypes.canonicalize_dtype(np.float64)
 
 
-def is_ragged(x: Any) -> bool:
-    """Whether `x` is a list of series that differ in length."""
-    listed = isinstance(x, list | tuple) or (isinstance(x, np.ndarray) and x.dtype == object)
-    if not listed or not len(x) or not all(hasattr(item, "__len__") for item in x):
-        return False
-    return len({np.shape(item) for item in x}) > 1
-
-
-def as_floats(x: Any) -> Array:
-    """Checks that `x` holds real numbers or gaps along a time axis, and makes them floats."""
-    if hasattr(x, "columns"):
-        raise ValueError(
-            "Time must be the last axis. Pass table.to_numpy().T if time runs down the table's "
-            "rows, or table.to_numpy() if each row is a series."
+def padded(x: Float[Array, "... time"], length: int) -> Float[Array, "... length"]:
+    """`x` with gaps after it, up to `length`."""
+    if length == x.shape[-1]:
+        return x
+    if namespace(x) is jnp:
+        return jnp.pad(
+            x, [(0, 0)] * (x.ndim - 1) + [(0, length - x.shape[-1])], constant_values=np.nan
         )
-    xp = namespace(x)
-    try:
-        values = np.ma.filled(x.astype(float), np.nan) if np.ma.isMA(x) else xp.asarray(x)
-        if values.dtype.kind in "cmMSU":
-            raise TypeError(f"got {values.dtype}")
-        values = values.astype(float, copy=False)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"Expected an array of real numbers, NaN in its gaps ({error}).") from None
-    if values.ndim == 0 or values.shape[-1] == 0:
-        raise ValueError(f"Expected values along a last, time axis, but got shape {values.shape}.")
-    if xp is np and np.isinf(values).any():
-        cell = tuple(np.argwhere(np.isinf(values))[0].tolist())
-        raise ValueError(f"The value at {cell} is infinite. If it marks a gap, make it NaN.")
-    return values
-
-
-def as_series(x: Any, *, needed: int = 2, purpose: str = "an image", remedy: str = "") -> Array:
-    """`as_floats`, for series that must have `needed` points."""
-    x = as_floats(x)
-    if x.shape[-1] < needed:
-        remedy = remedy or "Use a longer series."
-        if x.ndim > 1 and x.shape[-2] >= needed:
-            remedy += " If time runs down the rows, transpose the array."
-        raise ValueError(
-            f"The time axis (the last of shape {x.shape}) has length {x.shape[-1]}, "
-            f"but {purpose} needs at least {needed}. {remedy}"
-        )
-    return x
-
-
-def as_images(image: Any, *, square: bool = False) -> Array:
-    """`as_floats`, for arrays whose last two axes are an image."""
-    image = as_floats(image)
-    if image.ndim < 2 or not image.shape[-2] or (square and image.shape[-2] != image.shape[-1]):
-        kind = "a square image" if square else "an image"
-        raise ValueError(f"The last two axes must be {kind}, but the shape is {image.shape}.")
-    return image
-
-
-def check_paired(image: Array, series: Array) -> None:
-    """Refuses images and series that do not pair up one to one."""
-    if image.shape[:-2] != series.shape[:-1]:
-        raise ValueError(
-            f"Images of shape {image.shape} need one series each, not shape {series.shape}."
-        )
-
-
-def check_counts(**counts: Any) -> None:
-    """Refuses an option that is not a positive whole number."""
-    for name, value in counts.items():
-        if not isinstance(value, int | np.integer) or isinstance(value, bool) or value < 1:
-            raise ValueError(f"{name} must be a whole number of at least 1, not {value!r}.")
-
-
-def check_choice(name: str, value: Any, choices: Any) -> None:
-    """Refuses an option that is not one of `choices`."""
-    if value not in tuple(choices):
-        raise ValueError(f"{name} must be one of {', '.join(choices)}, not {value!r}.")
-
-
-def check_fits(shape: tuple[int, ...], xp: Any) -> None:
-    """Refuses images that would take over half of this machine's memory."""
-    elsewhere = xp is jnp and (jax.default_backend() != "cpu" or jax.process_count() > 1)
-    if elsewhere or not hasattr(os, "sysconf"):
-        return  # Accelerators and Windows do not overcommit, so there the allocation itself fails.
-    needed = math.prod(shape) * pixel_type().itemsize
-    if needed > os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2:
-        raise ValueError(
-            f"The images would take {needed / 1e9:,.1f} GB, over half of this machine's memory. "
-            "Ask for a smaller size, such as 64, or pass fewer series at a time."
-        )
-
-
-def check_size(size: int | None, batch: tuple[int, ...], xp: Any) -> None:
-    """Refuses an impossible side for a batch of images, before any work is done."""
-    if size is not None:
-        check_counts(size=size)
-        check_fits((*batch, int(size), int(size)), xp)
-
-
-def divide(numerator: Array, denominator: Array, *, otherwise: float) -> Array:
-    """The quotient, or `otherwise` where the denominator is 0, with a finite gradient."""
-    xp = namespace(numerator, denominator)
-    zero = denominator == 0
-    if xp is np and not zero.any():
-        return numerator / denominator
-    return xp.where(zero, otherwise, numerator / xp.where(zero, 1, denominator))
-
-
-def root(x: Array) -> Array:
-    """The square root, with slope 0 instead of infinity at 0."""
-    return np.sqrt(x) if namespace(x) is np else _root(x)
-
-
-_root = jax.custom_jvp(lambda x: jnp.sqrt(x))
-_root.defjvps(lambda slope, root, _: slope * (0.5 / jnp.where(root > 0, root, jnp.inf)))
-
-
-def split_gaps(x: Array) -> tuple[Array, Array]:
-    """`x` with zeros in its gaps, so that no NaN reaches a gradient, and where it is observed."""
-    observed = ~namespace(x).isnan(x)
-    return masked(x, observed, 0), observed
-
-
-def is_known(features: Array) -> Array:
-    """Which columns of `(..., feature, time)` have no gap."""
-    return ~namespace(features).isnan(features).any(axis=-2)
-
-
-def masked(x: Array, keep: Array, otherwise: float = np.nan) -> Array:
-    """`x` where `keep` holds. On the host a mask that hides nothing costs no pass over `x`."""
-    xp = namespace(x, keep)
-    return x if xp is np and keep.all() else xp.where(keep, x, otherwise)
+    longer = np.full((*x.shape[:-1], length), np.nan, x.dtype)  # np.pad takes ten times as long.
+    longer[..., : x.shape[-1]] = x
+    return longer

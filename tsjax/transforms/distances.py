@@ -1,28 +1,39 @@
-"""Distances between delay vectors."""
+"""Delay vectors, and the distances between them."""
 
 import functools
 from typing import NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Bool, Float
 
-from .arrays import Array, namespace, pixel_type, root
+from .arrays import Array, namespace, pixel_type
 from .embedding import embedded
-from .scaling import Scale, broadcast_scale, extremes, rescale
+from .ops import extremes, is_known, root, split_pair
+from .scaling import Scale, broadcast_scale, rescale
 
 NORMS = ("euclidean", "manhattan", "maximum")
+Rows = Float[Array, "coordinate row"]
+Columns = Float[Array, "coordinate column"]
 
 
 class Vectors(NamedTuple):
-    """Delay vectors, `(..., coordinate, vector)`, and the unit, `(...)`, that they are in."""
+    """The delay vectors down a plot and across it, and the unit that they are in."""
 
-    rows: Array
-    columns: Array
-    unit: Array
+    rows: Float[Array, "... coordinate row"]
+    columns: Float[Array, "... coordinate column"]
+    unit: Float[Array, "..."]
 
 
-def delay_vectors(x: Array, y: Array, dimension: int, delay: int, scale: Scale | None) -> Vectors:
-    """The vectors of two series of shape `(..., channel, time)`, moved to where float32 suits them.
+def delay_vectors(
+    x: Float[Array, "... channel time"],
+    y: Float[Array, "... channel other_time"],
+    dimension: int,
+    delay: int,
+    scale: Scale | None,
+) -> Vectors:
+    """The vectors of two series, moved to where float32 suits them.
 
     They are brought next to zero and divided by a power of two, which changes no distance and
     keeps ties, so that neither an offset nor a very large or small unit costs any digits.
@@ -30,7 +41,7 @@ def delay_vectors(x: Array, y: Array, dimension: int, delay: int, scale: Scale |
     xp, pair = namespace(x, y), [x] if y is x else [x, y]
     pair = pair if scale is None else [rescale(series, scale=scale) for series in pair]
     joined = pair[0] if y is x else xp.concatenate(pair, axis=-1)
-    low, high = extremes(joined if xp is np else jax.lax.stop_gradient(joined))
+    low, high = extremes(joined if xp is np else jax.lax.stop_gradient(joined), -1)
     origin = xp.minimum(xp.maximum(low, 0), high)
     extent = xp.fmax(high - low, 0).max(axis=-2, keepdims=True)
     unit = xp.ldexp(1.0, xp.frexp(extent)[1])
@@ -40,7 +51,13 @@ def delay_vectors(x: Array, y: Array, dimension: int, delay: int, scale: Scale |
     return Vectors(vectors[0], vectors[-1], unit[..., 0, 0])
 
 
-def channel_vectors(x: Array, y: Array, dimension: int, delay: int, scale: Scale | None) -> Vectors:
+def channel_vectors(
+    x: Float[Array, "... time"],
+    y: Float[Array, "... other_time"],
+    dimension: int,
+    delay: int,
+    scale: Scale | None,
+) -> Vectors:
     """`delay_vectors` of series with no channel axis."""
     if scale is not None:
         scale = Scale(*(end[..., None] for end in broadcast_scale(scale, x)))
@@ -48,13 +65,24 @@ def channel_vectors(x: Array, y: Array, dimension: int, delay: int, scale: Scale
     return delay_vectors(rows, rows if y is x else y[..., None, :], dimension, delay, scale)
 
 
-def distances(norm: str, rows: Array, columns: Array) -> Array:
-    """From each of `rows` to each of `columns`, both `(..., coordinate, vector)`.
+def distances(
+    norm: str, rows: Rows, columns: Columns
+) -> tuple[Float[Array, "row column"], Bool[Array, "#row #column"]]:
+    """From each of `rows` to each of `columns`, and where neither holds a gap.
 
     Subtracting directly, one coordinate at a time, fuses into one pass and is free of TF32.
     """
-    xp, count = namespace(rows, columns), rows.shape[-2]
-    steps = (rows[..., k, :, None] - columns[..., k, None, :] for k in range(count))
-    if norm == "euclidean" and count > 1:
-        return root(functools.reduce(xp.add, map(xp.square, steps)))
-    return functools.reduce(xp.maximum if norm == "maximum" else xp.add, map(abs, steps))
+    xp = namespace(rows, columns)
+    rows, columns, known = split_pair(rows, columns)
+    steps = (rows[k, :, None] - columns[k, None, :] for k in range(len(rows)))
+    if norm == "euclidean" and len(rows) > 1:
+        return root(functools.reduce(xp.add, map(xp.square, steps))), known
+    return functools.reduce(xp.maximum if norm == "maximum" else xp.add, map(abs, steps)), known
+
+
+def observed_pixels(rows: Rows, columns: Columns, theiler: int) -> Float[Array, ""]:
+    """How many distances are known. A Theiler window leaves out those with |i - j| < `theiler`."""
+    down, across = is_known(rows).astype(float), is_known(columns).astype(float)
+    if theiler == 0:
+        return down.sum() * across.sum()
+    return 2 * jnp.sum(down[theiler:] * across.cumsum()[:-theiler])  # Such a plot is mirrored.

@@ -2,11 +2,14 @@
 
 from typing import Any
 
-from .arrays import Array, as_series, check_counts, namespace
+from jaxtyping import Float
+
+from .arrays import Array, namespace
+from .checks import as_series, check_counts
 from .dispatch import transform
 
 
-def as_embeddable(x: Any, dimension: int, delay: int) -> Array:
+def as_embeddable(x: Any, dimension: int, delay: int) -> Float[Array, "... time"]:
     """`as_series`, for series that must hold a delay vector."""
     check_counts(dimension=dimension, delay=delay)
     return as_series(
@@ -17,7 +20,9 @@ def as_embeddable(x: Any, dimension: int, delay: int) -> Array:
     )
 
 
-def embedded(x: Array, dimension: int, delay: int) -> Array:
+def embedded(
+    x: Float[Array, "... time"], dimension: int, delay: int
+) -> Float[Array, "... dimension vector"]:
     """`delay_embed` of a checked array."""
     count = x.shape[-1] - (dimension - 1) * delay
     shifts = [x[..., None, k * delay : k * delay + count] for k in range(dimension)]
@@ -25,7 +30,9 @@ def embedded(x: Array, dimension: int, delay: int) -> Array:
 
 
 @transform
-def delay_embed(x: Any, *, dimension: int = 3, delay: int = 10) -> Array:
+def delay_embed(
+    x: Any, *, dimension: int = 3, delay: int = 10
+) -> Float[Array, "... dimension vector"]:
     """The delay vectors (x[t], x[t + delay], ...) as columns: `(..., dimension, vector)`.
 
     >>> delay_embed([0, 1, 2, 3, 4], dimension=2, delay=2)

@@ -3,68 +3,70 @@
 from typing import Any
 
 import numpy as np
+from jaxtyping import Float
 
-from .arrays import (
-    Array,
-    as_floats,
-    as_images,
-    as_series,
-    check_choice,
-    check_paired,
-    check_size,
-    divide,
-    masked,
-    namespace,
-    root,
-    split_gaps,
-)
+from .arrays import Array, namespace
+from .checks import as_floats, as_images, as_series, check_choice, check_paired, check_size
 from .dispatch import transform
-from .drawing import outer_sum
+from .ops import divide, extremes, masked, outer_sum, root, split_gaps
 from .resizing import resized, restore_length
-from .scaling import Scale, Span, broadcast_scale, extremes, rescale, unscale, width
+from .scaling import Scale, Span, broadcast_scale, rescale, unscale, width
+
+Series = Float[Array, "... time"]
+Angles = Float[Array, "... 2 time"]  # The cosine and the sine of each.
+Field = Float[Array, "... time time"]
 
 
-def _shrink(x: Array, size: int, overlapping: bool) -> Array:
-    """Block means above the series' minimum, made equal where only rounding parts them."""
-    xp, (low, high) = namespace(x), extremes(x)
-    means = resized(x - low, size, overlapping=overlapping)
-    spread = extremes(means)
-    flat = spread.high - spread.low <= 4 * xp.finfo(means.dtype).eps * (high - low)
-    return xp.where(flat & ~xp.isnan(means), 0, means)
-
-
-def _cos_sin(x: Array, scale: Scale | None, span: Span) -> Array:
-    """The cosine and sine of each sample's angle, as `(..., 2, time)`."""
-    if len(span) != 2 or not -1 <= span[0] < span[1] <= 1:
-        raise ValueError(f"span must be a rising pair within [-1, 1], such as (0, 1), not {span}.")
-    xp, scale = namespace(x, scale), broadcast_scale(scale, x)
-    whole = split_gaps(width(scale))[0]
+def polar(x: Series, scale: Scale, span: Span) -> Angles:
+    """Each sample's angle, whose cosine is the sample with `scale` mapped onto `span`."""
+    xp, (whole, _) = namespace(x, *scale), split_gaps(width(scale))
     # Measuring from both ends keeps the sine accurate in float32 where the cosine nears 1.
     above, observed = split_gaps(x - scale.low)
-    below = split_gaps(xp.where(scale.high == scale.low, 1 - above, scale.high - x))[0]
+    below, _ = split_gaps(xp.where(scale.high == scale.low, 1 - above, scale.high - x))
     above, below = (
-        xp.clip(divide(part, whole, otherwise=0), 0, 1) * (span[1] - span[0])
-        for part in (above, below)
+        divide(part, whole, otherwise=0).clip(0, 1) * (span[1] - span[0]) for part in (above, below)
     )
-    sin = root((1 + span[0] + above) * (1 - span[1] + below))
-    return masked(xp.stack([span[0] + above, sin], axis=-2), observed[..., None, :])
+    cos, sin = span[0] + above, root((1 + span[0] + above) * (1 - span[1] + below))
+    return masked(xp.stack([cos, sin], axis=-2), observed[..., None, :], np.nan)
+
+
+def summation_field(angles: Angles) -> Field:
+    """cos(a_i + a_j) = cos a_i cos a_j - sin a_i sin a_j."""
+    cos, sin = angles[..., 0, :], angles[..., 1, :]
+    return outer_sum(namespace(angles).stack([cos, -sin], axis=-2), angles)
+
+
+def difference_field(angles: Angles) -> Field:
+    """sin(a_i - a_j) = sin a_i cos a_j - cos a_i sin a_j."""
+    cos, sin = angles[..., 0, :], angles[..., 1, :]
+    return outer_sum(namespace(angles).stack([sin, -cos], axis=-2), angles)
+
+
+def _shrunk(x: Series, size: int, overlapping: bool) -> tuple[Float[Array, "... size"], Scale]:
+    """Block means and their range, which is empty where only rounding parts them."""
+    xp, (low, high) = namespace(x), extremes(x, -1)
+    means = resized(x - low, size, overlapping=overlapping)
+    least, most = extremes(means, -1)
+    flat = most - least <= 4 * xp.finfo(means.dtype).eps * (high - low)
+    return means, Scale(xp.where(flat, most, least), most)
 
 
 def _angles(
     x: Any, size: int | None, span: Span, scale: Scale | None, reduce: str, overlapping: bool
-) -> Array:
+) -> Angles:
+    """Checks the arguments of a field, and gives its angles at its size."""
     x = as_series(x)
     check_size(size, x.shape[:-1], namespace(x))
     check_choice("reduce", reduce, ("series", "image"))
-    if reduce == "image" or size is None or size >= x.shape[-1]:
-        # The field is bilinear in these, so resizing them resizes the image.
-        return resized(_cos_sin(x, scale, span), size, overlapping=overlapping)
-    x = (
-        _shrink(x, size, overlapping)
-        if scale is None
-        else resized(x, size, overlapping=overlapping)
-    )
-    return _cos_sin(x, scale, span)
+    if len(span) != 2 or not -1 <= span[0] < span[1] <= 1:
+        raise ValueError(f"span must be a rising pair within [-1, 1], such as (0, 1), not {span}.")
+    shrinks = reduce == "series" and size is not None and size < x.shape[-1]
+    if size and shrinks and scale is None:
+        return polar(*_shrunk(x, size, overlapping), span)
+    if shrinks:
+        x = resized(x, size, overlapping=overlapping)
+    # A field is bilinear in the cosines and sines, so resizing them resizes the image.
+    return resized(polar(x, broadcast_scale(scale, x), span), size, overlapping=overlapping)
 
 
 @transform
@@ -76,7 +78,7 @@ def gasf(
     scale: Scale | None = None,
     reduce: str = "series",
     overlapping: bool = False,
-) -> Array:
+) -> Float[Array, "... size size"]:
     """Gramian angular summation field: cos(a_i + a_j), where cos(a) is the scaled series.
 
     Args:
@@ -94,9 +96,7 @@ def gasf(
            [ 0., -1.,  0.],
            [-1.,  0.,  1.]], dtype=float32)
     """
-    angles = _angles(x, size, span, scale, reduce, overlapping)
-    cos, sin = angles[..., 0, :], angles[..., 1, :]
-    return outer_sum(namespace(angles).stack([cos, -sin], axis=-2), angles)
+    return summation_field(_angles(x, size, span, scale, reduce, overlapping))
 
 
 @transform
@@ -108,15 +108,13 @@ def gadf(
     scale: Scale | None = None,
     reduce: str = "series",
     overlapping: bool = False,
-) -> Array:
+) -> Float[Array, "... size size"]:
     """Gramian angular difference field: sin(a_i - a_j) in row i. The arguments are `gasf`'s.
 
     >>> gadf([10, 20, 30])[0]
     array([0., 1., 0.], dtype=float32)
     """
-    angles = _angles(x, size, span, scale, reduce, overlapping)
-    cos, sin = angles[..., 0, :], angles[..., 1, :]
-    return outer_sum(namespace(angles).stack([sin, -cos], axis=-2), angles)
+    return difference_field(_angles(x, size, span, scale, reduce, overlapping))
 
 
 def _check_invertible(span: Span) -> None:
@@ -127,8 +125,29 @@ def _check_invertible(span: Span) -> None:
         )
 
 
+def _read_diagonal(image: Field) -> Series:
+    """The cosines of a summation field whose angles are at most a quarter turn."""
+    xp = namespace(image)
+    diagonal = xp.diagonal(image, axis1=-2, axis2=-1)
+    # Near 0 a rounded pixel leaves x open by 1e-4. The row of a middling sample settles that.
+    least, most = (root(xp.clip((1 + diagonal + slack) / 2, 0, 1)) for slack in (-3e-7, 3e-7))
+    middling = xp.where(xp.isnan(diagonal), np.inf, abs(diagonal)).argmin(axis=-1, keepdims=True)
+    own = xp.clip(xp.take_along_axis(diagonal, middling, axis=-1), -1, 1)
+    row = xp.clip(xp.take_along_axis(image, middling[..., None], axis=-2)[..., 0, :], -1, 1)
+    settled = row * root((1 + own) / 2) + root((1 - row) * (1 + row) * (1 - own) / 2)
+    return xp.minimum(xp.fmax(settled, least), most)
+
+
+def _read_differences(image: Field) -> Series:
+    """The angles of a difference field, up to one offset."""
+    xp = namespace(image)
+    sines = xp.clip((image - image.mT) / 2, -1, 1)
+    # Angles differ by a quarter turn at most, so the mean sine and cosine give each one exactly.
+    return xp.arctan2(_mean(sines), _mean(root((1 - sines) * (1 + sines))))[..., 0]
+
+
 @transform
-def inverse_gasf(image: Any, scale: Scale, *, span: Span, length: int | None = None) -> Array:
+def inverse_gasf(image: Any, scale: Scale, *, span: Span, length: int | None = None) -> Series:
     """Reads the series from a GASF's diagonal, 2x^2 - 1, clipped to the values it can take.
 
     Args:
@@ -143,21 +162,12 @@ def inverse_gasf(image: Any, scale: Scale, *, span: Span, length: int | None = N
     array([10., 20., 40.])
     """
     _check_invertible(span)
-    image = as_images(image, square=True)
-    xp = namespace(image)
-    diagonal = xp.diagonal(image, axis1=-2, axis2=-1)
-    # Near 0 a rounded pixel leaves x open by 1e-4. The row of a middling sample settles that.
-    least, most = (root(xp.clip((1 + diagonal + slack) / 2, 0, 1)) for slack in (-3e-7, 3e-7))
-    middling = xp.where(xp.isnan(diagonal), np.inf, abs(diagonal)).argmin(axis=-1, keepdims=True)
-    own = xp.clip(xp.take_along_axis(diagonal, middling, axis=-1), -1, 1)
-    row = xp.clip(xp.take_along_axis(image, middling[..., None], axis=-2)[..., 0, :], -1, 1)
-    settled = row * root((1 + own) / 2) + root((1 - row) * (1 + row) * (1 - own) / 2)
-    cos = xp.minimum(xp.fmax(settled, least), most)
+    cos = _read_diagonal(as_images(image, square=True))
     return _in_own_units(cos if length is None else restore_length(cos, length=length), scale, span)
 
 
 @transform
-def inverse_gadf(image: Any, observed: Any, scale: Scale, *, span: Span) -> Array:
+def inverse_gadf(image: Any, observed: Any, scale: Scale, *, span: Span) -> Series:
     """Reads the series from a GADF, which fixes its angles up to one offset.
 
     Each angle is the mean over its row and column, and the offset best fits the observed values.
@@ -177,19 +187,16 @@ def inverse_gadf(image: Any, observed: Any, scale: Scale, *, span: Span) -> Arra
     image, observed = as_images(image, square=True), as_floats(observed)
     check_paired(image, observed)
     xp = namespace(image, observed)
-    sines = xp.clip((image - image.mT) / 2, -1, 1)
-    # Angles differ by a quarter turn at most, so the mean sine and cosine give each one exactly.
-    sin, cos = _mean(sines), _mean(root((1 - sines) * (1 + sines)))
-    angles = restore_length(xp.arctan2(sin, cos)[..., 0], length=observed.shape[-1])
+    angles = restore_length(_read_differences(image), length=observed.shape[-1])
     known = xp.arccos(xp.clip(rescale(observed, scale=scale, span=span), *span))
     return _in_own_units(xp.cos(angles + _mean(known - angles)), scale, span)
 
 
-def _mean(x: Array) -> Array:
+def _mean(x: Series) -> Float[Array, "... 1"]:
     total, count = (part.sum(axis=-1, keepdims=True) for part in split_gaps(x))
     return divide(total, count, otherwise=np.nan)
 
 
-def _in_own_units(cos: Array, scale: Scale, span: Span) -> Array:
+def _in_own_units(cos: Series, scale: Scale, span: Span) -> Series:
     low, high = broadcast_scale(scale, cos)
     return namespace(cos, low).clip(unscale(cos, Scale(low, high), span=span), low, high)

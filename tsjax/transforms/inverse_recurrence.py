@@ -1,20 +1,25 @@
 """The way back from a recurrence plot."""
 
+import functools
 from typing import Any
 
 import numpy as np
+from jaxtyping import Bool, Float
 
-from .arrays import Array, as_images, check_paired, divide, namespace, split_gaps
+from . import host
+from .arrays import Array, namespace
+from .checks import as_images, check_paired
 from .dispatch import transform
 from .embedding import as_embeddable
+from .ops import divide, split_gaps
 from .resizing import restore_length
 from .scaling import fit_scale, rescale, width
 
-_GROUP = 2**20  # Pixels that the host inverts at a time.
 
-
-def _coordinates(image: Array, dimension: int) -> Array:
-    """Classical scaling: the delay vectors up to an affine map, as `(..., coordinate, size)`."""
+def _coordinates(
+    image: Float[Array, "... size size"], dimension: int
+) -> Float[Array, "... term size"]:
+    """Classical scaling: the delay vectors up to an affine map, and a row of ones."""
     xp = namespace(image)
     distances, known = split_gaps((image + image.mT) / 2)
     known = xp.diagonal(known, axis1=-2, axis2=-1)[..., None, :]
@@ -30,10 +35,12 @@ def _coordinates(image: Array, dimension: int) -> Array:
     return xp.where(known, xp.concatenate([leading, xp.ones_like(weights)], axis=-2), np.nan)
 
 
-def _readings(coordinates: Array, dimension: int, delay: int) -> tuple[Array, Array]:
+def _readings(
+    coordinates: Float[Array, "... term vector"], dimension: int, delay: int
+) -> tuple[Float[Array, "... reading time unknown"], Bool[Array, "... reading time 1"]]:
     """Each time appears in up to `dimension` vectors, and each gives a linear reading of it.
 
-    Returns their terms, `(..., reading, time, unknown)`, and whether each reading exists.
+    Returns their terms, and whether each reading exists.
     """
     xp, terms = namespace(coordinates), coordinates.shape[-2]
     coordinates, known = split_gaps(coordinates.mT)
@@ -46,7 +53,12 @@ def _readings(coordinates: Array, dimension: int, delay: int) -> tuple[Array, Ar
     return xp.stack(readings, axis=-3), xp.stack(exists, axis=-3)
 
 
-def _invert(image: Array, observed: Array, dimension: int, delay: int) -> Array:
+def _invert(
+    image: Float[Array, "... size size"],
+    observed: Float[Array, "... time"],
+    dimension: int,
+    delay: int,
+) -> Float[Array, "... time"]:
     xp, scale = namespace(image, observed), fit_scale(observed)
     vectors = observed.shape[-1] - (dimension - 1) * delay
     coordinates = restore_length(_coordinates(image, dimension), length=vectors)
@@ -67,7 +79,7 @@ def _invert(image: Array, observed: Array, dimension: int, delay: int) -> Array:
 @transform
 def inverse_recurrence_plot(
     image: Any, observed: Any, *, dimension: int = 3, delay: int = 10
-) -> Array:
+) -> Float[Array, "... time"]:
     """Reads the series from an unthresholded Euclidean recurrence plot, of any size and unit.
 
     The distances give the delay vectors up to an affine map. Least squares picks the map under
@@ -93,12 +105,5 @@ def inverse_recurrence_plot(
     """
     image, observed = as_images(image, square=True), as_embeddable(observed, dimension, delay)
     check_paired(image, observed)
-    if namespace(image, observed) is not np or image.size <= _GROUP:
-        return _invert(image, observed, dimension, delay)
-    images, series = image.reshape(-1, *image.shape[-2:]), observed.reshape(-1, observed.shape[-1])
-    step = max(_GROUP // images[0].size, 1)
-    parts = [
-        _invert(images[i : i + step], series[i : i + step], dimension, delay)
-        for i in range(0, len(images), step)
-    ]
-    return np.concatenate(parts).reshape(observed.shape)
+    invert = functools.partial(_invert, dimension=dimension, delay=delay)
+    return host.in_slices(invert, image, observed)

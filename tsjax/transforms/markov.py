@@ -4,27 +4,21 @@ from statistics import NormalDist
 from typing import Any
 
 import numpy as np
+from jaxtyping import Float
 
-from .arrays import (
-    Array,
-    as_series,
-    check_choice,
-    check_counts,
-    check_size,
-    divide,
-    masked,
-    namespace,
-    pixel_type,
-)
+from .arrays import Array, namespace, pixel_type
+from .checks import as_series, check_choice, check_counts, check_size
 from .dispatch import transform
-from .drawing import outer_sum
+from .ops import divide, masked, outer_sum, sort
 from .resizing import resized
 from .scaling import Scale, broadcast_scale
 
 _MOST_BINS = 256
 
 
-def _edges(x: Array, bins: int, strategy: str, scale: Scale | None) -> Array:
+def _edges(
+    x: Float[Array, "... time"], bins: int, strategy: str, scale: Scale | None
+) -> Float[Array, "... edge"]:
     xp, steps = namespace(x), np.arange(1, bins).reshape((1,) * (x.ndim - 1) + (-1,))
     if strategy == "uniform":
         low, high = broadcast_scale(scale, x)
@@ -36,11 +30,13 @@ def _edges(x: Array, bins: int, strategy: str, scale: Scale | None) -> Array:
     # No sample lies between a quantile and the sample below it, so that one parts the same bins.
     last = xp.maximum((~xp.isnan(x)).sum(axis=-1, keepdims=True) - 1, 0)
     below = last // bins * steps + last % bins * steps // bins
-    return xp.take_along_axis(xp.sort(x, axis=-1), below, axis=-1)
+    return xp.take_along_axis(sort(x), below, axis=-1)
 
 
-def memberships(x: Array, bins: int, strategy: str, scale: Scale | None = None) -> Array:
-    """1 in the bin of each sample, `(..., bin, time)`; a gap is in none."""
+def memberships(
+    x: Float[Array, "... time"], bins: int, strategy: str, scale: Scale | None = None
+) -> Float[Array, "... bin time"]:
+    """1 in the bin of each sample; a gap is in none."""
     check_counts(bins=bins)
     check_choice("strategy", strategy, ("quantile", "uniform", "normal"))
     if not 2 <= bins <= _MOST_BINS:
@@ -53,6 +49,17 @@ def memberships(x: Array, bins: int, strategy: str, scale: Scale | None = None) 
     return (reached & ~passed).astype(pixel_type())
 
 
+def markov_field(
+    member: Float[Array, "... bin time"], size: int | None, overlapping: bool
+) -> Float[Array, "... size size"]:
+    """S' W S, where W holds the chances of a step between bins, and S each block's bins."""
+    steps = member[..., :-1] @ member[..., 1:].mT
+    chances = divide(steps, steps.sum(axis=-1, keepdims=True), otherwise=0)
+    observed = member.any(axis=-2, keepdims=True)
+    shares = resized(masked(member, observed, np.nan), size, overlapping=overlapping)
+    return outer_sum(chances.mT @ shares, shares)
+
+
 @transform
 def mtf(
     x: Any,
@@ -62,7 +69,7 @@ def mtf(
     strategy: str = "quantile",
     scale: Scale | None = None,
     overlapping: bool = False,
-) -> Array:
+) -> Float[Array, "... size size"]:
     """Markov transition field: the chance of a step from the bin of x[i] to the bin of x[j].
 
     Args:
@@ -83,10 +90,5 @@ def mtf(
            [0. , 0. , 1. , 1. ]], dtype=float32)
     """
     x = as_series(x)
-    xp = namespace(x)
-    check_size(size, x.shape[:-1], xp)
-    member = memberships(x, bins, strategy, scale)
-    steps = member[..., :-1] @ member[..., 1:].mT
-    chances = divide(steps, steps.sum(axis=-1, keepdims=True), otherwise=0)
-    shares = resized(masked(member, ~xp.isnan(x)[..., None, :]), size, overlapping=overlapping)
-    return outer_sum(chances.mT @ shares, shares)
+    check_size(size, x.shape[:-1], namespace(x))
+    return markov_field(memberships(x, bins, strategy, scale), size, overlapping)

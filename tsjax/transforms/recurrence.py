@@ -1,83 +1,123 @@
 """Recurrence plots (Eckmann, Kamphorst and Ruelle, 1987): plain, cross, joint and multichannel."""
 
 import functools
+import math
 import operator
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Float
 
-from .arrays import Array, check_choice, masked, namespace, pixel_type, split_gaps
+from . import host
+from .arrays import Array, namespace, pixel_type
+from .batching import batched, for_each
+from .checks import check_choice, check_fits, check_size, is_list
 from .dispatch import transform
-from .distances import NORMS, Vectors, channel_vectors, delay_vectors, distances
-from .drawing import draw
+from .distances import NORMS, Columns, Rows, Vectors, channel_vectors, delay_vectors, distances
 from .embedding import as_embeddable
+from .ops import masked
+from .reduced_plots import reduced_plots
+from .resizing import resized_images
 from .scaling import Scale, broadcast_scale
-from .thresholds import levels
+from .thresholds import Step, as_step, by_distance, levels, recurrence
 
 Threshold = float | Sequence[float] | Array | None
+Plots = Float[Array, "... row column"]
 
 
-def _pixels(norm: str, rows: Array, columns: Array, settings: Any, gap: float = np.nan) -> Array:
-    """The product of plots that each own an equal share of the coordinates, at each level."""
-    share = rows.shape[-2] // len(settings)
-    whole = namespace(rows) is np and not np.isnan(rows.sum() + columns.sum())
-    if not whole:
-        (rows, down), (columns, across) = split_gaps(rows), split_gaps(columns)
+def _plot(
+    norm: str,
+    kinds: tuple[str, ...],
+    rows: Rows,
+    columns: Columns,
+    factors: tuple[Step | Float[Array, ""], ...],
+    gap: float = np.nan,
+) -> Float[Array, "layer row column"]:
+    """One series' plot, with a layer for each threshold.
 
-    def plot(i: int) -> Array:
-        (level, factor), own = settings[i], slice(i * share, (i + 1) * share)
-        distance = distances(norm, rows[..., own, :], columns[..., own, :])[..., None, :, :]
-        if level is None:
-            return distance * factor
-        if factor is not None:  # The logistic function.
-            return 0.5 + 0.5 * namespace(distance).tanh((level - distance) * (factor / 2))
-        return (distance < level).astype(distance.dtype)
-
-    image = functools.reduce(operator.mul, map(plot, range(len(settings))))
-    if whole:
-        return image
-    image = masked(image, down.all(axis=-2)[..., None, :, None], gap)
-    return masked(image, across.all(axis=-2)[..., None, None, :], gap)
-
-
-def _settings(vectors: Vectors, threshold: Any, by: str, norm: str, softness: Any) -> Any:
-    """A plot's levels, None without a threshold, and its distances' factor, None for a hard one."""
-    unit = vectors.unit[..., None, None, None]
-    if threshold is None:
-        return None, unit.astype(pixel_type())
-    level = levels(vectors, norm, threshold, by)[..., None, None]
-    factor = None if softness is None else (unit / softness).astype(pixel_type())
-    return level.astype(pixel_type()), factor
+    A joint plot is a product of several, which each own an equal share of the coordinates. A factor
+    is a step, whose threshold is of the matching kind, or else the unit of plain distances.
+    """
+    share, images, known = len(rows) // len(factors), [], []
+    for first, by, factor in zip(range(0, len(rows), share), kinds, factors, strict=True):
+        down, across = rows[first : first + share], columns[first : first + share]
+        distance, observed = distances(norm, down, across)
+        if isinstance(factor, Step):
+            level, _ = levels(norm, by, 0, down, across, factor)
+            images.append(recurrence(distance[None], level[:, None, None], factor.softness))
+        else:
+            images.append(distance[None] * factor)
+        known.append(observed[None])
+    return masked(
+        functools.reduce(operator.mul, images), functools.reduce(operator.and_, known), gap
+    )
 
 
-def _product(
-    plots: Sequence[tuple[Vectors, Threshold, str]], norm: str, softness: float, size: int | None
-) -> Array:
-    """Draws the product of plots, each given by its vectors, its threshold and that one's kind."""
-    check_choice("norm", norm, NORMS)
+class _Factor(NamedTuple):
+    """What a public function asks of one factor of its plots."""
+
+    vectors: Vectors
+    threshold: Any
+    by: str
+
+
+def _as_softness(softness: Any, factors: Sequence[_Factor]) -> Any:
+    """None for a hard threshold."""
     if namespace(softness) is np and not softness >= 0:
         raise ValueError(f"softness must be a distance of 0 or more, not {softness!r}.")
-    smooth = bool(namespace(softness) is jnp or softness > 0)
-    vectors, thresholds, kinds = zip(*plots, strict=True)
-    if all(t is None for t in thresholds) and (smooth or set(kinds) != {"distance"}):
+    soft = namespace(softness) is jnp or softness > 0
+    if all(f.threshold is None for f in factors) and (
+        soft or any(f.by != "distance" for f in factors)
+    ):
         raise ValueError("by and softness describe a threshold. Give one, such as threshold=0.1.")
-    settings = [_settings(*plot, norm, softness if smooth else None) for plot in plots]
-    rows, columns, _ = vectors[0]
-    if len(plots) > 1:
-        rows = columns = namespace(rows).concatenate([v.rows for v in vectors], axis=-2)
-    listed = _is_list(thresholds[0])
-    layers = len(thresholds[0]) if listed else 1
-    images = draw(_pixels, norm, rows, columns, settings, layers=layers, size=size)
+    return softness if soft else None
+
+
+def _prepared(factor: _Factor, norm: str, softness: Any, *, whole: bool) -> tuple[str, Any]:
+    """A factor as `_plot` takes it. Only a `whole` plot can find its own largest distance."""
+    vectors, threshold, by = factor
+    if threshold is None:
+        return "distance", vectors.unit.astype(pixel_type())
+    step = as_step(threshold, by, softness, vectors.unit)
+    if whole and by == "share":
+        return by, step
+    return "distance", by_distance(step, by, vectors, norm)
+
+
+def _draw(factors: Sequence[_Factor], norm: str, softness: Any, size: int | None) -> Plots:
+    """`_plot` over a batch, at the size asked for."""
+    check_choice("norm", norm, NORMS)
+    softness, (rows, columns, unit) = _as_softness(softness, factors), factors[0].vectors
+    if len(factors) > 1:
+        rows = columns = namespace(rows).concatenate([f.vectors.rows for f in factors], axis=-2)
+    listed, sides = is_list(factors[0].threshold), (rows.shape[-1], columns.shape[-1])
+    stack = (*unit.shape, len(factors[0].threshold) if listed else 1)
+    xp = namespace(rows, softness, *(factor.threshold for factor in factors))
+    check_size(size, stack, xp)
+    small = xp is np and host.is_small(unit.shape, math.prod(sides))
+    reduced = size is not None and size < max(sides) and not small
+    if not (reduced or small):
+        check_fits(stack + sides, xp)
+    whole = not reduced and max(sides) <= host.TILE
+    prepared = [_prepared(factor, norm, softness, whole=whole) for factor in factors]
+    kinds, settings = zip(*prepared, strict=True)
+    static, arrays = (norm, kinds), (rows, columns, settings)
+    if size is not None and reduced:
+        images = reduced_plots(_plot, static, *arrays, size)
+    elif xp is jnp:
+        held = math.prod(sides) if "share" in kinds else 1
+        images = for_each(_plot, static, *arrays, batch=unit.shape, work=held)
+    elif small and "share" not in kinds:
+        images = host.draw_small(functools.partial(_plot, *static), *arrays, stack + sides)
+    else:
+        images = host.draw(batched(_plot, *static), *arrays, stack + sides)
+    images = images if size is None else resized_images(images, size)
     return images if listed else images[..., 0, :, :]
 
 
-def _is_list(option: Any) -> bool:
-    return isinstance(option, list | tuple | range) or getattr(option, "ndim", 0) > 0
-
-
-def _as_channels(x: Any, dimension: int, delay: int) -> Array:
+def _as_channels(x: Any, dimension: int, delay: int) -> Float[Array, "... channel time"]:
     x = as_embeddable(x, dimension, delay)
     if x.ndim < 2 or x.shape[-2] == 0:
         raise ValueError(f"Expected (..., channel, time), but got shape {x.shape}.")
@@ -96,7 +136,7 @@ def recurrence_plot(
     by: str = "distance",
     softness: float = 0,
     scale: Scale | None = None,
-) -> Array:
+) -> Plots:
     """The distances between a series' delay vectors, or 1 where they are below a threshold.
 
     Args:
@@ -109,9 +149,10 @@ def recurrence_plot(
         threshold: A number, or a list that gives `(..., threshold, size, size)` from one set of
             distances.
         by: What the threshold is: a "distance", the "rate" of pixels that recur, or a "share" of
-            the largest distance. A gradient treats the distance that these imply as fixed.
+            the largest distance. Equal distances recur together, with a warning on the host if
+            that raises the rate.
         softness: If not 0, the step becomes sigmoid((threshold - distance) / softness), which has
-            a gradient.
+            a gradient. A rate is then the mean of the soft plot.
         scale: A range to map onto [0, 1] first. By default distances are in the series' units.
 
     >>> recurrence_plot([0, 1, 3], dimension=1)
@@ -121,7 +162,7 @@ def recurrence_plot(
     """
     x = as_embeddable(x, dimension, delay)
     vectors = channel_vectors(x, x, dimension, delay, scale)
-    return _product([(vectors, threshold, by)], norm, softness, size)
+    return _draw([_Factor(vectors, threshold, by)], norm, softness, size)
 
 
 @transform
@@ -137,7 +178,7 @@ def cross_recurrence_plot(
     by: str = "distance",
     softness: float = 0,
     scale: Scale | None = None,
-) -> Array:
+) -> Plots:
     """`recurrence_plot` from the vectors of `x`, in rows, to those of `y`, in columns.
 
     The two may differ in length. Their batch axes broadcast.
@@ -150,7 +191,7 @@ def cross_recurrence_plot(
     batch = np.broadcast_shapes(x.shape[:-1], y.shape[:-1])
     x, y = (namespace(x, y).broadcast_to(s, (*batch, s.shape[-1])) for s in (x, y))
     vectors = channel_vectors(x, y, dimension, delay, scale)
-    return _product([(vectors, threshold, by)], norm, softness, size)
+    return _draw([_Factor(vectors, threshold, by)], norm, softness, size)
 
 
 @transform
@@ -165,7 +206,7 @@ def multichannel_recurrence_plot(
     by: str = "distance",
     softness: float = 0,
     scale: Scale | None = None,
-) -> Array:
+) -> Plots:
     """One `recurrence_plot` of `(..., channel, time)`, whose vectors hold every channel.
 
     Where the channels differ in unit, pass `scale=fit_scale(x)`.
@@ -176,7 +217,7 @@ def multichannel_recurrence_plot(
     """
     x = _as_channels(x, dimension, delay)
     vectors = delay_vectors(x, x, dimension, delay, scale)
-    return _product([(vectors, threshold, by)], norm, softness, size)
+    return _draw([_Factor(vectors, threshold, by)], norm, softness, size)
 
 
 @transform
@@ -191,7 +232,7 @@ def joint_recurrence_plot(
     by: str | Sequence[str] = "distance",
     softness: float = 0,
     scale: Scale | None = None,
-) -> Array:
+) -> Plots:
     """The product of the `recurrence_plot` of each channel of `(..., channel, time)`.
 
     With a threshold it is 1 where all channels recur at once. A list for `threshold` or `by` has
@@ -209,12 +250,12 @@ def joint_recurrence_plot(
     vectors = [
         Vectors(rows[..., c, :, :], rows[..., c, :, :], unit[..., c]) for c in range(x.shape[-2])
     ]
-    plots = zip(vectors, _for_channels(threshold, x), _for_channels(by, x), strict=True)
-    return _product(list(plots), norm, softness, size)
+    factors = map(_Factor, vectors, _for_channels(threshold, x), _for_channels(by, x))
+    return _draw(list(factors), norm, softness, size)
 
 
 def _for_channels(option: Any, x: Array) -> list[Any]:
-    listed = _is_list(option)
+    listed = is_list(option)
     if listed and len(option) != x.shape[-2]:
         raise ValueError(f"Give one entry for each of the {x.shape[-2]} channels, not {option!r}.")
     return list(option) if listed else [option] * x.shape[-2]

@@ -1,43 +1,56 @@
 """Shrinking series and images by block averages, and stretching them by interpolation."""
 
+import dataclasses
+import functools
 from typing import Any
 
 import numpy as np
+from jaxtyping import Float, Int
 
-from .arrays import (
-    Array,
-    as_floats,
-    as_images,
-    check_counts,
-    check_size,
-    divide,
-    namespace,
-    split_gaps,
-)
+from .arrays import Array, namespace
+from .checks import as_floats, as_images, check_counts, check_size
 from .dispatch import transform
+from .ops import observed_average, range_sums
+
+_SMALL_MATRIX = 2**16  # Cells.
 
 
-def blocks(length: int, size: int, *, overlapping: bool = False) -> tuple[np.ndarray, np.ndarray]:
-    """Where each of `size` blocks starts and stops. They are cut at whole indices, as in pyts."""
+@dataclasses.dataclass(frozen=True, eq=False)
+class Blocks:
+    """Where each block of a series starts, and where it stops."""
+
+    start: Int[np.ndarray, " size"]
+    stop: Int[np.ndarray, " size"]
+
+    @functools.cached_property
+    def matrix(self) -> Float[np.ndarray, "time size"]:
+        """Each time's weight in each block's mean."""
+        time = np.arange(self.stop[-1])[:, None]
+        return ((self.start <= time) & (time < self.stop)) / (self.stop - self.start)
+
+    def means(self, x: Float[Array, "... time"]) -> Float[Array, "... size"]:
+        """Of series with no gap. For short ones, a matrix product is quickest."""
+        if x.shape[-1] * len(self.start) <= _SMALL_MATRIX:
+            return x @ self.matrix.astype(x.dtype, copy=False)
+        widths = (self.stop - self.start).astype(x.dtype).reshape((1,) * (x.ndim - 1) + (-1,))
+        return range_sums(x, self.start, self.stop) / widths
+
+
+@functools.lru_cache(16)
+def blocks(length: int, size: int, overlapping: bool = False) -> Blocks:
+    """`size` blocks, cut at whole indices as in pyts."""
     if overlapping:
         width = -(-length // size)
         shared = np.linspace(0, size * width - length, size).astype(int)
         start = np.arange(size) * width - shared
-        return start, start + width
+        return Blocks(start, start + width)
     bounds = np.linspace(0, length, size + 1).astype(int)
-    return bounds[:-1], bounds[1:]
+    return Blocks(bounds[:-1], bounds[1:])
 
 
-def _block_sums(x: Array, start: np.ndarray, stop: np.ndarray) -> Array:
-    xp = namespace(x)
-    if xp is np and (start[1:] == stop[:-1]).all():
-        return np.add.reduceat(x, start, axis=-1)
-    index = start + np.arange((stop - start).max())[:, None]
-    members = xp.take(x, np.minimum(index, stop - 1), axis=-1)
-    return xp.where(xp.broadcast_to(index < stop, members.shape), members, 0).sum(axis=-2)
-
-
-def _interpolate(x: Array, positions: np.ndarray) -> Array:
+def _interpolate(
+    x: Float[Array, "... time"], positions: Float[np.ndarray, " size"]
+) -> Float[Array, "... size"]:
     """`x` at fractional indices. A whole index reads one cell, so a gap spreads no further."""
     xp = namespace(x)
     before, after = np.floor(positions).astype(int), np.ceil(positions).astype(int)
@@ -46,43 +59,35 @@ def _interpolate(x: Array, positions: np.ndarray) -> Array:
     return left + (right - left) * share
 
 
-def block_means(x: Array, size: int, *, overlapping: bool = False) -> Array:
-    """`paa` of a checked array."""
-    start, stop = blocks(x.shape[-1], size, overlapping=overlapping)
-    if namespace(x) is np:
-        sums = _block_sums(x, start, stop)
-        if not np.isnan(sums).any():
-            return sums / (stop - start).astype(x.dtype)
-    sums, counts = (_block_sums(part.astype(x.dtype), start, stop) for part in split_gaps(x))
-    return divide(sums, counts, otherwise=np.nan)
-
-
-def resized(x: Array, size: int | None, *, overlapping: bool = False) -> Array:
-    """`resize_series` of a checked array; None keeps the length."""
-    if size is None or size == x.shape[-1]:
-        return x
+def _resized_whole(
+    x: Float[Array, "... time"], size: int, overlapping: bool = False
+) -> Float[Array, "... size"]:
+    """Resizes series that have no gap."""
     if size > x.shape[-1]:
         return _interpolate(x, np.linspace(0, x.shape[-1] - 1, size))
-    return block_means(x, size, overlapping=overlapping)
+    return x if size == x.shape[-1] else blocks(x.shape[-1], size, overlapping).means(x)
 
 
-def resized_images(images: Array, size: int) -> Array:
-    """`resize_image` of a checked array."""
-    if images.shape[-2:] == (size, size):
-        return images
+def resized(
+    x: Float[Array, "... time"], size: int | None, *, overlapping: bool = False
+) -> Float[Array, "... size"]:
+    """The kernel of `resize_series` and `paa`. None keeps the length."""
+    if size is None or size >= x.shape[-1]:
+        return _resized_whole(x, size or x.shape[-1])
+    return observed_average(lambda whole: _resized_whole(whole, size, overlapping), x)
 
-    def both_axes(x: Array) -> Array:
-        return resized(resized(x, size).mT, size).mT
 
-    values, observed = split_gaps(images)
-    if values is images:  # A host array with no gap.
-        return both_axes(images)
-    sums, share = both_axes(values), both_axes(observed.astype(images.dtype))
-    return divide(sums, share, otherwise=np.nan)
+def resized_images(
+    image: Float[Array, "... row column"], size: int
+) -> Float[Array, "... size size"]:
+    """The kernel of `resize_image`."""
+    if image.shape[-2:] == (size, size):
+        return image
+    return observed_average(lambda x: _resized_whole(_resized_whole(x, size).mT, size).mT, image)
 
 
 @transform
-def paa(x: Any, *, size: int, overlapping: bool = False) -> Array:
+def paa(x: Any, *, size: int, overlapping: bool = False) -> Float[Array, "... size"]:
     """Piecewise aggregate approximation: the mean of the observed cells in each of `size` blocks.
 
     Where `size` does not divide the length, blocks differ in width by one, or with `overlapping`
@@ -98,11 +103,11 @@ def paa(x: Any, *, size: int, overlapping: bool = False) -> Array:
             f"size {size} exceeds the length {x.shape[-1]} of the time axis (the last). "
             "Lower it, or stretch the series with resize_series."
         )
-    return block_means(x, size, overlapping=overlapping)
+    return resized(x.copy() if size == x.shape[-1] else x, size, overlapping=overlapping)
 
 
 @transform
-def resize_series(x: Any, *, size: int) -> Array:
+def resize_series(x: Any, *, size: int) -> Float[Array, "... size"]:
     """Brings series to `size` points: by `paa` if they are longer, else by linear interpolation.
 
     >>> resize_series([0, 4], size=3)
@@ -113,7 +118,7 @@ def resize_series(x: Any, *, size: int) -> Array:
 
 
 @transform
-def restore_length(x: Any, *, length: int) -> Array:
+def restore_length(x: Any, *, length: int) -> Float[Array, "... length"]:
     """The way back from `resize_series`: interpolates between the times that its points stand for.
 
     >>> restore_length([1, 5], length=4)
@@ -124,12 +129,13 @@ def restore_length(x: Any, *, length: int) -> Array:
     size = x.shape[-1]
     if size > length:
         return _interpolate(x, np.linspace(0, size - 1, length))
-    start, stop = blocks(length, size)
-    return _interpolate(x, np.interp(np.arange(length), (start + stop - 1) / 2, np.arange(size)))
+    bounds = blocks(length, size)
+    middles = (bounds.start + bounds.stop - 1) / 2
+    return _interpolate(x, np.interp(np.arange(length), middles, np.arange(size)))
 
 
 @transform
-def resize_image(image: Any, *, size: int) -> Array:
+def resize_image(image: Any, *, size: int) -> Float[Array, "... size size"]:
     """Brings the last two axes to `size`: by the mean of each block's observed pixels if they are
     longer, else by linear interpolation.
 

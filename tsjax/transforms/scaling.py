@@ -2,11 +2,13 @@
 
 from typing import Any, NamedTuple
 
-import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Float
 
-from .arrays import Array, as_floats, divide, is_ragged, masked, namespace, split_gaps
+from .arrays import Array, namespace
+from .checks import as_floats, is_ragged
 from .dispatch import transform
+from .ops import divide, extremes, masked, split_gaps
 
 Span = tuple[float, float]
 
@@ -35,23 +37,13 @@ def fit_scale(x: Any, *, axis: int | tuple[int, ...] | None = -1) -> Scale:
     if is_ragged(x):
         ends = [fit_scale(series) for series in x]
         x = namespace(ends).stack([namespace(end).concatenate(end, axis=-1) for end in ends])
-    return extremes(as_floats(x), axis)
+    return Scale(*extremes(as_floats(x), axis))
 
 
-def extremes(x: Array, axis: int | tuple[int, ...] | None = -1) -> Scale:
-    """`fit_scale` of a checked array."""
-    keep: Any = axis is not None
-    if namespace(x) is np:
-        return Scale(
-            *(f.reduce(x, axis, keepdims=keep, initial=np.nan) for f in (np.fmin, np.fmax))
-        )
-    return Scale(*(f(x, axis, keepdims=keep) for f in (jnp.nanmin, jnp.nanmax)))
-
-
-def broadcast_scale(scale: Any, x: Array) -> Scale:
+def broadcast_scale(scale: Any, x: Float[Array, "... time"]) -> Scale:
     """`scale`, or by default the range of each series, as two arrays of shape `(..., 1)`."""
     if scale is None:
-        return extremes(x)
+        return Scale(*extremes(x, -1))
     xp, shape = namespace(x, scale), (*x.shape[:-1], 1)
     try:
         low, high = (xp.asarray(end, dtype=float) for end in scale)
@@ -68,13 +60,13 @@ def broadcast_scale(scale: Any, x: Array) -> Scale:
     return Scale(low, high)
 
 
-def width(scale: Scale) -> Array:
+def width(scale: Scale) -> Float[Array, "... 1"]:
     """`high - low`, or 1 for a constant series, which is then only shifted."""
     return namespace(scale).where(scale.high == scale.low, 1, scale.high - scale.low)
 
 
 @transform
-def rescale(x: Any, *, scale: Scale | None = None, span: Span = (0, 1)) -> Array:
+def rescale(x: Any, *, scale: Scale | None = None, span: Span = (0, 1)) -> Float[Array, "... time"]:
     """Maps `scale`, by default each series' own range, linearly onto `span`, without clipping.
 
     A constant series lands on the lower end, and gaps stay gaps.
@@ -86,11 +78,11 @@ def rescale(x: Any, *, scale: Scale | None = None, span: Span = (0, 1)) -> Array
     scale = broadcast_scale(scale, x)
     shifted, observed = split_gaps(x - scale.low)
     unit = divide(shifted, split_gaps(width(scale))[0], otherwise=np.nan)
-    return masked(span[0] + unit * (span[1] - span[0]), observed)
+    return masked(span[0] + unit * (span[1] - span[0]), observed, np.nan)
 
 
 @transform
-def unscale(x: Any, scale: Scale, *, span: Span = (0, 1)) -> Array:
+def unscale(x: Any, scale: Scale, *, span: Span = (0, 1)) -> Float[Array, "... time"]:
     """Undoes `rescale`: maps `span` back onto `scale`.
 
     >>> unscale([0, 0.25, 1], Scale(10, 50))
@@ -100,4 +92,4 @@ def unscale(x: Any, scale: Scale, *, span: Span = (0, 1)) -> Array:
     scale = broadcast_scale(scale, x)
     x, observed = split_gaps(x)
     restored = scale.low + (x - span[0]) / (span[1] - span[0]) * width(scale)
-    return masked(restored, observed)
+    return masked(restored, observed, np.nan)

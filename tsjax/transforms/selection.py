@@ -6,22 +6,43 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Bool, Float, Int
 
-from .arrays import Array, as_series, check_counts, divide, namespace, pixel_type
+from .arrays import Array, namespace, padded, pixel_type
+from .batching import for_each, tiles
+from .checks import as_series, check_counts
 from .dispatch import transform
 from .embedding import as_embeddable, embedded
+from .host import standardised
 from .markov import memberships
+from .ops import divide
 from .scaling import rescale
-from .tiling import for_each, padded, standardised, tiles
 
 _TILE = 32
 _QUERIES = 1024  # Vectors whose neighbour is sought, so that the cost stays linear in the length.
 
 
+def _information(
+    member: Float[Array, "... bin time"], max_delay: int, smoothing: float
+) -> Float[Array, "... delay"]:
+    """The sum of p(a, b) log(p(a, b) / p(a) p(b)) over pairs of bins, at each delay."""
+    xp, (bins, length) = namespace(member), member.shape[-2:]
+    if smoothing:
+        blur = np.exp(-0.5 * ((np.arange(bins)[:, None] - np.arange(bins)) / smoothing) ** 2)
+        blur = (blur / blur.sum(axis=0) * (blur > 1e-6)).astype(member.dtype)
+        member = blur @ member
+    pairs = [member[..., : length - k] @ member[..., k:].mT for k in range(max_delay + 1)]
+    counts = xp.stack(pairs, axis=-3)
+    joint = divide(counts, counts.sum(axis=(-2, -1), keepdims=True), otherwise=np.nan)
+    apart = joint.sum(axis=-1, keepdims=True) * joint.sum(axis=-2, keepdims=True)
+    ratio = xp.where(joint > 0, divide(joint, apart, otherwise=1), 1)
+    return (joint * xp.log(ratio)).sum(axis=(-2, -1))
+
+
 @transform
 def mutual_information(
     x: Any, *, max_delay: int | None = None, bins: int = 24, smoothing: float = 1
-) -> Array:
+) -> Float[Array, "... delay"]:
     """The information, in nats, between x[t] and x[t + delay] for each delay from 0 to `max_delay`.
 
     It is estimated from a histogram of the observed pairs in equally wide `bins`, blurred by a
@@ -35,20 +56,10 @@ def mutual_information(
     max_delay = min(max(x.shape[-1] // 4, 1), 100) if max_delay is None else max_delay
     check_counts(max_delay=max_delay)
     x = as_series(x, needed=max_delay + 1, purpose=f"max_delay {max_delay}", remedy="Lower it.")
-    xp, member, length = namespace(x), memberships(x, bins, "uniform"), x.shape[-1]
-    if smoothing:
-        blur = np.exp(-0.5 * ((np.arange(bins)[:, None] - np.arange(bins)) / smoothing) ** 2)
-        blur = (blur / blur.sum(axis=0) * (blur > 1e-6)).astype(member.dtype)
-        member = blur @ member
-    pairs = [member[..., : length - k] @ member[..., k:].mT for k in range(max_delay + 1)]
-    counts = xp.stack(pairs, axis=-3)
-    joint = divide(counts, counts.sum(axis=(-2, -1), keepdims=True), otherwise=np.nan)
-    apart = joint.sum(axis=-1, keepdims=True) * joint.sum(axis=-2, keepdims=True)
-    ratio = xp.where(joint > 0, divide(joint, apart, otherwise=1), 1)
-    return (joint * xp.log(ratio)).sum(axis=(-2, -1))
+    return _information(memberships(x, bins, "uniform"), max_delay, smoothing)
 
 
-def _first(good: Array, score: Array) -> Array:
+def _first(good: Bool[Array, "... place"], score: Float[Array, "... place"]) -> Int[Array, "..."]:
     """The first place that is good or, failing that, has the lowest score, counted from 1."""
     xp = namespace(score)
     if xp is np and np.isnan(score).all(axis=-1).any():
@@ -58,7 +69,7 @@ def _first(good: Array, score: Array) -> Array:
 
 
 @transform
-def choose_delay(x: Any, *, max_delay: int | None = None) -> Array:
+def choose_delay(x: Any, *, max_delay: int | None = None) -> Int[Array, "..."]:
     """For each series, the first minimum of its `mutual_information` (Fraser and Swinney, 1986).
 
     A minimum must hold for a quarter as many steps again, so that noise is passed over.
@@ -74,8 +85,10 @@ def choose_delay(x: Any, *, max_delay: int | None = None) -> Array:
     return _first(~undercut & ~xp.isnan(information), information)
 
 
-def _nearest(window: int, vectors: Array, queries: Array) -> tuple[Array, Array]:
-    """Each query's squared distance to its neighbour, and that one's time: `(dimension, query)`.
+def _nearest(
+    window: int, vectors: Float[Array, "coordinate time"], queries: Int[Array, " query"]
+) -> tuple[Float[Array, "dimension query"], Int[Array, "dimension query"]]:
+    """Each query's squared distance to its neighbour, and that one's time.
 
     Minima are far quicker to take than their places, so it first finds the tile that holds each.
     """
@@ -101,7 +114,15 @@ def _nearest(window: int, vectors: Array, queries: Array) -> tuple[Array, Array]
     return near, jnp.stack(found)
 
 
-def _false_shares(window: int, vectors: Array, queries: Array, limits: Array) -> Array:
+def _false_shares(
+    window: int,
+    count: int,
+    length: int,
+    vectors: Float[Array, "coordinate time"],
+    limits: Float[Array, " 2"],
+) -> Float[Array, " dimension"]:
+    """Judges `count` vectors, spread evenly if `length` is above that."""
+    queries = jnp.asarray(np.arange(count) * length // _QUERIES)
     near, neighbour = _nearest(window, vectors, queries)
     added = (vectors[1:, queries] - jnp.take_along_axis(vectors[1:], neighbour, axis=1)) ** 2
     judged = jnp.isfinite(near + added)
@@ -121,7 +142,7 @@ def false_neighbours(
     growth: float = 10,
     reach: float = 2,
     window: int = 0,
-) -> Array:
+) -> Float[Array, "... dimension"]:
     """For each dimension from 1, the share of vectors whose nearest neighbour is false.
 
     A neighbour is false if the next coordinate parts the two by over `growth` times their distance,
@@ -137,17 +158,16 @@ def false_neighbours(
     xp, batch, length = namespace(x), x.shape[:-1], x.shape[-1]
     unit = padded(rescale(x).astype(pixel_type()), length + max_dimension * delay)
     vectors = standardised(embedded(unit, max_dimension + 1, delay))
-    queries = np.arange(min(vectors.shape[-1], _QUERIES))
-    queries = queries * max(length, _QUERIES) // _QUERIES
-    settings = (
-        xp.broadcast_to(xp.asarray(s), (*batch, len(s))) for s in (queries, (growth, reach))
-    )
-    work = _TILE * max_dimension * len(queries)
-    return for_each(_false_shares, (window,), vectors, *settings, batch=batch, work=work)
+    count = min(vectors.shape[-1], _QUERIES)
+    limits = xp.broadcast_to(xp.asarray([growth, reach], dtype=float), (*batch, 2))
+    static, work = (window, count, max(length, _QUERIES)), _TILE * max_dimension * count
+    return for_each(_false_shares, static, vectors, limits, batch=batch, work=work)
 
 
 @transform
-def choose_dimension(x: Any, *, delay: int, max_dimension: int = 6, share: float = 0.05) -> Array:
+def choose_dimension(
+    x: Any, *, delay: int, max_dimension: int = 6, share: float = 0.05
+) -> Int[Array, "..."]:
     """For each series, the lowest dimension with at most `share` of `false_neighbours`.
 
     Noise can keep every dimension above that; the one with the fewest is then chosen.

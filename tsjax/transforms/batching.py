@@ -1,0 +1,89 @@
+"""From a JAX kernel for one series to a batch, and from a whole plot to a tile at a time."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Float
+
+from . import host
+from .arrays import Array, namespace, padded
+
+Kernel = Callable[..., Any]
+
+
+def scan(step: Kernel, start: Any, slices: Any) -> tuple[Any, Any]:
+    """`jax.lax.scan`, with each slice fetched a step early.
+
+    XLA otherwise fuses the fetching into the step, which a CPU then runs seven times slower.
+    """
+
+    def advance(carry: tuple[Any, Any], coming: Any) -> tuple[tuple[Any, Any], Any]:
+        state, output = step(*carry)
+        return (state, coming), output
+
+    first = jax.tree.map(lambda x: x[0], slices)
+    later = jax.tree.map(lambda x: jnp.roll(x, -1, axis=0), slices)
+    (state, _), outputs = jax.lax.scan(advance, (start, first), later)
+    return state, outputs
+
+
+def _in_groups(kernel: Kernel, arrays: Any, count: int, most: int) -> Any:
+    size = max(n for n in range(1, most + 1) if count % n == 0)
+    groups = jax.tree.map(lambda x: x.reshape(-1, size, *x.shape[1:]), arrays)
+    _, results = scan(lambda _, group: (None, jax.vmap(kernel)(*group)), None, groups)
+    return jax.tree.map(lambda x: x.reshape(count, *x.shape[2:]), results)
+
+
+@functools.cache
+def batched(kernel: Kernel, *static: Any) -> Kernel:
+    """`kernel(*static, *arrays)` over one batch axis."""
+    return jax.vmap(functools.partial(kernel, *static))
+
+
+def for_each(
+    kernel: Kernel, static: tuple[Any, ...], *arrays: Any, batch: tuple[int, ...], work: int
+) -> Any:
+    """`kernel(*static, *arrays)` for each index of the leading `batch` axes.
+
+    `work` is how many pixels the kernel holds at a time. A CPU takes the series in groups whose
+    pixels stay in its cache.
+    """
+    if namespace(*arrays) is not jnp:
+        return host.for_each(batched(kernel, *static), arrays, batch, work)
+    kernel, group = functools.partial(kernel, *static), host.group_size(math.prod(batch), work)
+    one_cpu = jax.device_count() == 1 and jax.default_backend() == "cpu"
+    if one_cpu and len(batch) == 1 and batch[0] >= 4 * group:
+        return _in_groups(kernel, arrays, batch[0], group)
+    for _ in batch:
+        kernel = jax.vmap(kernel)
+    return kernel(*arrays)
+
+
+def tiles(x: Float[Array, "... time"], most: int = host.TILE) -> Float[Array, "tile ... cell"]:
+    """Cuts the last axis into equal tiles of at most `most` cells, padded with gaps."""
+    count = -(-x.shape[-1] // most)
+    side = -(-x.shape[-1] // count)
+    return jnp.moveaxis(padded(x, count * side).reshape(*x.shape[:-1], count, side), -2, 0)
+
+
+def fold(combine: Kernel, measure: Kernel, rows: Any, columns: Any) -> Array:
+    """Combines `measure(row_tile, column_tile)` over every pair of tiles, one at a time.
+
+    Tiles are pytrees on their first axis. `combine` must leave a measure alone when given zeros.
+    """
+    first = measure(*jax.tree.map(lambda tiled: tiled[0], (rows, columns)))
+    if all(len(tiled) == 1 for tiled in jax.tree.leaves((rows, columns))):
+        return first
+    # Without checkpoints, a gradient would hold every tile.
+    forgetting = functools.partial(jax.checkpoint, prevent_cse=False)
+
+    @forgetting
+    def strip(total: Array, row: Any) -> tuple[Array, None]:
+        step = forgetting(lambda total, column: (combine(total, measure(row, column)), None))
+        return scan(step, total, columns)[0], None
+
+    return jax.lax.scan(strip, jnp.zeros_like(first), rows)[0]
