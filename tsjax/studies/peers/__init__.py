@@ -1,15 +1,22 @@
 """Other people's imputers. A peer's library is imported only when the peer runs."""
 
 import functools
+from collections.abc import Callable
 
+import pandas as pd
 from scipy import interpolate
 
 from tsjax.imputers import baselines
 from tsjax.studies.method import Method
-from tsjax.studies.peers import interpolators, learners, saits
+from tsjax.studies.peers import chronos, interpolators, learners, saits, seasonal, trees
 
 _once = functools.partial(Method, refits=False)
 _on_series = functools.partial(_once, takes=("series",))
+
+
+def _on_tables(name: str, fill: Callable[..., pd.DataFrame]) -> Method:
+    return _once(name, lambda _, seed: functools.partial(fill, seed=seed), takes=("tables",))
+
 
 PEERS = (
     _once("linear", interpolators.through(interpolators.line)),
@@ -23,4 +30,7 @@ PEERS = (
     _on_series("iterative", learners.iterative),
     _on_series("saits", saits.small),
     _on_series("saits_tuned", saits.tuned),
+    _on_tables("seasonal", seasonal.fill),
+    _on_tables("trees", trees.fill),
+    _on_tables("chronos2", lambda table, seed: chronos.fill(table)),
 )
