@@ -1,6 +1,8 @@
 """Scores the default imputer beside its peers on the same hidden cells, with error and time.
 
 python experiments/compare.py --methods=default,fast,linear,gp,knn
+python experiments/compare.py --test=published --datasets=etth1 --split=validation
+python experiments/compare.py --test=field --datasets=solar_pv.csv --methods=default,trees,chronos2
 python experiments/compare.py --test=recordings --datasets=ETTh1.csv,nyc_taxi.csv
 """
 
@@ -11,16 +13,17 @@ from absl import flags as absl
 
 from tsjax.runtime import progress_bar
 from tsjax.studies import Report, flags
-from tsjax.studies.comparison import Comparison, run_comparison
+from tsjax.studies.comparison import TESTS, Comparison, run_comparison
+from tsjax.studies.peers import PEERS
 
-absl.DEFINE_string("test", "collections", "collections, recordings or ett.")
-absl.DEFINE_list("datasets", None, "Archive sets (default: the paper's seven), or CSV files.")
+absl.DEFINE_string("test", "collections", f"One of {', '.join(TESTS)}.")
+absl.DEFINE_list("datasets", None, "Sets by name, CSV files, or folders. Default: the test's own.")
 absl.DEFINE_string("data_dir", None, "Where the sets are. Default: TSJAX_DATA, else download.")
 absl.DEFINE_list(
     "methods",
     None,
-    "From default, fast, dae, linear, pchip, akima, cubic, gp, knn, iterative and saits. "
-    "default-totals or fast-short_gramian leaves out a part.",
+    "From default, fast, an effort such as effort10, default-PART to leave out a part, dae, "
+    f"{', '.join(peer.name for peer in PEERS)}.",
 )
 absl.DEFINE_list("patterns", None, "Such as point20 or block50. Default: the test's own.")
 absl.DEFINE_string("split", "test", "Or validation, to choose settings on.")

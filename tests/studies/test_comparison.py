@@ -1,4 +1,5 @@
-import runpy
+import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -7,7 +8,6 @@ import pytest
 import tsjax
 from tsjax import datasets
 from tsjax.imputers.collection import PARTS
-from tsjax.studies.cases import collections, tables
 from tsjax.studies.comparison import Comparison, run_comparison
 from tsjax.studies.registry import resolve
 
@@ -93,11 +93,17 @@ def test_stored_scores_may_be_typed_in_another_style(tmp_path):
     assert run_comparison(config).results.query("method == 'gp'").mse.tolist() == [0.25]
 
 
-def test_the_hidden_cells_are_those_that_the_stored_scores_were_made_on(shared_data):
-    protocol = runpy.run_path(str(shared_data.parent / "yardstick" / "protocol.py"))
-    for pattern in ("point20", "point50", "block20"):
-        expected = protocol["hidden_cells"]((9, 131), pattern, 3)
-        ours = collections.hidden_cells((9, 131), pattern[:5], int(pattern[5:]), 3)
-        np.testing.assert_array_equal(ours, expected)
-    expected = protocol["hidden_runs"]((8784, 6), 3)
-    np.testing.assert_array_equal(tables.hidden_runs((8784, 6), 48, 3), expected)
+def test_the_docs_example_runs(capsys):
+    page = (Path(__file__).parents[2] / "docs/comparisons.md").read_text(encoding="utf-8")
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], {})
+    assert "gain of mean_curve" in capsys.readouterr().out
+
+
+def test_the_records_stand_beside_the_test_split_alone(shared_data):
+    def report(split):
+        config = {"datasets": "aqi36", "data_dir": shared_data, "methods": ["linear"]}
+        return run_comparison(Comparison(test="published", split=split, **config))
+
+    rows = report("test").results.set_index("method")
+    assert rows.cells["linear"] == 20434 and rows.mae["BRITS"] < rows.mae["linear"] < 16
+    assert rows.source["PriSTI"] == "quoted" and "PriSTI" not in report("validation").text

@@ -13,13 +13,27 @@ from tsjax.studies.study import with_gaps
 SMALL = datasets.load("GeneratedSmall")
 
 
-def test_the_docs_example_runs():
+def run_example(heading):
     page = (Path(__file__).parents[2] / "docs/experiments.md").read_text(encoding="utf-8")
-    (example,) = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    example = re.search(rf"{heading}.*?```python\n(.*?)```", page, re.DOTALL)[1]
     exec(example, names := {"__name__": "example"})
-    results = names["report"].results
+    return names
+
+
+def test_the_example_of_ones_own_representation():
+    results = run_example("### Your own representation")["report"].results
     assert set(results.rep) == {"gasf", "differences"}
     assert (results.mse_hidden < 2).all()
+
+
+def test_the_example_of_a_paper(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = run_example("### A paper in one script")
+    assert len(names["report"].results) == 6 * 4 * 3
+    assert names["ranking"].mean_ranks.index[0] == "low_rank" and names["ranking"].p_value < 0.05
+    assert Path("paper/errors.tex").read_text().count(r"\textbf") == 6
+    for figure in ("diagram", "ranks", "restoration"):
+        assert Path(f"paper/{figure}.pdf").read_bytes().startswith(b"%PDF")
 
 
 @pytest.mark.parametrize("rep", ["gasf", "gadf", "rp", "raw"])

@@ -9,6 +9,7 @@ from tsjax.studies.evaluation import Case, evaluate
 from tsjax.studies.improvement import run_improvement
 from tsjax.studies.imputation import run_imputation
 from tsjax.studies.method import Fill, Method
+from tsjax.studies.publishing import latex_table, rank_methods
 from tsjax.studies.report import Report
 from tsjax.studies.reproduction import run_reproduction
 from tsjax.studies.scores import load_fills, score_fills
@@ -29,7 +30,9 @@ __all__ = [
     "Training",
     "evaluate",
     "improved",
+    "latex_table",
     "load_fills",
+    "rank_methods",
     "run_ablation",
     "run_blending",
     "run_classification",

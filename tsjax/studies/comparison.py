@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,16 +10,17 @@ import pandas as pd
 
 from tsjax.imputers.autoencoder import look_up
 from tsjax.progress import Progress, silent
-from tsjax.studies import stored
+from tsjax.studies import stored, tradeoff
 from tsjax.studies.cache import Folder
-from tsjax.studies.cases import collections, ett, tables
+from tsjax.studies.cases import collections, ett, published, records, tables
 from tsjax.studies.evaluation import Case, evaluate
 from tsjax.studies.peers import PEERS
-from tsjax.studies.registry import Choice, is_peer, resolve
+from tsjax.studies.publishing import latex_table, with_ranks
+from tsjax.studies.registry import Choice, resolve
 from tsjax.studies.report import Report, markdown, means
 from tsjax.studies.scores import Metric, Metrics, named_metrics
 from tsjax.studies.sets import Sets, listed, load_sets
-from tsjax.studies.stored import CASE
+from tsjax.studies.summary import by_case, figures, geometric_mean, summary
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -27,7 +29,7 @@ class Comparison:
 
     Attributes:
         test: A name in `TESTS`.
-        datasets: As for a `Study` in the collections test, and CSV files in the tests on tables.
+        datasets: For collections, as for a `Study`. For tables, CSV files or folders of them.
         data_dir: Where to look for them first.
         methods: Names, or your own functions from `(train, gappy)` to the fill.
         patterns: The gaps, such as "point20". For collections, also `(function, rate)`.
@@ -55,6 +57,10 @@ class Comparison:
 
     def __post_init__(self) -> None:
         test = look_up("test", self.test, TESTS)
+        for name in ("seeds", "patterns"):
+            given = list(getattr(self, name) or ())
+            if any(given.count(one) > 1 for one in given):
+                raise ValueError(f"{name} has a repeat, which would count twice. Name each once.")
         if self.split not in test.splits:
             splits = " or ".join(test.splits)
             raise ValueError(f"The {self.test} test has no split {self.split!r}. Choose {splits}.")
@@ -75,42 +81,80 @@ class Test(NamedTuple):
         return next(iter(self.metrics))
 
 
-def _files(config: Comparison) -> list[str]:
-    if not config.datasets:
+def _names(config: Comparison) -> list[str]:
+    return [str(name) for name in listed(config.datasets)]
+
+
+def _files(config: Comparison) -> list[Path]:
+    paths = [Path(name) for name in _names(config)]
+    files = [one for path in paths for one in (sorted(path.glob("*.csv")) or [path])]
+    if not files:
         raise ValueError(f"The {config.test} test reads CSV files. List them in --datasets.")
-    return [str(path) for path in listed(config.datasets)]
+    if len({file.name for file in files}) < len(files):
+        raise ValueError("Two files have one name, which would mix their scores. Rename one.")
+    return files
 
 
 def _collections(config: Comparison) -> Iterable[Case]:
+    sets, shifted = load_sets(config.datasets, config.data_dir), config.test == "shifted"
     return collections.cases(
-        load_sets(config.datasets, config.data_dir),
-        config.patterns or ("point20", "point50", "block20"),
+        sets if config.split == "test" else [collections.validation(one) for one in sets],
+        config.patterns
+        or (("point20", "block20") if shifted else ("point20", "point50", "block20")),
         config.seeds,
         config.train_series,
         config.test_series,
+        shifted,
     )
 
 
+def _field(config: Comparison) -> Iterable[Case]:
+    return tables.field(_files(config), config.patterns or tables.FIELD_PATTERNS, config.seeds)
+
+
+def _published(config: Comparison) -> Iterable[Case]:
+    names = _names(config) or list(published.PATTERNS)
+    return published.cases(names, config.patterns, config.seeds, config.split, config.data_dir)
+
+
+def _ett(config: Comparison) -> Iterable[Case]:
+    patterns = config.patterns or (ett.PATTERNS if config.test == "ett" else ett.T1_PATTERNS)
+    paths = _names(config) or ett.SETS
+    return ett.cases(paths, patterns, config.seeds, config.split, config.data_dir)
+
+
+_BOTH = ("test", "validation")
+_MSE = "Mean squared error on the hidden cells"
 TESTS = {
+    "field": Test(
+        _field,
+        ("default", "linear", "seasonal", "trees"),
+        {"mse": "mse_columns"},
+        f"{_MSE}, in column variances: the geometric mean over the columns",
+    ),
+    "published": Test(
+        _published,
+        ("default", "linear"),
+        {"mae": "mae", "mre": "mre", "crps": "crps"},
+        "Mean absolute error of the median on the hidden cells",
+        _BOTH,
+    ),
     "collections": Test(
         _collections,
         ("default", "fast", "dae", "linear", "pchip", "akima", "cubic"),
         {"mse": "mse"},
-        "Mean squared error on the hidden cells",
+        _MSE,
+        _BOTH,
     ),
+    "shifted": Test(_collections, ("default", "linear"), {"mse": "mse"}, _MSE, _BOTH),
     "recordings": Test(
         lambda config: tables.recordings(_files(config), config.seeds),
         ("default", "linear", "pchip"),
         {"mse": "mse_scaled"},
-        "Mean squared error on the hidden cells, in column variances",
+        f"{_MSE}, in column variances",
     ),
-    "ett": Test(
-        lambda c: ett.cases(_files(c), c.patterns or ett.PATTERNS, c.seeds, c.split),
-        ("default", "linear"),
-        {"mse": "mse"},
-        "Mean squared error on the hidden cells",
-        ("test", "validation"),
-    ),
+    "ett": Test(_ett, ("default", "linear"), {"mse": "mse"}, _MSE, _BOTH),
+    "ett_t1": Test(_ett, ("default", "linear"), {"mse": "mse"}, _MSE, _BOTH),
 }
 
 
@@ -120,45 +164,15 @@ def _with_sizes(case: Case) -> Case:
     return case._replace(labels=case.labels | sizes)
 
 
-def gains(errors: pd.DataFrame, peers: Sequence[str]) -> pd.DataFrame:
-    """For errors by case and method: the best peer's error in each case over each method's."""
-    return errors.rdiv(errors[list(peers)].min(axis=1), axis=0)
-
-
-def geometric_mean(values: Any) -> Any:
-    """Of a Series, or of each column of a DataFrame."""
-    return np.exp(np.log(values).mean())
-
-
-def _summary(results: pd.DataFrame, test: Test, others: Iterable[str], own: set[str]) -> str:
-    errors = means(results, test.error, CASE, "method")
-    cases = _figures(errors)
-    by_method = results.groupby("method", sort=False)
-    overall = {"cases": errors.count(), f"mean {test.error}": errors.mean()}
-    if peers := [name for name in errors if is_peer(name) and name not in own]:
-        gain = gains(errors, peers)
-        cases[f"gain of {errors.columns[0]}"] = gain.iloc[:, 0].map("{:.2f}".format)
-        overall |= {"gain": geometric_mean(gain), "least gain": gain.min()}
-    if "linear" in errors:
-        overall["worst against linear"] = errors.div(errors["linear"], axis=0).max()
-    for name in ("mean", "min", "max"):
-        overall[f"{name} coverage"] = by_method["coverage"].agg(name)
-    seconds = means(results, "seconds", "dataset", "method")
-    overall["seconds"] = seconds.sum()
-    totals = pd.DataFrame(overall).loc[errors.columns]
-    shown = {
-        test.caption: cases,
-        **{name: _figures(means(results, name, CASE, "method")) for name in others},
-        "Seconds to fit, and to fill one case": seconds.round(1),
-        "Gain is the best peer's error in a case over the method's, as a geometric mean over the "
-        "cases. Coverage is that of the 90% intervals.": _figures(totals),
-    }
-    return "\n\n".join(f"{caption}\n\n{markdown(table)}" for caption, table in shown.items())
-
-
-def _figures(table: pd.DataFrame) -> pd.DataFrame:
-    """Three significant figures, without an exponent."""
-    return table.map(lambda x: "" if pd.isna(x) else f"{float(f'{x:.3g}'):g}")
+def _with_records(results: pd.DataFrame, config: Comparison) -> tuple[pd.DataFrame, list[str]]:
+    """Adds what others have published for the test split, and paragraphs on it."""
+    if config.test == "published" and config.split == "test":
+        return pd.concat([results, records.quoted(results)], ignore_index=True), [records.SOURCES]
+    if not config.test.startswith("ett"):
+        return results, []
+    table = markdown(figures(means(results, "mse", "dataset", "method")))
+    is_t1 = config.split == "test" and set(results["pattern"]) == set(ett.T1_PATTERNS)
+    return results, [f"The mean over the rates\n\n{table}", *[records.T1_SOURCE] * is_t1]
 
 
 def run_comparison(
@@ -181,12 +195,24 @@ def run_comparison(
         progress=progress,
     )
     results = pd.DataFrame(scores.rows).drop(columns=["mse_image", "mse_series"], errors="ignore")
+    results["source"] = "run"
     if earlier is not None:
         matched = stored.matching(results, earlier)
         if matched.empty:
             raise ValueError(f"{config.stored} has no score for these cases. Check its names.")
         results = stored.joined(results, matched, test.error)
-    others = [name for name in metrics if name in results and name not in (test.error, "coverage")]
-    settings = {field.name: getattr(config, field.name) for field in dataclasses.fields(config)}
+    results, notes = _with_records(results, config)
     own = {method.name for method in methods} - {peer.name for peer in PEERS}
-    return Report(_summary(results, test, others, own), results, settings, fills=scores.fills)
+    columns = [name for name in metrics if name in results and name != "coverage"]
+    text = "\n\n".join([summary(results, test.caption, columns, own), *notes])
+    points = tradeoff.points(results, test.error, own)
+    report = Report(
+        text,
+        results,
+        {field.name: getattr(config, field.name) for field in dataclasses.fields(config)},
+        {"error_against_time": tradeoff.error_against_time({config.test: points})},
+        fills=scores.fills,
+        latex=latex_table(results, test.error, rows=["dataset", "pattern"]),
+    )
+    by_set = by_case(results, test.error).groupby("dataset", sort=False).agg(geometric_mean)
+    return with_ranks(report, by_set)

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import sys
 import time
 import warnings
 from collections.abc import Callable, Iterable, Sequence
@@ -9,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import psutil
 
 from tsjax.metrics import CRPS_LEVELS
 from tsjax.progress import Progress, silent
@@ -56,6 +58,16 @@ def _timed(call: Callable[..., Any], *arguments: Any) -> tuple[Any, np.ndarray]:
     return call(*arguments), np.array([time.perf_counter(), time.process_time()]) - start
 
 
+def _peak_gb() -> float:
+    """The most memory that this process has yet held, and so a bound on any one case's."""
+    if sys.platform == "win32":
+        return psutil.Process().memory_info().peak_wset / 1e9
+    import resource
+
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
+
+
 def _outcome(method: Method, fill: Fill, case: Case, with_quantiles: bool) -> Outcome:
     def as_array(part: Any) -> Any:
         if np.shape(part) != case.hidden.shape:
@@ -99,6 +111,7 @@ def _run(
     row = scores.score(outcome, metrics)
     row |= fill.own_scores(case.truth) if fill.own_scores else {}
     row["seconds"], row["cpu_seconds"] = (fit_time + fill_time).tolist()
+    row["peak_gb"] = _peak_gb()
     return {"row": row, "fill": list(outcome[1:]) if keep_fills else None}
 
 

@@ -102,7 +102,7 @@ def cells() -> Path:
 def run(experiment: Callable[[], Report]) -> None:
     """Parses the flags, runs the experiment, prints its report and writes it into --out_dir."""
 
-    def main(arguments: list[str]) -> None:
+    def main(arguments: list[str]) -> int:
         logging.set_verbosity(logging.WARNING)  # JAX logs each backend that it lacks.
         with command(runs_user_code=True):
             if arguments[1:]:
@@ -114,5 +114,6 @@ def run(experiment: Callable[[], Report]) -> None:
             print(report)
             report.write(folder)
             print(f"\nWritten to {folder}", file=sys.stderr)
+            return int(report.failed)
 
     app.run(main)

@@ -14,6 +14,7 @@ from tsjax.progress import Progress, silent
 from tsjax.studies import scoring
 from tsjax.studies.cache import Folder
 from tsjax.studies.names import label
+from tsjax.studies.publishing import latex_table, with_ranks
 from tsjax.studies.registry import Choice, resolve
 from tsjax.studies.report import Report, markdown, means, with_spread
 from tsjax.studies.study import Study, load_data, with_gaps
@@ -95,4 +96,6 @@ def run_imputation(
     text = "\n\n".join(filter(None, [heading, table, _verdict(results), *more]))
     settings = {"study": study, **data.names(), "baselines": baselines}
     figures = {"restoration": picture(model, first, study)}
-    return Report(text, results, settings, figures, fills=scores.fills)
+    latex = latex_table(results, "mse_hidden")
+    report = Report(text, results, settings, figures, fills=scores.fills, latex=latex)
+    return with_ranks(report, means(results, "mse_hidden", "dataset", "method"))

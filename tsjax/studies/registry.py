@@ -34,6 +34,21 @@ def is_peer(name: str) -> bool:
     return not is_ours(name) and name != "dae"
 
 
+def effort(name: str) -> float:
+    """The effort that a name asks for: 1 for "default", and 0 for "fast" and for other methods."""
+    named = _OURS.fullmatch(name)
+    return float(named[2] or named[1] == "default") if named else 0.0
+
+
+def ablations(name: str) -> list[str]:
+    """The names of one of our settings without each part in turn."""
+    if not is_ours(name):
+        raise ValueError(
+            f"{name} has no parts to leave out. Name default, fast or an effort first."
+        )
+    return [f"{name}-{part.replace(' ', '_')}" for part in PARTS]
+
+
 def _fill_table(table: pd.DataFrame, **options: Any) -> Fill:
     """The index's last level is the time, if it holds dates, and any level before it is an id."""
     *ids, time = table.index.names
@@ -44,11 +59,17 @@ def _fill_table(table: pd.DataFrame, **options: Any) -> Fill:
     return Fill(*(part[list(table)] for part in (details.filled, details.lower, details.upper)))
 
 
+def _fill_series(model: Any, gappy: np.ndarray) -> Fill:
+    impute_quantiles = getattr(tsjax, "impute_quantiles", None)
+    quantiles = impute_quantiles and functools.partial(impute_quantiles, model, gappy)
+    return Fill(*tsjax.impute_interval(model, gappy), quantiles=quantiles)
+
+
 def _fit_ours(train: Any, seed: int, **options: Any) -> Filler:
     if isinstance(train, pd.DataFrame):
         return functools.partial(_fill_table, seed=seed, **options)
     model = tsjax.fit(train, seed=seed, **options)
-    return lambda gappy: Fill(*tsjax.impute_interval(model, gappy))
+    return functools.partial(_fill_series, model)
 
 
 def _part(typed: str) -> str:

@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import matplotlib
 import pandas as pd
 from matplotlib.figure import Figure
 
@@ -30,12 +31,14 @@ class Report:
     settings: Mapping[str, Any]
     figures: Mapping[str, Figure] = dataclasses.field(default_factory=dict)
     fills: Sequence[Outcome] = dataclasses.field(default=(), kw_only=True)
+    latex: str | None = dataclasses.field(default=None, kw_only=True)  # Its main table.
+    failed: bool = dataclasses.field(default=False, kw_only=True)  # Its script then exits with 1.
 
     def __str__(self) -> str:
         return self.text
 
     def write(self, out_dir: str | os.PathLike[str]) -> None:
-        """Writes results.csv, report.md, settings.json and the figures: all of them, or none."""
+        """Writes results.csv, report.md, settings.json and the rest: all of them, or none."""
         folder = Path(out_dir)
         folder.mkdir(parents=True, exist_ok=True)
         machine = {"device": describe_device(), "python": platform.python_version()}
@@ -51,6 +54,10 @@ class Report:
             scratch("settings.json").write_text(json.dumps(settings, indent=2) + "\n")
             for name, figure in self.figures.items():
                 figure.savefig(scratch(f"{name}.png"), dpi=80)
+                with matplotlib.rc_context({"pdf.fonttype": 42}):  # Publishers refuse Type 3.
+                    figure.savefig(scratch(f"{name}.pdf"))
+            if self.latex:
+                scratch("table.tex").write_text(self.latex, encoding="utf-8")
             if self.fills:
                 save_fills(scratch("fills.npz"), self.fills)
 

@@ -19,7 +19,9 @@ COLUMNS = ["dataset", "method", "run", "mse_hidden", "mse_series", "mse_image"]
 
 def frame(rows: Rows, *first: str) -> pd.DataFrame:
     """The columns `first`, `COLUMNS` and the study's own metrics. Times would differ on a rerun."""
-    results = pd.DataFrame(rows).drop(columns=["study", "seconds", "cpu_seconds"], errors="ignore")
+    results = pd.DataFrame(rows).drop(
+        columns=["study", "seconds", "cpu_seconds", "peak_gb"], errors="ignore"
+    )
     return results.reindex(columns=list(dict.fromkeys([*first, *COLUMNS, *results])))
 
 

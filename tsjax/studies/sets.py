@@ -1,5 +1,6 @@
 """The forms in which an experiment may be told its data sets."""
 
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -17,7 +18,9 @@ def listed(given: Sets) -> list[str | Dataset]:
         if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in given.values()):
             raise ValueError(f"Each set needs a training and a test array. {_FORMS}")
         return [datasets.from_arrays(*pair, name=name) for name, pair in given.items()]
-    sets = [] if given is None else [given] if isinstance(given, str | Dataset) else list(given)
+    single = isinstance(given, str | os.PathLike | Dataset)
+    items: Any = [] if given is None else [given] if single else given
+    sets = [os.fspath(one) if isinstance(one, os.PathLike) else one for one in items]
     if not all(isinstance(one, str | Dataset) for one in sets):
         raise ValueError(f"datasets holds something that is not a set. {_FORMS}")
     return sets

@@ -22,6 +22,8 @@ def read_stored(path: str | Path, error: str) -> pd.DataFrame:
     stored = read_frame(path)
     if not {"dataset", "method", error} <= set(stored) or stored[error].dtype.kind not in "fi":
         raise ValueError(f"{path} needs the columns dataset, method and a numeric {error}.")
+    if "source" in stored:  # A comparison adds the published figures by itself.
+        stored = stored[stored["source"] != "quoted"]
     stored = pd.DataFrame({"pattern": "runs", "seed": 0, **stored[stored[error].notna()]})
     keys = stored.filter([*CASE, *SIZES, "method"]).map(_key)
     scores = stored.filter([error, "cpu_seconds"]).select_dtypes("number")
@@ -38,7 +40,6 @@ def matching(results: pd.DataFrame, stored: pd.DataFrame) -> pd.DataFrame:
 
 def joined(results: pd.DataFrame, others: pd.DataFrame, error: str) -> pd.DataFrame:
     """Both sets of rows. A peer that is in both is credited with its better score."""
-    both = pd.concat([results.assign(source="run"), others], ignore_index=True)
-    both["source"] = both["source"].fillna("stored")
+    both = pd.concat([results, others.assign(source="stored")], ignore_index=True)
     best = both.sort_values(error, kind="stable").drop_duplicates([*CASE, "method"])
     return best.sort_index().reset_index(drop=True)

@@ -1,18 +1,33 @@
 """Collections of short series: learn from a set's TRAIN split, and fill its TEST split."""
 
+import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import jax
 import numpy as np
 
-from tsjax import gaps
+from tsjax import datasets, gaps
 from tsjax.datasets import Dataset
 from tsjax.studies.evaluation import Case
 from tsjax.studies.names import label
 
 Pattern = str | tuple[gaps.Pattern, float]
 """A name and a percentage, such as "point20", or a function like those of `gaps` and a rate."""
+
+
+def _longer(series: np.ndarray) -> np.ndarray:
+    return np.concatenate([series, series[..., -2 : series.shape[-1] // 2 : -1]], axis=-1)
+
+
+SHIFTS: dict[str, Callable[[np.ndarray, float], np.ndarray]] = {
+    "higher": lambda series, spread: series + 10 * spread,
+    "larger": lambda series, _: series * 10,
+    "smaller": lambda series, _: series / 10,
+    "shorter": lambda series, _: series[..., : 2 * series.shape[-1] // 3],
+    "longer": lambda series, _: _longer(series),
+}
+"""Ways in which test series can differ from the training series, whose spread each is given."""
 
 
 def hidden_cells(shape: tuple[int, ...], kind: str, percent: int, seed: int) -> np.ndarray:
@@ -45,18 +60,30 @@ def _name(pattern: Pattern) -> str:
     return pattern if isinstance(pattern, str) else f"{label(pattern[0])}{100 * pattern[1]:g}"
 
 
+def validation(dataset: Dataset) -> Dataset:
+    """The set with a quarter of TRAIN held out, in place of TEST."""
+    order = np.random.default_rng(0).permutation(len(dataset.train))
+    held, kept = np.split(order, [max(len(order) // 4, 1)])
+    return datasets.from_arrays(dataset.train[kept], dataset.train[held], name=dataset.name)
+
+
 def cases(
     sets: Sequence[Dataset],
     patterns: Sequence[Pattern],
     seeds: Sequence[int],
     train_series: int | None,
     test_series: int,
+    shifted: bool = False,
 ) -> Iterator[Case]:
-    """Learn from TRAIN, or a random part of it; fill the first series of TEST."""
+    """Learn from TRAIN, or a random part of it; fill the first series of TEST, or their shifts."""
     for dataset in sets:
         rows = np.sort(np.random.default_rng(0).permutation(len(dataset.train))[:train_series])
         train, truth = dataset.train[rows], dataset.test[:test_series]
-        for pattern in patterns:
-            for seed in seeds:
-                labels = {"dataset": dataset.name, "pattern": _name(pattern), "seed": seed}
-                yield Case(labels, train, truth, _hidden(truth, pattern, seed), seed)
+        spread = float(np.nanstd(train))
+        versions = {"": truth}
+        if shifted:
+            versions = {f" {name}": shift(truth, spread) for name, shift in SHIFTS.items()}
+        for suffix, series in versions.items():
+            for pattern, seed in itertools.product(patterns, seeds):
+                labels = {"dataset": dataset.name, "pattern": _name(pattern) + suffix, "seed": seed}
+                yield Case(labels, train, series, _hidden(series, pattern, seed), seed)

@@ -6,9 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
+from tsjax.datasets import published
 from tsjax.studies.cases.tables import read_numbers
 from tsjax.studies.evaluation import Case
 
+SETS = ("ETTh1", "ETTh2")
 PATTERNS = ("point12.5", "point25", "point37.5", "point50")
 T1_PATTERNS = ("point10", "point30", "point50", "point70")
 _WINDOW, _MONTH = 96, 30 * 24
@@ -26,11 +28,15 @@ def _rate(pattern: str) -> float:
 
 
 def cases(
-    paths: Sequence[str | Path], patterns: Sequence[str], seeds: Sequence[int], split: str
+    paths: Sequence[str],
+    patterns: Sequence[str],
+    seeds: Sequence[int],
+    split: str,
+    data_dir: str | None,
 ) -> Iterator[Case]:
-    """Every window of the split, in units of the training year's spread."""
+    """Every window of the split, on the training year's scale. A path may be one of `SETS`."""
     for path in paths:
-        values = read_numbers(path).to_numpy()
+        values = (published.ett(path, data_dir) if path in SETS else read_numbers(path)).to_numpy()
         if len(values) < 20 * _MONTH:
             raise ValueError(f"{path} has {len(values)} rows; this test needs ETTh's 14,400.")
         known = values[_HOURS["train"]]

@@ -6,8 +6,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from tsjax.imputers.autoencoder import look_up
 from tsjax.studies.evaluation import Case
-from tsjax.tables.reading import read_series
+from tsjax.studies.peers.interpolators import series_rows
+from tsjax.tables.reading import read_frame, read_series
+
+FIELD_PATTERNS = ("runs", "outages")
+_FIELD_ROWS = 12_000
 
 
 def hidden_runs(shape: tuple[int, int], longest: int, seed: int) -> np.ndarray:
@@ -36,3 +41,44 @@ def recordings(paths: Sequence[str | Path], seeds: Sequence[int]) -> Iterator[Ca
         for seed, hidden in masks.items():
             labels = {"dataset": Path(path).name, "pattern": "runs", "seed": seed}
             yield Case(labels, None, table, hidden, seed)
+
+
+def read_dated(path: str | Path) -> pd.DataFrame:
+    """A file's numbers. Its last column of text is the time, and any before that are ids."""
+    table = read_frame(path)
+    keys = list(table.select_dtypes(exclude="number"))
+    try:
+        table[keys[-1]] = pd.to_datetime(table[keys[-1]], format="ISO8601")
+    except (IndexError, ValueError):
+        raise ValueError(
+            f"{path} needs any ids, then dates like 2024-01-31 or 2024-01-31 13:00, then numbers. "
+            "Write it so, or use --test=recordings, which reads any table."
+        ) from None
+    return table.set_index(keys)
+
+
+def field(
+    paths: Sequence[str | Path], patterns: Sequence[str], seeds: Sequence[int]
+) -> Iterator[Case]:
+    """The last 12,000 rows of each file, with their dates.
+
+    "runs" hides a tenth of each column in runs of up to 48 rows, as when one sensor fails.
+    "outages" hides a tenth of the rows, in runs of up to 2% of a series, as when the logger does.
+    """
+    for path in paths:
+        table = read_dated(path).tail(_FIELD_ROWS)
+        length = len(table) // len(list(series_rows(table)))
+        layouts = {
+            "runs": (table.shape, max(min(48, length // 8), 1)),
+            "outages": ((len(table), 1), max(length // 50, 3)),
+        }
+        for pattern in patterns:
+            shape, longest = look_up("pattern", pattern, layouts)
+            for seed in seeds:
+                hidden = hidden_runs(shape, longest, seed) & table.notna().to_numpy()
+                labels = {
+                    "dataset": Path(path).name.split(".")[0],
+                    "pattern": pattern,
+                    "seed": seed,
+                }
+                yield Case(labels, None, table, hidden, seed)

@@ -1,0 +1,50 @@
+"""The figure of error against time."""
+
+from collections.abc import Collection, Mapping
+
+import pandas as pd
+from matplotlib import ticker
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from tsjax.studies.registry import is_ours
+from tsjax.studies.summary import by_case, gains, geometric_mean
+
+
+def points(results: pd.DataFrame, error: str, own: Collection[str] = ()) -> pd.DataFrame:
+    """Each method's mean CPU time and its error over the best peer's, if it met every case."""
+    errors = by_case(results, error)
+    relative = 1 / gains(errors, own)
+    if relative.isna().all(axis=None):  # With no peer, the first method stands in.
+        relative = errors.div(errors.iloc[:, 0], axis=0)
+    seconds = by_case(results, "cpu_seconds").mean(skipna=False)
+    return pd.DataFrame({"seconds": seconds, "error": geometric_mean(relative)}).dropna()
+
+
+def _draw(axes: Axes, table: pd.DataFrame) -> None:
+    efforts = table[[is_ours(name) and "-" not in name for name in table.index]]
+    others = table.drop(efforts.index)
+    axes.axhline(1, color="grey", linewidth=0.8, linestyle="--")
+    axes.plot("seconds", "error", "o-", data=efforts.sort_values("seconds"), color="C0")
+    axes.plot("seconds", "error", "s", data=others, color="C1")
+    for place, (name, point) in enumerate(table.sort_values("seconds").iterrows()):
+        offset = (0, -13) if place % 2 else (0, 6)  # Neighbours take turns, so as not to collide.
+        style = {"textcoords": "offset points", "ha": "center", "fontsize": 8, "parse_math": False}
+        axes.annotate(str(name), tuple(point), offset, **style)  # type: ignore[arg-type]
+    axes.set(xscale="log", yscale="log", xlabel="CPU seconds for one case")
+    axes.yaxis.set_major_locator(ticker.LogLocator(subs=(1, 1.5, 2, 3, 5, 7)))
+    axes.yaxis.set_major_formatter("{x:g}")
+    axes.yaxis.set_minor_locator(ticker.NullLocator())
+    axes.margins(0.12)
+
+
+def error_against_time(panels: Mapping[str, pd.DataFrame]) -> Figure:
+    """One panel for each table of `points`. The default imputer's efforts are joined by a line."""
+    columns = 2 if len(panels) == 4 else min(len(panels), 3)
+    rows = -(-len(panels) // columns)
+    figure = Figure(figsize=(4.2 * columns + 0.4, 3.6 * rows), layout="constrained")
+    for index, (title, table) in enumerate(panels.items()):
+        axes = figure.add_subplot(rows, columns, index + 1, title=title)
+        _draw(axes, table)
+    figure.supylabel("Error over the best peer's", fontsize="medium")
+    return figure
