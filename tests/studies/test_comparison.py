@@ -41,6 +41,15 @@ def test_scores_stored_for_other_sizes_are_not_taken(tmp_path):
             run_comparison(config)
 
 
+def test_a_method_that_fails_one_case_has_no_overall_gain():
+    def flaky(train, gappy, seed):
+        return gappy if seed else np.nan_to_num(gappy)
+
+    with pytest.warns(UserWarning, match="flaky left"):
+        text = run_comparison(Comparison(methods=[flaky, "linear"], seeds=[0, 1], **SMALL)).text
+    assert re.search(r"\| flaky +\| 1 [ |]+\n", text)
+
+
 def test_a_users_method_is_not_its_own_peer():
     def oracle(train, gappy):
         return datasets.load("GeneratedSmall").test + 0.01
@@ -91,6 +100,10 @@ def test_stored_scores_may_be_typed_in_another_style(tmp_path):
     )
     config = Comparison(methods=["linear"], stored=str(tmp_path / "peers.csv"), **SMALL)
     assert run_comparison(config).results.query("method == 'gp'").mse.tolist() == [0.25]
+    (tmp_path / "peers.csv").write_text(
+        "dataset,pattern,method,mse\nGeneratedSmall,point20,linear,1e-9"
+    )
+    assert run_comparison(config).results.mse.tolist() == [1e-9]  # The better of its two scores.
 
 
 def test_the_docs_example_runs(capsys):

@@ -210,7 +210,7 @@ def run_comparison(
         text,
         results,
         {field.name: getattr(config, field.name) for field in dataclasses.fields(config)},
-        {"error_against_time": tradeoff.error_against_time({config.test: points})},
+        tradeoff.error_against_time({config.test: points}),
         fills=scores.fills,
         latex=latex_table(results, test.error, rows=["dataset", "pattern"]),
     )

@@ -49,6 +49,8 @@ def _overall(results: pd.DataFrame, error: str, gain: pd.DataFrame) -> pd.DataFr
         overall[f"{name} coverage"] = by_method["coverage"].agg(name)
     overall["seconds"] = means(results, "seconds", "dataset", "method").sum()
     table = pd.DataFrame(overall).loc[errors.columns].dropna(axis=1, how="all")
+    failed = results.loc[results[error].isna(), "method"].unique()
+    table.loc[failed, table.columns != "cases"] = np.nan  # Its other cases alone would flatter it.
     return table.rename_axis("method")
 
 

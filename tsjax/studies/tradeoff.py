@@ -38,8 +38,14 @@ def _draw(axes: Axes, table: pd.DataFrame) -> None:
     axes.margins(0.12)
 
 
-def error_against_time(panels: Mapping[str, pd.DataFrame]) -> Figure:
-    """One panel for each table of `points`. The default imputer's efforts are joined by a line."""
+def error_against_time(panels: Mapping[str, pd.DataFrame]) -> dict[str, Figure]:
+    """The figure by name, if there is any point: a panel for each table of `points`.
+
+    The default imputer's efforts are joined by a line.
+    """
+    panels = {title: table for title, table in panels.items() if len(table)}
+    if not panels:
+        return {}
     columns = 2 if len(panels) == 4 else min(len(panels), 3)
     rows = -(-len(panels) // columns)
     figure = Figure(figsize=(4.2 * columns + 0.4, 3.6 * rows), layout="constrained")
@@ -47,4 +53,4 @@ def error_against_time(panels: Mapping[str, pd.DataFrame]) -> Figure:
         axes = figure.add_subplot(rows, columns, index + 1, title=title)
         _draw(axes, table)
     figure.supylabel("Error over the best peer's", fontsize="medium")
-    return figure
+    return {"error_against_time": figure}

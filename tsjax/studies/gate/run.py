@@ -157,11 +157,10 @@ def run_gate(gate: Gate, *, cells: Folder = None, progress: Progress = silent) -
     missed, judged = (table["verdict"] == "MISSED").sum(), (table["verdict"] != "").sum()
     parts = [markdown(table), *([_ablation(scored, methods[0], ablated)] if ablated else [])]
     parts.append(f"{judged - missed} of {judged} targets are met.")
-    panels = _panels(scored, methods)
     return Report(
         "\n\n".join(parts),
         pd.concat(scored, names=["test"]).reset_index("test").reset_index(drop=True),
         {"gate": gate},
-        {"error_against_time": tradeoff.error_against_time(panels)} if panels else {},
+        tradeoff.error_against_time(_panels(scored, methods)),
         failed=bool(missed),
     )
