@@ -11,11 +11,6 @@ from tsjax.runtime import command
 from tsjax.studies import Study, run_ablation, vary
 
 
-@pytest.fixture(autouse=True)
-def no_compilation_cache(monkeypatch):
-    monkeypatch.setattr("tsjax.runtime._cache_compilations", lambda: None)
-
-
 def with_pattern(pattern):
     return lambda: run_ablation(
         vary(Study(datasets="GeneratedSmall"), pattern=pattern), {"seed": [0]}

@@ -1,58 +1,77 @@
 """What every command and experiment does around its work. The library itself never calls this."""
 
 import contextlib
+import os
 import signal
 import sys
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
+from typing import Any, TypeVar
 
-import jax
-import platformdirs
-from tqdm import tqdm
-
-from tsjax.origin import is_bad_input
+from tsjax.files import remove_unfinished
 
 Item = TypeVar("Item")
 
 
 def describe_device() -> str:
     """Names the devices that JAX computes on, such as "1 x cpu"."""
+    import jax
+
     return f"{jax.device_count()} x {jax.devices()[0].device_kind}"
 
 
 def progress_bar(items: Iterable[Item], label: str) -> Iterable[Item]:
     """A `tsjax.progress.Progress` that draws on standard error when that is a terminal."""
-    return tqdm(items, desc=label, leave=False, disable=None)
+    if not sys.stderr.isatty():
+        return items
+    from tqdm import tqdm
+
+    return tqdm(items, desc=label, leave=False)
 
 
-def _cache_compilations() -> None:
-    if jax.config.values["jax_compilation_cache_dir"]:
-        return
-    folder = platformdirs.user_cache_path("tsjax") / "compiled"
-    with contextlib.suppress(OSError):  # A read-only home only costs speed.
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        folder.chmod(0o700)  # Its entries are executed, so nobody else may write them.
-        jax.config.update("jax_compilation_cache_dir", str(folder))
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+def _stop(number: int, frame: Any) -> None:
+    """An exception would be swallowed if it arose in an import or a garbage collector's hook."""
+    remove_unfinished()
+    with contextlib.suppress(OSError, RuntimeError):
+        sys.stdout.flush()
+    os._exit(128 + number)
+
+
+@contextlib.contextmanager
+def stopping_cleanly() -> Iterator[None]:
+    """Ctrl-C, a kill and a closed pipe end the program in silence, and leave no scratch file."""
+    previous = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    for number, handler in previous.items():
+        signal.signal(number, handler if handler == signal.SIG_IGN else _stop)
+    try:
+        yield
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes on exit.
+        raise SystemExit(141) from None
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+
+@contextlib.contextmanager
+def reporting_bad_input(*, runs_user_code: bool = False) -> Iterator[None]:
+    """Bad input gets one line. An experiment `runs_user_code`, whose bugs keep their tracebacks."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except (ValueError, OSError) as error:
+        from tsjax.origin import is_bad_input
+
+        if runs_user_code and not is_bad_input(error):
+            raise
+        raise SystemExit(f"error: {error}") from None
 
 
 @contextlib.contextmanager
 def command(*, runs_user_code: bool = False) -> Iterator[None]:
-    """Runs a command's body: caches compilations, names the device, reports bad input in a line.
+    """Runs the body of a command that computes: names the device, and caches compilations."""
+    from tsjax.backend import computing
 
-    An experiment `runs_user_code`, whose bugs keep their tracebacks.
-    """
-    _cache_compilations()
-    # Unwinding, rather than dying at once, removes any half-written scratch file.
-    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    print(f"Device: {describe_device()}", file=sys.stderr)
-    try:
+    with stopping_cleanly(), reporting_bad_input(runs_user_code=runs_user_code), computing():
+        print(f"Device: {describe_device()}", file=sys.stderr)
         yield
-    except (ValueError, OSError) as error:
-        if runs_user_code and not is_bad_input(error):
-            raise
-        raise SystemExit(f"error: {error}") from None
-    except KeyboardInterrupt:
-        raise SystemExit(130) from None
-    finally:
-        signal.signal(signal.SIGTERM, previous)

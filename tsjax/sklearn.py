@@ -19,6 +19,8 @@ except ModuleNotFoundError as error:
         "tsjax.sklearn needs scikit-learn: install tsjax[sklearn]."
     ) from error
 
+from tsjax.tables.estimator import TableImputer as TableImputer
+
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
 def _with_parameters(cls: Any) -> Any:

@@ -35,6 +35,7 @@ _KINDS = {
     "autoencoder": "tsjax.imputers.autoencoder.fitted:Fitted",
     "classifier": "tsjax.classifiers.model:ClassifierModel",
     "collection": "tsjax.imputers.default.units:Model",
+    "table": "tsjax.tables.model:TableModel",
     "recording": "tsjax.imputers.recording:RecordingModel",
 }
 _VERSION_1_KINDS = ("collection", "recording")  # Their trees are their NamedTuples' fields.

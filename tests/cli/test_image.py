@@ -18,7 +18,6 @@ ARCHIVE = "".join(
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("tsjax.runtime._cache_compilations", lambda: None)
     rows = [f"2024-01-01 00:{i:02},{a},{b}".replace("nan", "") for i, (a, b) in enumerate(X.T)]
     (tmp_path / "in.csv").write_text("\n".join(["time,a,../b", *rows]))
     (tmp_path / "Set_TRAIN.tsv").write_text(ARCHIVE)

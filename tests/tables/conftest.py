@@ -1,4 +1,5 @@
 import re
+import types
 
 import numpy as np
 import pytest
@@ -15,35 +16,58 @@ def straight_lines(values):
     return filled
 
 
-class Belief:
-    """A guess with a 90% interval of 1 to each side."""
+def last_readings(values):
+    rows = np.maximum.accumulate(np.where(np.isnan(values), 0, np.arange(len(values))[:, None]))
+    return np.take_along_axis(values, rows, axis=0)
 
-    def __init__(self, values, guess):
+
+class Belief:
+    """A guess with independent normal errors, whose 90% interval is `margin` to each side."""
+
+    def __init__(self, values, core, past_only):
         self.gaps = np.isnan(values)
+        guess = core.onward(values) if past_only else core.guess(values)
         self.mean = np.where(self.gaps, guess, values)
+        self.scale = self.gaps * core.margin / 1.6448536269514722
+        self.suspect = core.suspect(values)
 
     def at(self, normal):
-        return self.mean + self.gaps * normal / 1.6448536269514722
+        return self.mean + self.scale * normal
+
+    def normals(self, rng):
+        return rng.standard_normal(self.mean.shape)
+
+
+class Core:
+    """Stands in for the imputer. Set `guess` to a function of (time, column) arrays."""
+
+    def __init__(self):
+        self.guess, self.onward, self.margin = straight_lines, last_readings, 1
+        self.suspect = lambda values: np.zeros(values.shape, bool)
+        self.fits, self.inferences = [], []
+
+    def fit(self, recordings, *, columns, periods, **options):
+        self.fits.append({"recordings": recordings, "periods": periods, **options})
+        # Like a real fit, this one depends on every reading that it is given.
+        level = sum(np.nansum(one.values) for one in recordings)
+        return types.SimpleNamespace(periods=periods or (), columns=tuple(columns), level=level)
+
+    def infer(self, model, recordings, *, past_only=False, progress=None):
+        self.inferences.append(recordings)
+        self.model, self.seen = model, [one.values for one in recordings]
+        return [Belief(values, self, past_only) for values in self.seen]
+
+    def extend(self, model, recordings):
+        return model
 
 
 @pytest.fixture
 def core(monkeypatch):
-    """Replaces the numerical imputer, which takes seconds, with straight lines.
-
-    Set `core.guess` to a function of (time, column) arrays for other fills.
-    """
-
-    def infer(model, recordings, **options):
-        infer.seen = [one.values for one in recordings]
-        return [Belief(values, infer.guess(values)) for values in infer.seen]
-
-    def fit(recordings, *, columns, **options):
-        return recording.RecordingModel((), tuple(columns), None)
-
-    infer.guess = straight_lines
-    monkeypatch.setattr(recording, "fit", fit)
-    monkeypatch.setattr(recording, "infer", infer)
-    return infer
+    """Replaces the numerical imputer, which takes seconds, with straight lines."""
+    core = Core()
+    for name in ("fit", "infer", "extend"):
+        monkeypatch.setattr(recording, name, getattr(core, name), raising=False)
+    return core
 
 
 @pytest.fixture

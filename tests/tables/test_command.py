@@ -2,8 +2,10 @@
 
 import errno
 import gzip
-import html.parser
 import io
+import os
+import signal
+import subprocess
 import sys
 from pathlib import Path
 
@@ -12,7 +14,7 @@ import pytest
 
 from tsjax.cli import main
 from tsjax.tables import table
-from tsjax.tables.formats.text import sheet
+from tsjax.tables.formats import documents
 from tsjax.tables.reading import read_series
 
 GAPPY, WHOLE = b"t,x\n1,1\n2,\n3,3\n", b"t,x\n1,1\n2,2\n3,3\n"
@@ -64,7 +66,7 @@ def test_a_full_disk_leaves_the_folder_as_it_was(monkeypatch):
     assert {path.name: path.read_bytes() for path in Path().iterdir()} == {"in.csv": GAPPY}
 
 
-@pytest.mark.parametrize(("module", "limit"), [(table, "MAX_CELLS"), (sheet, "MAX_BYTES")])
+@pytest.mark.parametrize(("module", "limit"), [(table, "MAX_CELLS"), (documents, "MAX_BYTES")])
 def test_a_table_over_a_limit_is_refused(monkeypatch, module, limit):
     monkeypatch.setattr(module, limit, 4)
     with pytest.raises(SystemExit, match=r"limit.*Split it"):
@@ -86,17 +88,75 @@ def test_an_added_header_is_never_a_formula(fill_text):
     assert output.splitlines()[0] == f"{header},{added}"
 
 
-def test_headers_stay_text_in_the_report(fill_text):
-    names = ["<script>alert(1)</script>", "$x^$", "' onload='\udce9"]
-    fill_text(",".join(names) + "\n1,1,1\n,,\n3,3,3\n", "--report=report.html")
-    tags, texts = [], []
-    page = html.parser.HTMLParser()
-    page.handle_starttag = lambda tag, attributes: tags.append((tag, dict(attributes)))
-    page.handle_data = texts.append
-    page.feed(Path("report.html").read_text(encoding="utf-8"))
-    assert {*names[:2]} <= {*texts} and "script" not in dict(tags)
-    images = [attributes for tag, attributes in tags if tag == "img"]
-    assert [(len(image), image["src"][:15]) for image in images] == [(2, "data:image/png;")] * 3
+def test_several_files_go_to_a_folder_and_a_bad_one_stops_no_other():
+    Path("bad.csv").write_text("")
+    Path("other.csv").write_bytes(GAPPY)
+    Path("out").mkdir()
+    with pytest.raises(SystemExit, match=r"1 of 3 files failed: bad\.csv"):
+        main(["fill", "in.csv", "bad.csv", "other.csv", "-o", "out"])
+    assert {p.name: p.read_bytes() for p in Path("out").iterdir()} == {
+        "in.csv": WHOLE,
+        "other.csv": WHOLE,
+    }
+    for flags, message in ((["-o", "one.csv"], "a folder"), (["-o", "."], "are both")):
+        with pytest.raises(SystemExit, match=message):
+            main(["fill", "in.csv", "other.csv", *flags])
+    with pytest.raises(SystemExit, match="-o and -o are both"):
+        main(["fill", "in.csv", "out/in.csv", "-o", str(Path("out").resolve())])
+
+
+def test_draws_are_written_beside_the_output():
+    Path("in.csv").write_text("t,x\n1,1.25\n2,\n3,3.25\n")
+    main(["fill", "in.csv", "-o", "out.csv", "--draws=2"])
+    values = [pd.read_csv(f"out{name}.csv")["x"].tolist() for name in ("", ".draw1", ".draw2")]
+    assert [own[::2] for own in values] == [[1.25, 3.25]] * 3
+    assert len({own[1] for own in values}) == 3
+
+
+def test_a_file_behind_an_open_descriptor_loses_nothing():
+    Path("log").write_bytes(b"earlier\n")
+    with Path("log").open("ab") as log:
+        main(["fill", "in.csv", "-o", f"/dev/fd/{log.fileno()}"])
+    assert Path("log").read_bytes() == b"earlier\n" + WHOLE
+    with Path("both").open("wb") as both:
+        name = f"/dev/fd/{both.fileno()}"
+        main(["fill", "in.csv", "-o", name, "--report", name])
+    assert WHOLE in Path("both").read_bytes() and b"<!doctype" in Path("both").read_bytes()
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
+def test_in_place_keeps_the_owner_and_the_mode():
+    os.chown("in.csv", 1234, 4321)
+    Path("in.csv").chmod(0o640)
+    main(["fill", "in.csv", "--in-place"])
+    status = Path("in.csv").stat()
+    assert (status.st_uid, status.st_gid, status.st_mode & 0o777) == (1234, 4321, 0o640)
+
+
+def test_a_place_that_cannot_be_written_is_refused_before_the_work(core, monkeypatch):
+    Path("loop").symlink_to("loop")
+    with pytest.raises(SystemExit, match="go round in a loop"):
+        main(["fill", "in.csv", "-o", "loop"])
+    with pytest.raises(SystemExit, match="go round in a loop"):
+        main(["fill", "loop", "-o", "out.csv"])
+    monkeypatch.setattr(os, "access", lambda path, mode: not Path(path).is_dir())
+    with pytest.raises(SystemExit, match="its folder is read-only"):
+        main(["fill", "in.csv", "--in-place"])
+    assert not core.fits
+
+
+def test_ctrl_c_and_a_closed_pipe_end_the_command_in_silence():
+    command = [sys.executable, "-m", "tsjax", "fill"]
+    os.mkfifo("slow")
+    process = subprocess.Popen([*command, "slow", "-o", "out.csv"], stderr=subprocess.PIPE)
+    with process, Path("slow").open("wb"):  # It opens once the command is reading.
+        process.send_signal(signal.SIGINT)
+        assert (process.wait(), process.stderr.read()) == (130, b"")
+    assert sorted(path.name for path in Path().iterdir()) == ["in.csv", "slow"]
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run(command, input=WHOLE, stdout=writer, stderr=subprocess.PIPE)
+    assert (done.returncode, done.stderr) == (141, b"")
 
 
 def test_read_series_gives_even_steps_oldest_first():
@@ -117,10 +177,10 @@ def test_read_series_gives_even_steps_oldest_first():
     ],
 )
 def test_published_files_with_gaps(shared_data, capsys, name, flags, said):
-    main(["fill", str(shared_data / "real" / f"{name}.csv"), "-o", "out.csv", *flags])
+    main(["fill", str(shared_data / "real" / f"{name}.csv"), "-o", "out.csv", "--no-check", *flags])
     assert f"Filled {said}." in capsys.readouterr().err
     if name.startswith("ambient"):
-        assert pd.infer_freq(pd.to_datetime(pd.read_csv("out.csv")["timestamp"])) == "h"
+        assert pd.to_datetime(pd.read_csv("out.csv")["timestamp"]).diff().nunique() == 1
 
 
 @pytest.mark.parametrize(

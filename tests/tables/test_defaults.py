@@ -36,6 +36,23 @@ def test_a_long_gap_stays_whole(fills):
     fills("t,x\n1,1\n2,2\n3,\n6,6\n", "--max-gap=2")
 
 
+def test_nothing_is_made_up_outside_a_series_readings_if_so_asked(fills):
+    said = fills("id,x\nA,\nA,1\nA,«→2»\nA,3\nA,\nB,\nB,5\n", "--inside-only")
+    assert "Not filled (outside its readings): x (3)" in said
+
+
+def test_a_fill_is_one_fit_and_one_inference(core):
+    result = tsjax.fill_details(with_gap(WAVE))
+    assert result.filled[30] and result.upper[30] and result.draws(2)
+    assert len(core.fits) == len(core.inferences) == 1
+
+
+def test_a_suspect_reading_is_named_and_kept(fills, core):
+    core.suspect = lambda values: values > 80
+    said = fills("t,x\n1,1\n2,85\n3,3\n4,«→4»\n5,5\n")
+    assert "Suspect readings, kept but given little weight: 85 in x on line 3." in said
+
+
 def test_zeros_are_real_unless_declared(fills):
     fills("x\n3\n0\n«→0»\n0\n5\n")
     fills("hour,x\n0,2\n1,«0→4»\n2,6\n", "--missing=0")

@@ -85,6 +85,11 @@ def test_an_empty_series_stays_empty_with_a_warning():
         assert tsjax.fill(pd.Series([NAN] * 3, name="level")).isna().all()
 
 
+def test_an_unknown_keyword_is_named():
+    with pytest.raises(TypeError, match=r"no option maxgap=\. Did you mean max_gap="):
+        tsjax.fill([1, NAN], maxgap=3)
+
+
 @pytest.mark.parametrize(
     ("data", "options", "message"),
     [
@@ -97,6 +102,8 @@ def test_an_empty_series_stays_empty_with_a_warning():
         (pd.DataFrame({"a": [1, NAN]}), {"columns": "b"}, "no column 'b'.*'a'"),
         ([1, NAN], {"bounds": (2, 1)}, "must not exceed"),
         ([1, NAN], {"level": 90}, "between 0 and 1"),
+        ({"a": [1, NAN]}, {}, "A dict cannot be filled"),
+        (pd.DataFrame({"--id": [1, -9999, 3]}), {}, "'--id' holds.* missing=-9999 .* real=-9999"),
         ([1, NAN], {"model": "saved.safetensors"}, "model"),
     ],
 )

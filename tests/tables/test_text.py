@@ -26,7 +26,7 @@ FILES = {
     "no header, decimal comma": "1,5;2,5\n«→2,5»;3,5\n3,5;4,5\n",
     "numbered header": "0,1,2\n10,10,10\n20,«→20»,20\n30,30,30\n",
     "short row": "a,b\n1,10\n2«→,20»\n3,30\n",
-    "one column": "value\n«→2»\n2\n«→3»\n4\n«→4»\n",
+    "one column": "value\n«→2»\n2\n«→3»\n4\n«NA→4»\n\n\n",
     "one column, decimal comma": "value\n1,5\n«→2,5»\n3,5\n",
     "one column, no header": "1,5\n«→2,5»\n3,5\n4\n",
     "thousands": "t;a\n1;1.000,5\n2;«→2.000,5»\n3;3.000,5\n",
@@ -77,7 +77,7 @@ def test_the_layout_can_be_stated(fills):
         ("a;b\n2,5;955\n3,5;1,360\n", "1,360 in column 'b'"),
         ("t,a\n1,1\n2,\n3,3\n4,4,5\n", "Line 5 has 3 cells"),
         ('n,a\n"x\ny",1\nz,inf\nw,3\n', "'a' holds inf on line 4"),
-        ("t\0,\0a\0\n\0", "UTF-16"),
+        ("\x7fELF\x02\x01\x01\0\0\0", "not text"),
         ("time,name\n1,x\n2,y\n", "No column of readings"),
     ],
 )

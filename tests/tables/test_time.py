@@ -75,7 +75,22 @@ def test_a_reading_with_the_name_of_a_time_does_not_reorder_rows(fills):
     fills("T,x\n1.5,10\n2.5,«→20»\n9.5,30\n9.0,40\n")
 
 
-def test_irregular_readings_stay_where_they_are(core):
+def test_the_imputer_s_bend_reaches_irregular_times(core):
+    rng = np.random.default_rng(0)
+    times = np.cumsum(rng.uniform(0.5, 1.5, 300))
+    truth = pd.Series(np.sin(times / 3), times)
+    gappy = truth.mask(np.arange(300) % 40 > 30)
+
+    def wave(values):
+        (piece,) = core.inferences[-1]
+        return np.sin((piece.start + np.arange(len(values))) * step / 3)[:, None]
+
+    core.guess, step = wave, np.quantile(np.diff(times), 0.5, method="lower")
+    assert (gappy.interpolate("index") - truth).abs().max() > 0.8
+    assert (tsjax.fill(gappy) - truth).abs().max() < 0.15
+
+
+def test_a_line_on_the_grid_is_a_line_in_true_time(core):
     rng = np.random.default_rng(0)
     times = np.cumsum(rng.exponential(1, 300))
     truth = pd.Series(np.sin(times / 3), times)
@@ -103,6 +118,44 @@ def test_rows_that_carry_only_their_date_are_spread_over_it(core):
     values = np.where(np.arange(19) == 7, np.nan, np.arange(19.0))
     assert tsjax.fill(pd.Series(values, days)).iloc[7] == pytest.approx(7)
     np.testing.assert_array_equal(core.seen[0][:, 0], values)
+
+
+@pytest.mark.parametrize(
+    ("step", "calendar", "period", "rows"),
+    [
+        ("15min", (96, 672, 35063.28), "12h", 48),
+        ("D", (7, 365.2425), "2W", 14),
+        ("B", (5, 260.8875), "14D", 10),
+        ("MS", (12,), "2y", 24),
+        ("QS", (4,), 6.5, 6.5),
+        ("h", (24, 168, 8765.82), pd.Timedelta(days=2), 48),
+    ],
+)
+def test_the_imputer_is_told_the_calendar_and_the_periods_in_rows(
+    core, step, calendar, period, rows
+):
+    series = pd.Series([1, np.nan, 3] * 10, pd.date_range("2024-01-01", periods=30, freq=step))
+    tsjax.fill(series, periods=period, fast=True, effort=3, without="network")
+    (fit,) = core.fits
+    assert fit["calendar"] == pytest.approx(calendar) and fit["periods"] == [rows]
+    assert (fit["fast"], fit["effort"], fit["without"]) == (True, 3, ("network",))
+    assert len(fit["recordings"][0].values) == 30
+
+
+def test_periods_are_named_in_the_summary(fills, fill_text):
+    text = "date,x\n2024-01-01,1\n2024-01-02,«→2»\n2024-01-03,3\n"
+    assert "Periods: a week (7 rows), 30 rows." in fills(text, "--periods=7D,30")
+    for period, message in {"1h": "shorter than two rows", "3m": "not a number of rows"}.items():
+        with pytest.raises(SystemExit, match=message):
+            fills(text, f"--periods={period}")
+    with pytest.raises(SystemExit, match="no dates"):
+        fill_text("x\n1\n\n3\n", "--periods=7D")
+
+
+def test_series_that_overlap_in_time_start_where_they_do(core):
+    days = pd.to_datetime(["1970-01-11", "1970-01-12", "1970-01-12", "1970-01-13"])
+    tsjax.fill(pd.DataFrame({"id": [*"aabb"], "day": days, "x": [1, np.nan, 3, 4]}))
+    assert [(one.series, one.start) for one in core.inferences[0]] == [("a", 10), ("b", 11)]
 
 
 def test_nothing_is_filled_across_ids(fills, core):

@@ -2,12 +2,13 @@
 
 import argparse
 import importlib
-import importlib.metadata
 import sys
 from collections.abc import Sequence
 
+from tsjax.runtime import command, reporting_bad_input, stopping_cleanly
+
 _SUBCOMMANDS = {
-    "fill": "fill the gaps in a CSV file",
+    "fill": "fill the gaps in CSV, Parquet and Excel files",
     "image": "turn series into recurrence plots and other images",
 }
 
@@ -15,23 +16,30 @@ _SUBCOMMANDS = {
 def main(argv: Sequence[str] | None = None) -> None:
     """Runs the command line `argv`, by default that of the process."""
     argv = sys.argv[1:] if argv is None else argv
+    with stopping_cleanly():
+        args = _parser(argv).parse_args(argv)
+        # `fill` loads JAX only once it has found a gap.
+        with reporting_bad_input() if argv[0] == "fill" else command():
+            args.run(args)
+
+
+def _parser(argv: Sequence[str]) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="tsjax", description="Fill gaps in time series, and turn series into images."
     )
-    parser.add_argument("--version", action="version", version=importlib.metadata.version("tsjax"))
+    chosen = next((name for name in _SUBCOMMANDS if name in argv[:1]), None)
+    if not chosen:
+        from importlib.metadata import version
+
+        parser.add_argument("--version", action="version", version=version("tsjax"))
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, summary in _SUBCOMMANDS.items():
         subparser = subparsers.add_parser(
             name, help=summary, formatter_class=argparse.RawDescriptionHelpFormatter
         )
-        if name in argv[:1]:  # Only the chosen subcommand pays for its imports.
+        if name == chosen:  # Only it pays for its imports.
             module = importlib.import_module(f"tsjax.cli.{name}")
             subparser.description = module.__doc__
             subparser.set_defaults(run=module.run)
             module.add_arguments(subparser)
-    args = parser.parse_args(argv)
-
-    from tsjax.runtime import command
-
-    with command():
-        args.run(args)
+    return parser

@@ -1,106 +1,172 @@
-"""Fills the gaps in a CSV file. Every byte outside a filled cell is kept."""
+"""Fills the gaps in CSV, Parquet and Excel files, and changes nothing else in them."""
 
 import argparse
 import contextlib
 import gzip
-import itertools
-import os
 import re
 import sys
 from pathlib import Path
 
 import tsjax
-from tsjax.files import written_whole
-from tsjax.runtime import progress_bar
-from tsjax.tables.estimate import fill_table
-from tsjax.tables.formats.text.sheet import parse_sheet, read_bytes
-from tsjax.tables.formats.text.writing import write_sheet
-from tsjax.tables.reading import read_table
+from tsjax.cli.targets import Targets, find_targets
+from tsjax.files import check_writable, written_whole
+from tsjax.runtime import describe_device, progress_bar
+from tsjax.tables.estimate import Columns, Outcome, fill_table
+from tsjax.tables.formats import documents
+from tsjax.tables.formats.added import FLAG
+from tsjax.tables.formats.converting import converted
+from tsjax.tables.formats.dataset import fill_dataset, is_dataset
+from tsjax.tables.formats.text.spaces import SPACES
 from tsjax.tables.report.summary import summarise
+from tsjax.tables.report.wording import printable
 from tsjax.tables.settings import Bounds, Settings
 
 _EXAMPLES = """examples:
   tsjax fill weather.csv -o filled.csv
   tsjax fill air.csv -o filled.csv --missing=-200 --report=air.html
-  tsjax fill stations.csv -o filled.csv --id=station --insert-rows --max-gap=24
+  tsjax fill stations.parquet -o filled.parquet --id=station --insert-rows --max-gap=24
   tsjax fill log.csv.gz -o filled.csv --columns=humidity --max=100 --flags --intervals
-  cat new.csv | tsjax fill - --model=saved.safetensors > filled.csv"""
+  tsjax fill meters/*.xlsx -o filled/ --kind=reading=total
+  cat today.csv | tsjax fill - --model=m.safetensors --save-model=m.safetensors > filled.csv"""
+_SEPARATORS = {",": ",", ";": ";", "|": "|", "tab": "\t", "space": SPACES, "none": ""}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog, parser.usage = _EXAMPLES, "tsjax fill IN.csv [-o OUT.csv] [options]"
-    parser.add_argument("input", nargs="?", default="-", help="CSV, also gzipped; - is stdin")
+    parser.epilog, parser.usage = _EXAMPLES, "tsjax fill IN [IN ...] [-o OUT] [options]"
+    source = "a file, or a folder that is a Parquet data set; - is stdin"
+    parser.add_argument("inputs", nargs="*", default=["-"], metavar="IN", help=source)
     output = parser.add_mutually_exclusive_group()
-    output.add_argument("-o", "--output", default="-", metavar="FILE", help="default: stdout")
+    target = "a file, whose name gives its format, or a folder; default: stdout"
+    output.add_argument("-o", "--output", default="-", metavar="OUT", help=target)
     output.add_argument("--in-place", action="store_true", help="write over the input")
 
-    def repeatable(group: argparse._ArgumentGroup, flag: str, metavar: str, help: str) -> None:
+    def repeatable(flag: str, metavar: str, help: str) -> None:
         group.add_argument(flag, action="append", default=[], metavar=metavar, help=help)
 
+    def switch(flag: str, help: str) -> None:
+        group.add_argument(flag, action="store_true", help=help)
+
     group = parser.add_argument_group("what to fill")
-    repeatable(group, "--missing", "VALUE", "a value that marks a gap, such as -9999 (repeatable)")
-    repeatable(group, "--real", "VALUE", "a value that looks like such a marker but is a reading")
-    repeatable(group, "--columns", "A,B", "fill only these; the others are still learned from")
+    repeatable("--missing", "VALUE", "a value that marks a gap, such as -9999 (repeatable)")
+    repeatable("--real", "VALUE", "a value that looks like such a marker but is a reading")
+    repeatable("--columns", "A,B", "fill only these; the others are still learned from")
+    repeatable("--kind", "COLUMN=KIND", "number, angle, total, state, count or mass")
+    repeatable("--min", "[COLUMN=]X", "the lowest fill, for all columns or for one")
+    repeatable("--max", "[COLUMN=]X", "the highest fill")
     group.add_argument("--max-gap", type=int, metavar="N", help="leave gaps of more than N rows")
-    repeatable(group, "--min", "[COLUMN=]X", "the lowest fill, for all columns or for one")
-    repeatable(group, "--max", "[COLUMN=]X", "the highest fill")
+    switch("--inside-only", "leave gaps before a series' first reading and after its last")
+    switch("--past-only", "let no fill depend on a later row, as a backtest needs")
 
     group = parser.add_argument_group("time")
-    repeatable(group, "--time", "A,B", "the time column or columns; none goes by row order")
-    repeatable(group, "--id", "COLUMN", "what tells several series in one table apart")
-    group.add_argument("--insert-rows", action="store_true", help="add and fill absent rows")
+    repeatable("--time", "A,B", "the time column or columns; none for row order; or across")
+    repeatable("--id", "COLUMN", "what tells several series in one table apart")
+    switch("--insert-rows", "add and fill absent rows")
     group.add_argument("--date-format", metavar="FORMAT", help="such as %%d/%%m/%%Y")
 
     group = parser.add_argument_group("more output")
-    group.add_argument("--flags", action="store_true", help="add NAME_filled: 1 for a fill")
-    group.add_argument("--intervals", action="store_true", help="add NAME_lower and NAME_upper")
+    switch("--flags", "add NAME_filled: 1 for a fill")
+    switch("--intervals", "add NAME_lower and NAME_upper")
     group.add_argument("--level", type=float, default=0.9, help="of the intervals (default: 0.9)")
-    group.add_argument("--report", metavar="FILE.html", help="draw each column with its fills")
+    group.add_argument("--draws", type=int, metavar="N", help="write N plausible completions too")
+    group.add_argument("--report", metavar="FILE.html", help="the gaps, totals, fills and errors")
+    switch("--no-check", "save the time that it takes to measure the error")
 
     group = parser.add_argument_group("the model")
     group.add_argument("--save-model", metavar="FILE", help="keep the model; it holds your data")
     group.add_argument("--model", metavar="FILE", help="use a saved model in place of fitting one")
+    repeatable("--periods", "A,B", "the data's cycles, in rows or as durations such as 7D")
+    switch("--fast", "take less time, for a little more error")
+    group.add_argument("--effort", type=float, default=1, help="multiplies the work (default: 1)")
     group.add_argument("--seed", type=int, default=0, help="default: 0")
+    group.add_argument("--workers", type=int, default=2, help="for a data set (default: 2)")
 
     group = parser.add_argument_group("the file's layout, if it is not found by itself")
-    group.add_argument("--separator", choices=[",", ";", "|", "tab", "none"], metavar="MARK",
-                       help=", ; | tab or none")  # fmt: skip
+    group.add_argument(
+        "--separator", choices=_SEPARATORS, metavar="MARK", help=" ".join(_SEPARATORS)
+    )
     group.add_argument("--decimal", choices=[".", ","], metavar="MARK", help=". or ,")
     group.add_argument("--header", type=int, metavar="LINE", help="the line of names; 0 for none")
+    group.add_argument("--sheet", metavar="NAME", help="default: the first with numbers")
 
 
 def run(args: argparse.Namespace) -> None:
-    output = args.input if args.in_place else args.output
-    _check_paths(args, output)
-    settings = _settings(args)
-    data = read_bytes(args.input)
-    separator = {"tab": "\t", "none": ""}.get(args.separator, args.separator)
-    sheet = parse_sheet(data, missing=settings.missing, separator=separator, header=args.header)
-    table, decimals = read_table(sheet, missing=settings.missing, decimal=args.decimal)
-    outcome = fill_table(table, settings, progress=progress_bar, need_model=bool(args.save_model))
-    filled = write_sheet(sheet, outcome, decimals, flags=args.flags, intervals=args.intervals)
+    if any(map(is_dataset, args.inputs)):
+        return _run_on_dataset(args)
+    targets, settings = find_targets(args), _settings(args)
+    if len(targets) == 1:
+        return _fill_file(targets[0], settings, args)
+    failed = []
+    for one in targets:  # One bad file does not keep the others from being filled.
+        _say(f"\n== {printable(one.source)}")
+        try:
+            _fill_file(one, settings, args)
+        except (ValueError, OSError) as error:
+            _say(f"error: {error}")
+            failed.append(one.source)
+    if failed:
+        raise ValueError(f"{len(failed)} of {len(targets)} files failed: {', '.join(failed)}")
 
-    contents = {}
-    if output != "-":
-        zipped = output.lower().endswith(".gz")
-        contents[output] = _gzipped(filled, data, args.input) if zipped else filled
-    if args.report:
-        from tsjax.tables.report.page import render_report  # Loading matplotlib takes a while.
 
-        title = "Filled table" if args.input == "-" else Path(args.input).name
-        contents[args.report] = render_report(outcome, title=title, progress=progress_bar)
-    # All slow work is done, so scratch files are short-lived. All are written before any is kept.
-    with contextlib.ExitStack() as files:
-        for path, content in contents.items():
-            files.enter_context(written_whole(path)).write_bytes(content)
+def _say(text: str) -> None:
+    print(text, file=sys.stderr)
+
+
+def _fill_file(targets: Targets, settings: Settings, args: argparse.Namespace) -> None:
+    data = documents.read_bytes(targets.source)
+    wanted = _output_format(data, targets, args)
+    layout = documents.Layout(
+        _SEPARATORS.get(args.separator), args.decimal, args.header, args.sheet
+    )
+    document = documents.open_document(data, settings, layout, wanted)
+    outcome = fill_table(document.table, settings, progress_bar)
+
+    def contents(values: Columns, extras: dict[str, Columns]) -> bytes:
+        edits = {suffix: outcome.edits(own) for suffix, own in extras.items()}
+        written = document.write(outcome.edits(values), edits)
+        written = converted(written, wanted, outcome.plan.timeline.clock, settings, layout)
+        zipped = targets.output.lower().endswith(".gz")
+        return _gzipped(written, data, targets.source) if zipped else written
+
+    extras = {FLAG: outcome.fills} if args.flags else {}
+    extras |= dict(zip(("lower", "upper"), outcome.interval, strict=True)) if args.intervals else {}
+    filled, summary = contents(outcome.fills, extras), summarise(outcome, checked=not args.no_check)
+    with contextlib.ExitStack() as files:  # All are written before any is kept.
+        if targets.report:
+            from tsjax.tables.report.page import render_report  # matplotlib is slow to load.
+
+            title = "Filled table" if targets.source == "-" else Path(targets.source).name
+            page = render_report(outcome, title=title)
+            files.enter_context(written_whole(targets.report)).write_bytes(page)
+        draws = outcome.draws(args.draws, settings.seed) if args.draws else ()
+        for path, values in zip(targets.draws, draws, strict=True):
+            files.enter_context(written_whole(path)).write_bytes(contents(values, {}))
         if args.save_model:
-            if outcome.model is None:
-                raise ValueError("No column has enough values to make a model from.")
-            tsjax.save(outcome.model, files.enter_context(written_whole(args.save_model)))
-        if output == "-":
+            _save_model(outcome, files.enter_context(written_whole(args.save_model)))
+        if targets.output == "-":
             sys.stdout.buffer.write(filled)
             sys.stdout.buffer.flush()
-    print(summarise(outcome), file=sys.stderr)
+        else:
+            files.enter_context(written_whole(targets.output)).write_bytes(filled)
+    if outcome.counts:
+        _say(f"Device: {describe_device()}")
+    _say(summary)
+
+
+def _output_format(data: bytes, targets: Targets, args: argparse.Namespace) -> str:
+    given = documents.format_of(data)
+    wanted = given if args.in_place else documents.format_named(targets.output) or given
+    if wanted != "text" and targets.output == "-" and sys.stdout.isatty():
+        raise ValueError("The input is not text, so name a file to write with -o.")
+    suffixes = {Path(name).suffix.lower() for name in (targets.source, targets.output)}
+    if wanted == "excel" and ".xlsm" in suffixes and len(suffixes) > 1 and targets.output != "-":
+        raise ValueError("A workbook with macros keeps the ending .xlsm, and no other may take it.")
+    return wanted
+
+
+def _save_model(outcome: Outcome, path: Path | str) -> None:
+    if outcome.model is None or outcome.model.imputer is None:
+        raise ValueError("No column has enough values to make a model from.")
+    tsjax.save(outcome.model, path)
 
 
 def _gzipped(filled: bytes, original: bytes, source: str) -> bytes:
@@ -109,42 +175,41 @@ def _gzipped(filled: bytes, original: bytes, source: str) -> bytes:
     return gzip.compress(filled, compresslevel=6, mtime=0)
 
 
-def _check_paths(args: argparse.Namespace, output: str) -> None:
-    """Refuses at once what would otherwise fail, or destroy a file, after the long part."""
-    if args.input == "-" and (args.in_place or sys.stdin.isatty()):
-        raise ValueError("Name the file to fill, as in: tsjax fill IN.csv -o OUT.csv")
-    if "-" in (args.report, args.save_model):
-        raise ValueError("Give --report and --save-model the name of a file.")
-    written = {"-o": output, "--report": args.report, "--save-model": args.save_model}
-    paths = written | {"--model": args.model, "the input": None if args.in_place else args.input}
-    given = {flag: Path(path) for flag, path in paths.items() if path not in (None, "-")}
-    for flag in written.keys() & given.keys():
-        folder = given[flag].resolve().parent
-        if given[flag].is_dir() or not folder.is_dir():
-            raise ValueError(f"Cannot write {given[flag]}. Name a file in a folder that exists.")
-        if not os.access(given[flag] if given[flag].exists() else folder, os.W_OK):
-            raise ValueError(f"Cannot write {given[flag]}: permission denied.")
-    for (flag, path), (other, other_path) in itertools.combinations(given.items(), 2):
-        linked = path.is_file() and other_path.is_file() and path.samefile(other_path)
-        if linked or path.resolve() == other_path.resolve():
-            hint = ", or give --in-place" if (flag, other) == ("-o", "the input") else ""
-            raise ValueError(f"{flag} and {other} are both {path}. Choose another name{hint}.")
+def _run_on_dataset(args: argparse.Namespace) -> None:
+    source = args.inputs[0]
+    for name in ("in_place", "flags", "intervals", "draws", "report"):
+        if getattr(args, name):
+            raise ValueError(f"A data set cannot be filled with --{name.replace('_', '-')}.")
+    if (
+        len(args.inputs) > 1
+        or args.output == "-"
+        or documents.format_named(args.output) not in (None, "parquet")
+    ):
+        raise ValueError("Fill one Parquet data set at a time, and give -o a new folder for it.")
+    if args.workers < 1:
+        raise ValueError(f"Give at least 1 worker, not {args.workers}.")
+    if args.save_model:
+        check_writable(args.save_model)
+    result = fill_dataset(source, args.output, _settings(args), args.workers, progress_bar)
+    if args.save_model:
+        _save_model(result.sample, args.save_model)
+    _say(f"Filled {result.series:,} series. This is of the sample that the model was fitted to:")
+    _say(summarise(result.sample, checked=not args.no_check))
 
 
 def _settings(args: argparse.Namespace) -> Settings:
+    same = ["columns", "time", "id", "date_format", "insert_rows", "max_gap", "inside_only"]
+    same += ["past_only", "level", "fast", "effort", "seed"]
+    if unnamed := [text for text in args.kind if "=" not in text]:
+        raise ValueError(f"Give a kind as COLUMN=KIND, such as wd=angle, not {unnamed[0]!r}.")
     return Settings(
-        columns=args.columns,
+        **{name: getattr(args, name) for name in same},
         missing=_markers(args.missing),
         real=_markers(args.real),
-        time=args.time,
-        id=args.id,
-        date_format=args.date_format,
-        insert_rows=args.insert_rows,
-        max_gap=args.max_gap,
+        kinds=dict(text.rsplit("=", 1) for text in args.kind),
         bounds=_bounds(args.min, args.max),
-        level=args.level,
+        periods=[part for text in args.periods for part in text.split(",")] or None,
         model=tsjax.load(args.model) if args.model else None,
-        seed=args.seed,
     )
 
 

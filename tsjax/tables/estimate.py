@@ -1,222 +1,119 @@
-"""Running the default imputer on a planned table, and checking it against a straight line."""
+"""Filling a table: its plan, a model, and each series' completion, gathered into columns."""
 
-import statistics
-from typing import NamedTuple
+import functools
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from tsjax.imputers import recording
-from tsjax.imputers.recording import Recording, RecordingModel
 from tsjax.progress import Progress
-from tsjax.tables.columns.roles import Plan, find_bounds, make_plan
+from tsjax.tables import learning
+from tsjax.tables.check import Check, check_columns
+from tsjax.tables.completion import Completion
+from tsjax.tables.model import TableModel
+from tsjax.tables.past import complete_onward
+from tsjax.tables.plan import Plan, make_plan
 from tsjax.tables.settings import Settings
-from tsjax.tables.table import Table
-from tsjax.tables.time.grid import Track, from_grid, gap_lengths, interpolate, to_grid
+from tsjax.tables.table import Edits, Table
+
+Columns = dict[int, np.ndarray]  # For each column to fill, a value for each row, or NaN.
 
 
-class Check(NamedTuple):
-    """Root mean square errors, in the column's units, on readings that were hidden as a test."""
-
-    cells: int
-    error: float
-    linear_error: float
-
-
-class ColumnFill(NamedTuple):
-    """One column's result. The arrays run over the rows, and are NaN except at filled cells."""
-
-    fills: np.ndarray
-    lower: np.ndarray
-    upper: np.ndarray
-    bounds: tuple[float, float]
-    check: Check
-    left: dict[str, int]  # How many gaps stay, by reason.
-
-    @property
-    def rows(self) -> np.ndarray:
-        return np.flatnonzero(~np.isnan(self.fills))
-
-
-class Outcome(NamedTuple):
-    table: Table
-    settings: Settings
-    plan: Plan
-    columns: dict[int, ColumnFill]  # The targets that had gaps.
-    model: RecordingModel | None
-
-
-def fill_table(
-    table: Table,
-    settings: Settings,
-    *,
-    progress: Progress,
-    need_model: bool = False,
-    checked: bool = True,
-) -> Outcome:
-    """Computes every fill. A table without gaps needs no model, and gets none unless asked."""
+def fill_table(table: Table, settings: Settings, progress: Progress) -> "Outcome":
+    """One fit and one inference. A table with nothing to fill needs neither."""
     plan = make_plan(table, settings)
-    bounds = find_bounds(table, plan, settings)
-    tracks = plan.timeline.tracks
-    gappy = [index for index in plan.targets if _gaps(table, plan, index).any()]
-    inputs = _inputs(table, plan, gappy, settings.model)
-    if not inputs or not (gappy or need_model):
-        return Outcome(table, settings, plan, {}, settings.model)
-    names = [table.columns[index].name for index in inputs]
-    series, model = _recordings(tracks, list(inputs.values())), settings.model
-    if model is None and (useful := _useful(series)):
-        model = recording.fit(useful, columns=names, seed=settings.seed, progress=progress)
-    results = _estimates(model, series, settings.level, progress)
-    if checked:
-        shown = {
-            index: np.where(_check_cells(tracks, values, np.isnan(values)), np.nan, values)
-            for index, values in inputs.items()
+    wanted, left = _wanted(plan)
+    model, completions, tracks = plan.saved, [], plan.timeline.tracks
+    if any(rows.any() for rows in wanted.values()):
+        readings = plan.readings()
+        if settings.past_only:
+            completions = complete_onward(plan, readings, progress)
+        else:
+            model = model or learning.learn(plan, tracks, readings, progress)
+            completions = learning.complete(plan, tracks, readings, model, progress)
+    return Outcome(plan, wanted, left, model, completions, progress)
+
+
+def _wanted(plan: Plan) -> tuple[Columns, dict[int, dict[str, int]]]:
+    """Each target's cells to fill, and how many are to stay, by reason."""
+    wanted, left = {}, {}
+    for index in plan.roles.targets:
+        cells, left[index] = plan.open_cells(index), dict[str, int]()
+        if plan.across:
+            cells &= np.resize(np.isin(plan.across.columns, plan.across.wanted), len(cells))
+        for reason, rows in plan.to_leave(index).items():
+            if count := int(cells[rows].sum()):
+                left[index][reason], cells[rows] = count, False
+        wanted[index] = cells
+    return wanted, left
+
+
+class Outcome:
+    """A filled table. Whatever goes beyond the fills is worked out when it is first asked for."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        wanted: Columns,
+        left: dict[int, dict[str, int]],
+        used: TableModel | None,
+        completions: Sequence[Completion],
+        progress: Progress,
+    ) -> None:
+        self.plan, self.wanted, self.left, self.used = plan, wanted, left, used
+        self.completions, self.progress = completions, progress
+        self.places = {rule.column: place for place, rule in enumerate(plan.rules)}
+        self.fills = self._gathered(one.fills for one in completions)
+        self.counts = {i: n for i, own in self.fills.items() if (n := int((own == own).sum()))}
+
+    def _gathered(self, parts: Iterable[np.ndarray]) -> Columns:
+        values = np.full((len(self.plan.timeline.new.order), len(self.places)), np.nan, order="F")
+        for completion, part in zip(self.completions, parts, strict=True):
+            values[completion.rows] = part
+        return {
+            index: np.where(cells, values[:, self.places.get(index, 0)], np.nan)
+            for index, cells in self.wanted.items()
         }
-        reduced = _recordings(tracks, list(shown.values()))
-        tested = _estimates(model, reduced, settings.level, progress)
-    columns = {}
-    for index in gappy:
-        at, values, check = list(inputs).index(index), inputs[index], Check(0, np.nan, np.nan)
-        if checked:
-            means = [result[0, :, at] for result in tested]
-            check = _check(values, shown[index], tracks, means, bounds[index])
-        own, gaps = [result[..., at] for result in results], _gaps(table, plan, index)
-        columns[index] = _fill_column(values, gaps, tracks, own, bounds[index], check, settings)
-    return Outcome(table, settings, plan, columns, model)
 
+    @functools.cached_property
+    def interval(self) -> tuple[Columns, Columns]:
+        pairs = [one.interval(self.plan.settings.level) for one in self.completions]
+        return self._gathered(p[0] for p in pairs), self._gathered(p[1] for p in pairs)
 
-def _gaps(table: Table, plan: Plan, index: int) -> np.ndarray:
-    gaps = np.isnan(plan.values[index])
-    gaps[: table.length] &= np.isfinite(plan.timeline.clock.ticks)
-    if (words := table.columns[index].words) is not None:
-        gaps[words] = False
-    return gaps
+    def _draw(self, rng: np.random.Generator) -> Columns:
+        return self._gathered(one.draw(rng) for one in self.completions)
 
+    def draws(self, count: int, seed: int) -> Iterator[Columns]:
+        if count < 1:
+            raise ValueError(f"The number of draws must be at least 1, not {count}.")
+        rng = np.random.default_rng(seed)
+        return (self._draw(rng) for _ in self.progress(range(count), "draws"))
 
-def _inputs(
-    table: Table, plan: Plan, gappy: list[int], model: RecordingModel | None
-) -> dict[int, np.ndarray]:
-    """The columns to give the imputer: with a saved model, its own, in its order."""
-    if model is None:
-        return plan.values
-    if not isinstance(model, RecordingModel):
-        raise ValueError(
-            "That model was not made from a table. Give one that --save-model wrote (read by "
-            "tsjax.load in Python) or that tsjax.fill_details returned."
-        )
-    advice = f"The model was made for the columns {', '.join(map(repr, model.columns))}."
-    try:
-        indices = table.find(model.columns)
-    except ValueError as error:
-        raise ValueError(f"{advice} {error}") from None
-    if unknown := [table.columns[index].name for index in gappy if index not in indices]:
-        raise ValueError(f"{advice} Leave out {unknown[0]!r} with --columns, or make a new model.")
-    nothing = np.full(len(plan.timeline.new.order), np.nan)
-    return {index: plan.values.get(index, nothing) for index in indices}
+    @functools.cached_property
+    def checks(self) -> dict[int, Check]:
+        filled = {index: ~np.isnan(self.fills[index]) for index in self.counts}
+        return check_columns(self.plan, filled, self.progress)
 
+    @functools.cached_property
+    def suspects(self) -> dict[int, np.ndarray]:
+        """For each column that has any, the rows of readings that their neighbours contradict."""
+        found: dict[int, np.ndarray] = {}
+        for index, place in self.places.items() if self.completions else ():
+            rows = np.concatenate([one.suspect_rows(place) for one in self.completions])
+            found |= {index: np.sort(rows)} if len(rows) else {}
+        return found
 
-def _recordings(tracks: list[Track], inputs: list[np.ndarray]) -> list[list[Recording]]:
-    """Each series on its grid, in the pieces between its long breaks."""
-    series = []
-    for track in tracks:
-        grid = np.column_stack([to_grid(track, values[track.rows]) for values in inputs])
-        firsts = np.searchsorted(track.cells, [0, *track.cuts])
-        pieces = zip(np.split(grid, track.cuts), track.ticks[firsts] / track.step, strict=True)
-        series.append([Recording(values, float(start), track.name) for values, start in pieces])
-    return series
+    @functools.cached_property
+    def model(self) -> TableModel | None:
+        """The model for later rows, which holds this table's."""
+        plan = self.plan
+        if plan.saved:
+            return learning.extend(plan, plan.saved)
+        if self.used or not plan.rules:
+            return self.used
+        return learning.learn(plan, plan.timeline.tracks, plan.readings(), self.progress)
 
-
-def _useful(series: list[list[Recording]]) -> list[Recording]:
-    """An empty piece cannot be filled, and would teach the imputer to expect gaps of its length."""
-    return [piece for own in series for piece in own if not np.isnan(piece.values).all()]
-
-
-def _estimates(
-    model: RecordingModel | None, series: list[list[Recording]], level: float, progress: Progress
-) -> list[np.ndarray]:
-    """Each series' mean and interval, as `(3, time, column)`."""
-    useful = _useful(series)
-    beliefs = iter(recording.infer(model, useful, progress=progress) if model and useful else ())
-    normal = statistics.NormalDist().inv_cdf((1 + level) / 2)
-
-    def estimate(piece: Recording) -> list[np.ndarray]:
-        if np.isnan(piece.values).all():
-            return [piece.values] * 3
-        belief = next(beliefs)
-        return [belief.mean, belief.at(-normal), belief.at(normal)]
-
-    return [np.concatenate([estimate(piece) for piece in own], axis=1) for own in series]
-
-
-def _check_cells(tracks: list[Track], values: np.ndarray, gaps: np.ndarray) -> np.ndarray:
-    """Readings to hide as a check: the column's gaps, moved along by a third of each series."""
-    hidden = np.zeros(len(values), bool)
-    for track in tracks:
-        hidden[track.rows] = np.roll(gaps[track.rows], len(track.rows) // 3)
-    return hidden & ~np.isnan(values)
-
-
-def _check(
-    truth: np.ndarray,
-    shown: np.ndarray,
-    tracks: list[Track],
-    means: list[np.ndarray],
-    bounds: tuple[float, float],
-) -> Check:
-    errors = []
-    for track, mean in zip(tracks, means, strict=True):
-        own = shown[track.rows]
-        fills = np.column_stack([from_grid(track, own, mean), interpolate(track.elapsed, own)])
-        errors.append((np.clip(fills, *bounds) - truth[track.rows, None])[np.isnan(own)])
-    scored = np.concatenate(errors)
-    scored = scored[~np.isnan(scored).any(axis=1)]
-    if not len(scored):
-        return Check(0, np.nan, np.nan)
-    return Check(len(scored), *np.sqrt(np.mean(scored**2, axis=0)).tolist())
-
-
-def _fill_column(
-    values: np.ndarray,
-    gaps: np.ndarray,
-    tracks: list[Track],
-    results: list[np.ndarray],
-    bounds: tuple[float, float],
-    check: Check,
-    settings: Settings,
-) -> ColumnFill:
-    estimates = np.full((3, len(values)), np.nan)
-    too_long = np.zeros(len(values), bool)
-    for track, result in zip(tracks, results, strict=True):
-        own = values[track.rows]
-        fills = from_grid(track, own, result[0])
-        below, above = _margins(track, own, result, settings.level)
-        estimates[:, track.rows] = fills, fills - below, fills + above
-        if settings.max_gap is not None:
-            too_long[track.rows] = gap_lengths(track, gaps[track.rows]) > settings.max_gap
-    unseen = gaps & np.isnan(estimates[0])
-    left = {
-        "no values" if len(tracks) == 1 else _unseen_series(tracks, unseen): int(unseen.sum()),
-        f"gaps longer than {settings.max_gap}": int((gaps & too_long & ~unseen).sum()),
-    }
-    fills, lower, upper = np.where(gaps & ~too_long, np.clip(estimates, *bounds), np.nan)
-    left = {reason: count for reason, count in left.items() if count}
-    return ColumnFill(fills, lower, upper, bounds, check, left)
-
-
-def _margins(
-    track: Track, values: np.ndarray, result: np.ndarray, level: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """How far each row's interval reaches below and above its fill."""
-    mean, lower, upper = result[:, track.cells]
-    below, above = mean - lower, upper - mean
-    # A row that shares its cell with a reading has no interval on the grid, but is not certain.
-    steps = np.diff(values[~np.isnan(values)])
-    usual = np.sqrt(np.mean(steps**2)) if len(steps) else 0.0
-    margin = statistics.NormalDist().inv_cdf((1 + level) / 2) * usual
-    given = below + above > 0
-    return np.where(given, below, margin), np.where(given, above, margin)
-
-
-def _unseen_series(tracks: list[Track], unseen: np.ndarray) -> str:
-    names = [track.name for track in tracks if unseen[track.rows].any()]
-    more = f" and {len(names) - 5:,} more" if len(names) > 5 else ""
-    return f"no values for {', '.join(names[:5])}{more}"
+    def edits(self, values: Columns) -> Edits:
+        """What the table's format has to write, for the fills, an interval's end or a draw."""
+        plan = self.plan
+        edits = plan.timeline.edits(plan.table)._replace(values=values, labels=plan.roles.labels)
+        return plan.across.edits(edits) if plan.across else edits

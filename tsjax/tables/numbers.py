@@ -4,13 +4,27 @@ import functools
 import math
 import re
 from collections.abc import Sequence
+from decimal import Decimal
 from typing import NamedTuple
-
-import numpy as np
 
 _GAPS = frozenset(
     ("", "na", "n/a", "n.a.", "nan", "-nan", "<na>", "nat", "null", "none", "missing", "\\n")
-) | {"?", ".", "-", "--", "\u2013", "\u2014", "#n/a", "#div/0!", "#value!", "#num!", "#ref!"}
+) | {
+    "?",
+    ".",
+    "..",
+    "...",
+    ":",
+    "-",
+    "--",
+    "\u2013",
+    "\u2014",
+    "#n/a",
+    "#div/0!",
+    "#value!",
+    "#num!",
+    "#ref!",
+}
 _SPACES = " '\xa0\u202f\udca0"  # Between thousands. The last is Latin-1's no-break space.
 _FULL_WIDTH = str.maketrans("\uff0e\uff0c\uff0d", ".,-")  # float() knows such digits, but no marks.
 _OTHER = {".": ",", ",": "."}
@@ -51,7 +65,8 @@ def read_number(text: str, decimal: str = ".") -> float:
 def decimal_votes(texts: Sequence[str]) -> int:
     """How many more cells can be read only with a decimal point than only with a comma."""
     point, comma = _pattern(".").fullmatch, _pattern(",").fullmatch
-    return sum(bool(point(text)) - bool(comma(text)) for text in texts)
+    marked = (text for text in texts if "." in text or "," in text)
+    return sum(bool(point(text)) - bool(comma(text)) for text in marked)
 
 
 def find_decimal(texts: Sequence[str], file_votes: int, separator: str) -> str | None:
@@ -75,25 +90,21 @@ class Style(NamedTuple):
     """How a column writes its numbers."""
 
     decimal: str = "."
-    digits: int = 6  # After the mark.
-    least_digits: int = 0  # Trailing zeros are dropped down to this many.
+    decimals: int = 0  # The fewest; with an exponent, all of them.
     exponent: str = ""
     group: str = ""
     before: str = ""
     after: str = ""
 
-    def write(self, value: float, low: float = -math.inf, high: float = math.inf) -> str:
-        """Spells `value`, rounding inwards where rounding would cross a bound."""
+    def write(self, value: float) -> str:
         if self.exponent:
-            return f"{value:.{self.digits}{self.exponent}}".replace(".", self.decimal)
-        rounded, unit = round(value, self.digits), 10.0**-self.digits
-        rounded = round(rounded + unit * ((rounded < low) - (rounded > high)), self.digits)
-        if not low <= rounded <= high and self.digits < 20:  # The bounds are closer than a unit.
-            return self._replace(digits=self.digits + 1).write(value, low, high)
-        whole, _, fraction = f"{abs(rounded):,.{self.digits}f}".partition(".")
-        fraction = fraction.rstrip("0").ljust(self.least_digits, "0")
-        number = whole.replace(",", self.group) + (self.decimal + fraction if fraction else "")
-        return ("-" if rounded < 0 else "") + self.before + number + self.after
+            return f"{value:.{self.decimals}{self.exponent}}".replace(".", self.decimal)
+        text = f"{abs(value):.15g}"
+        whole, _, fraction = (f"{Decimal(text):f}" if "e" in text else text).partition(".")
+        whole = f"{int(whole):,}".replace(",", self.group) if self.group else whole
+        fraction = fraction.ljust(self.decimals, "0")
+        number = whole + self.decimal + fraction if fraction else whole
+        return ("-" if value < 0 else "") + self.before + number + self.after
 
 
 def find_style(texts: Sequence[str], decimal: str) -> Style:
@@ -109,17 +120,10 @@ def find_style(texts: Sequence[str], decimal: str) -> Style:
     if len(powers) > len(matches) / 2:
         digits = max(len(match["fraction"] or "") for match in powers)
         return Style(decimal, min(max(digits, 2), 15), exponent=powers[0]["exponent"][0])
-    written = [
-        max(len(match["fraction"] or "") - int((match["exponent"] or "e0")[1:]), 0)
-        for match in matches
-    ]
-    digits = int(np.quantile(written, 0.98, method="higher"))
-    spread = np.std([read_number(match[0], decimal) for match in matches])
-    if min(written) < digits and 0 < spread < math.inf:  # 0.30000000000000004 is not a precision.
-        digits = min(digits, max(4 - math.floor(math.log10(spread)), 1))
-    least = min(written) if min(written) in (0, digits) else 1
+    written = {len(match["fraction"] or "") for match in matches if not match["exponent"]}
     group, before, after = (
         next((match[part] for match in matches if match[part]), "")
         for part in ("group", "before", "after")
     )
-    return Style(decimal, digits, least, "", group, before, after)
+    fixed = len(written) == 1 and max(written) < 10
+    return Style(decimal, min(written) if fixed else min(*written, 1), "", group, before, after)

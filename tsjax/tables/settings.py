@@ -1,8 +1,11 @@
 """What a user may say about how to fill a table. Nothing is required."""
 
 import dataclasses
+import difflib
+import math
 from collections.abc import Mapping
-from typing import Any
+from numbers import Integral, Real
+from typing import Any, Self
 
 import numpy as np
 
@@ -16,24 +19,51 @@ class Settings:
     columns: Any = ()
     missing: Any = ()
     real: Any = ()
+    kinds: Mapping[Any, str] = dataclasses.field(default_factory=dict)
+    bounds: Bounds | Mapping[Any, Bounds] = (None, None)
+    max_gap: int | None = None
+    inside_only: bool = False
+    past_only: bool = False
     time: Any = ()
     id: Any = ()
     date_format: str | None = None
     insert_rows: bool = False
-    max_gap: int | None = None
-    bounds: Bounds | Mapping[Any, Bounds] = (None, None)
     level: float = 0.9
     model: Any = None
+    periods: Any = None
+    fast: bool = False
+    effort: float = 1
+    without: Any = ()
     seed: int = 0
 
+    @classmethod
+    def from_keywords(cls, options: Mapping[str, Any]) -> Self:
+        known = [field.name for field in dataclasses.fields(cls)]
+        for name in options.keys() - known:
+            close = difflib.get_close_matches(name, known, 1)
+            advice = f"Did you mean {close[0]}=?" if close else f"It has {', '.join(known)}."
+            raise TypeError(f"tsjax.fill has no option {name}=. {advice}")
+        return cls(**options)
+
     def __post_init__(self) -> None:
-        for name in ("columns", "missing", "real", "time", "id"):
-            value = getattr(self, name)
-            listed = () if value is None else (value,) if np.isscalar(value) else tuple(value)
-            object.__setattr__(self, name, listed)
-        if self.max_gap is not None and not self.max_gap >= 1:
-            raise ValueError(f"The longest gap to fill must be 1 or more, not {self.max_gap}.")
+        for name in ("columns", "missing", "real", "time", "id", "without"):
+            object.__setattr__(self, name, _listed(getattr(self, name)))
+        if self.periods is not None:
+            object.__setattr__(self, "periods", _listed(self.periods))
+        object.__setattr__(self, "kinds", self.kinds or {})
+        if not isinstance(self.kinds, Mapping):
+            raise ValueError(f'Give kinds by column, as in {{"wd": "angle"}}, not {self.kinds!r}.')
+        if self.max_gap is not None and not (isinstance(self.max_gap, Real) and self.max_gap >= 1):
+            raise ValueError(f"The longest gap to fill must be 1 row or more, not {self.max_gap}.")
         if not 0 < self.level < 1:
             raise ValueError(f"The level must lie between 0 and 1, as 0.9 does, not {self.level}.")
-        if not 0 <= self.seed < 2**31:
+        if not 0 < self.effort < math.inf:
+            raise ValueError(f"The effort must be above 0, and is 1 by default, not {self.effort}.")
+        if not (isinstance(self.seed, Integral) and 0 <= self.seed < 2**31):
             raise ValueError(f"The seed must lie between 0 and 2**31, not {self.seed}.")
+
+
+def _listed(value: Any) -> tuple[Any, ...]:
+    if value is None:
+        return ()
+    return tuple(value) if np.iterable(value) and not isinstance(value, str) else (value,)

@@ -1,4 +1,4 @@
-"""The form that CSV files, pandas objects and arrays all take on their way to being filled."""
+"""The form that all files and containers take on their way to being filled."""
 
 import re
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -6,8 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tsjax.tables.options import Option, keyword
+
 MAX_ROWS = 10_000_000
 MAX_CELLS = 30_000_000
+MAX_COLUMNS = 2000  # Of readings.
 
 
 class Column(NamedTuple):
@@ -16,12 +19,21 @@ class Column(NamedTuple):
     numbers: np.ndarray | None = None  # float64 with NaN for gaps, if this is a column of numbers.
     words: np.ndarray | None = None  # Rows of such a column that hold text, such as "<0.5".
     in_index: bool = False  # A level of a pandas index.
+    decimals: int | None = None  # The fewest that it is written with; None if it holds any float.
+    categorical: bool = False  # Its type says that it takes few values, as a boolean's does.
+    locked: np.ndarray | None = None  # Rows that must not be written, as a workbook's formulas.
+
+    @property
+    def is_text(self) -> bool:
+        return self.numbers is None and isinstance(self.cells, np.ndarray)
 
 
 class Table(NamedTuple):
     columns: list[Column]
     where: Callable[[int], str]  # Names a row as its user would look for it, such as "line 12".
     plain: bool = False  # An array or Series: every column is known to be a measurement.
+    option: Option = keyword  # Names an option as its user would give it.
+    note: str = ""  # For the summary, on which part of a file it is.
 
     @property
     def length(self) -> int:
@@ -41,6 +53,59 @@ class Table(NamedTuple):
                 raise ValueError(f"There is no column {name!r}. The columns are {known}.")
             found += matches or self.find(name.split(","))
         return list(dict.fromkeys(found))
+
+
+class NewRows(NamedTuple):
+    """Inserted rows. They are numbered after the table's own."""
+
+    near: np.ndarray  # For each, the row of its series that precedes it in time.
+    ticks: np.ndarray
+    order: np.ndarray  # Every row, old and new, in the order to write them.
+
+    @classmethod
+    def none(cls, length: int) -> "NewRows":
+        return cls(np.zeros(0, int), np.zeros(0), np.arange(length))
+
+
+class Edits(NamedTuple):
+    """What a format has to write. The arrays run over the table's rows, then the inserted ones."""
+
+    values: dict[int, np.ndarray]  # For each column to fill; NaN leaves a cell as it is.
+    labels: dict[int, list[str]]  # For a column of text, its values are places in this list.
+    new: NewRows
+    times: dict[int, Any]  # The inserted rows' cells in the time columns.
+    copied: list[int]  # Columns in which an inserted row repeats the row near it, as ids do.
+
+    def rows(self, index: int) -> np.ndarray:
+        return np.flatnonzero(~np.isnan(self.values[index]))
+
+    def cells(self, index: int) -> np.ndarray:
+        """The numbers or texts for `rows(index)`."""
+        values = self.values[index][self.rows(index)]
+        if index not in self.labels:
+            return values
+        return np.array(self.labels[index], object)[values.astype(int)]
+
+    def flags(self, index: int) -> np.ndarray:
+        """Whether each row is filled, in the order to write them."""
+        if index not in self.values:
+            return np.zeros(len(self.new.order), bool)
+        return ~np.isnan(self.values[index])[self.new.order]
+
+    def pool(self, index: int) -> tuple[Any, np.ndarray]:
+        """A column's new cells, and each written row's place among its old cells and then those.
+
+        A cell that stays empty has the place -1.
+        """
+        inserted = len(self.new.near)
+        length = len(self.new.order) - inserted
+        places, fresh = np.arange(length + inserted), self.times.get(index, np.zeros(0))
+        if index not in self.times:
+            places[length:] = self.new.near if index in self.copied else -1
+        if index in self.values:
+            fresh = self.cells(index)
+            places[self.rows(index)] = length + np.arange(len(fresh))
+        return fresh, places[self.new.order]
 
 
 def name_words(name: str) -> list[str]:
@@ -65,9 +130,14 @@ def spread_sample(items: Sequence[Any] | np.ndarray, size: int) -> Any:
     return items[:: len(items) // size + 1]
 
 
+def fits_in_memory(rows: int, columns: int) -> bool:
+    return rows <= MAX_ROWS and rows * columns <= MAX_CELLS
+
+
 def check_size(rows: int, columns: int) -> None:
-    if rows > MAX_ROWS or rows * columns > MAX_CELLS:
+    if not fits_in_memory(rows, columns):
         raise ValueError(
             f"The table has {rows:,} rows of {columns:,} columns, and the limits are "
-            f"{MAX_ROWS:,} rows and {MAX_CELLS:,} cells. Split it, and fill each part."
+            f"{MAX_ROWS:,} rows and {MAX_CELLS:,} cells. Split it, or if it has many ids use "
+            "Parquet or Dask."
         )

@@ -10,7 +10,7 @@ import numpy as np
 from tsjax.tables.numbers import read_number
 
 _USUAL = re.compile(
-    r"-?(999+|888+|777+)(\.(9+|25))?|-99(\.9+)?|-9\.9+|-9|-1|-[1-9]00+|-?3276[78]|65535|.*e\+\d+"
+    r"-?([67]?999+|888+|777+)(\.(9+|25))?|-99(\.9+)?|-9\.9+|-9|-1|-[1-9]00+|-?3276[78]|65535|.*e\+\d+"
 )
 
 
@@ -51,6 +51,8 @@ def likely_marker(values: np.ndarray) -> float | None:
         distance, spread = np.abs(rest - value).min(), np.ptp(rest)
         if usual and value <= -99 and rest.min() >= 0:
             return value
+        if usual and abs(value) > 6000 and _piles_up(seen, value):
+            return value
         varied = len(np.unique(rest[:10_000])) >= 10
         if usual and distance > spread and (varied or distance > max(abs(value) / 2, 50)):
             return value
@@ -58,3 +60,9 @@ def likely_marker(values: np.ndarray) -> float | None:
         if value and varied and len(seen) - len(rest) >= 3 and distance > 5 * spread:
             return value
     return None
+
+
+def _piles_up(seen: np.ndarray, value: float) -> bool:
+    """A logger writes its highest number for whatever is over its range, so none stands apart."""
+    counts = np.unique(seen[np.abs(seen) != abs(value)], return_counts=True)[1]
+    return bool((seen == value).sum() > 2 * counts.max(initial=1))

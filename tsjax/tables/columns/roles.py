@@ -1,96 +1,147 @@
 """What to do with each column: fill it, only learn from it, or leave it alone."""
 
-import math
 import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from tsjax.tables.columns.markers import is_marked, likely_marker, marker_values
+from tsjax.tables.columns.kinds.state import MOST_STATES
+from tsjax.tables.columns.markers import (
+    is_marked,
+    likely_marker,
+    marker_values,
+    marker_words,
+)
+from tsjax.tables.numbers import is_gap
 from tsjax.tables.settings import Settings
-from tsjax.tables.table import Column, Table, check_size, name_words, spread_sample
+from tsjax.tables.table import MAX_COLUMNS, Column, Table, factorize, name_words, spread_sample
 from tsjax.tables.time.fields import CALENDAR_WORDS, TIME_WORDS
-from tsjax.tables.time.ids import named_like_id
-from tsjax.tables.time.timeline import Timeline, make_timeline
+from tsjax.tables.time.ids import headed_like_id, named_like_id
+from tsjax.tables.time.timeline import Timeline
 
 _COUNTERS = {"no", "nr", "n", "#", "num", "number", "index", "idx", "row", "counter", "seq"}
 _COUNTERS |= {"record", "sample", "unnamed0", "rownames", "rowno", "rownumber", "recordnumber"}
+_SWITCHES = [{"true", "false"}, {"yes", "no"}, {"on", "off"}, {"y", "n"}, {"open", "closed"}]
 
 
-class Plan(NamedTuple):
-    timeline: Timeline
-    values: dict[int, np.ndarray]  # The measurements to learn from, inserted rows included.
+class Roles(NamedTuple):
+    values: dict[int, np.ndarray]  # The columns to learn from, inserted rows included.
+    labels: dict[int, list[str]]  # For those that hold text, their values are places in these.
     targets: list[int]  # Those of them to fill.
     left: dict[int, tuple[int, str]]  # Other columns with gaps: how many, and why they stay.
 
 
-def make_plan(table: Table, settings: Settings) -> Plan:
-    check_size(table.length, len(table.columns))
-    named = table.find(settings.columns)
-    timeline = make_timeline(table, settings)
-    timed = np.isfinite(timeline.clock.ticks)
-    markers, real = marker_values(settings.missing), marker_values(settings.real)
-    plan = Plan(timeline, {}, [], {})
-    measured = False
+def find_roles(
+    table: Table, timeline: Timeline, settings: Settings, known: Mapping[str, list[str]]
+) -> Roles:
+    """`known` has a saved model's columns, each with its labels if it holds text."""
+    named, timed = table.find(settings.columns), np.isfinite(timeline.clock.ticks)
+    markers = marker_values(settings.missing)
+    stated = {str(name).casefold() for name in settings.kinds}
+    several = sum(column.numbers is not None for column in table.columns) > 1
+    roles, measured = Roles({}, {}, [], {}), False
     for index, column in enumerate(table.columns):
-        if (
-            column.numbers is None
-            or column.in_index
-            or index in (*timeline.clock.columns, *timeline.ids)
-        ):
+        wanted = index in named or not named
+        chosen = index in named or column.name in known or column.name.casefold() in stated
+        placed = column.in_index or index in (*timeline.clock.columns, *timeline.ids)
+        if placed or (column.numbers is None and not column.is_text):
+            values, reason = None, None
+        elif column.numbers is None or known.get(column.name):
+            asked = column.name.casefold() in stated or column.name in known
+            values, labels = _states(column, timeline, settings, known.get(column.name, []), asked)
+            reason = None if labels else _why_text_stays(column)
+            values = values if labels else None
+            roles.labels.update({index: labels} if labels else {})
+        else:
+            values = np.where(is_marked(column.numbers, markers), np.nan, column.numbers)
+            unsure = several and not chosen and not table.plain
+            reason = _not_a_measurement(column, table, settings.past_only) if unsure else None
+
+        if values is None:
             if index in named:
                 raise ValueError(f"Column {column.name!r} holds text, times or ids, not readings.")
-            if not named and index not in timeline.clock.columns and (gaps := _text_gaps(column)):
-                plan.left[index] = gaps, "text"
+            if reason and wanted and (gaps := int((column.cells == "")[timed].sum())):
+                roles.left[index] = gaps, reason
             continue
-        values = np.where(is_marked(column.numbers, markers) | ~timed, np.nan, column.numbers)
-        reason = None if index in named or table.plain else _not_a_measurement(column, table)
-        wanted = index in named or not named
+        values[~timed] = np.nan
         measured |= not reason
-        if not reason and index not in named:
-            reason = _too_empty(values[timed])
-        if not reason and (problem := _suspect_value(table, column, values, real)):
-            if wanted:
+        if not reason and not chosen and not settings.past_only:
+            reason = _too_empty(values[timed]) if index not in roles.labels else None
+        if not reason and (problem := _suspect_value(table, column, values, settings)):
+            if wanted or settings.past_only:
                 raise ValueError(problem)
-            continue
-        if not reason:
-            plan.values[index] = np.append(values, np.full(len(timeline.new.near), np.nan))
-            plan.targets.extend([index] * wanted)
+        elif not reason:
+            roles.values[index] = np.append(values, np.full(len(timeline.new.near), np.nan))
+            roles.targets.extend([index] * wanted)
         elif wanted and (gaps := int(np.isnan(values[timed]).sum())):
             is_padding = gaps == timed.sum() and column.name == f"column{index + 1}"
             if not is_padding:  # As a separator at the end of each line makes.
-                plan.left[index] = gaps, reason
+                roles.left[index] = gaps, reason
     if not measured:
         names = ", ".join(repr(column.name) for column in table.columns[:10] if not column.in_index)
         raise ValueError(
             f"No column of readings was found among {names}. Readings must be plain numbers, and "
-            "a file's columns separated by , ; | or a tab. If a column was taken for an id or a "
-            "time, name it in --columns."
+            "a file's columns separated by , ; | a tab or spaces. If a column was taken for an id "
+            f"or a time, name it in {table.option('columns')}."
         )
-    return plan
+    return roles
 
 
-def _text_gaps(column: Column) -> int:
-    """The empty cells of a text column that its user may take for numbers, such as "12 kg"."""
-    if column.numbers is not None or not isinstance(column.cells, np.ndarray):
-        return 0
+def check_width(table: Table) -> None:
+    if (count := sum(column.numbers is not None for column in table.columns)) > MAX_COLUMNS:
+        raise ValueError(
+            f"The table has {count:,} columns of numbers, and the limit is {MAX_COLUMNS:,}. If "
+            f"time runs across it, give {table.option('time', 'across')}. Otherwise split it."
+        )
+
+
+def _states(
+    column: Column, timeline: Timeline, settings: Settings, known: list[str], asked: bool
+) -> tuple[np.ndarray, list[str]]:
+    """Text as places in a list of labels. There are no labels unless it is a state."""
+    texts = [str(cell) for cell in column.cells] if column.numbers is not None else column.cells
+    sample = {text.lower() for text in spread_sample(texts, 200) if not is_gap(text)}
+    if len(sample) > MOST_STATES + 5 and not asked:
+        return np.zeros(0), []
+    codes, distinct = factorize(texts)
+    declared = marker_words(settings.missing)
+    # "None" may well be a category, where a type says what is missing.
+    empty = (lambda text: not text) if column.categorical else is_gap
+    labels = sorted(text for text in distinct if not empty(text) and text.lower() not in declared)
+    if settings.past_only:  # In order of appearance, which later rows do not change.
+        by_time = factorize(texts[np.argsort(timeline.clock.ticks, kind="stable")])[1]
+        labels = [text for text in by_time if text in labels]
+    gappy = len(labels) < len(distinct) or len(timeline.new.near) > 0
+    switch = {text.lower() for text in labels} in _SWITCHES
+    few = column.categorical and len(labels) <= MOST_STATES and (gappy or settings.past_only)
+    labels = list(dict.fromkeys([*known, *labels])) if asked or switch or few else []
+    places = {text: place for place, text in enumerate(labels)}
+    return np.array([places.get(text, np.nan) for text in distinct], float)[codes], labels
+
+
+def _why_text_stays(column: Column) -> str | None:
+    """Given only where fills may be expected: for categories, or for numbers such as "12 kg"."""
+    if column.categorical:
+        return f"more than {MOST_STATES} categories" if (column.cells != "").any() else "no values"
     sample = [text for text in spread_sample(column.cells, 50) if text]
     numeric = sum(bool(re.fullmatch(r"-?[\d.,]+ ?\D*", text)) for text in sample) > len(sample) / 2
-    return int((column.cells == "").sum()) * numeric
+    return "text" if numeric else None
 
 
-def _not_a_measurement(column: Column, table: Table) -> str | None:
-    words = name_words(column.name)
-    name = "".join(words)
+def _not_a_measurement(column: Column, table: Table, by_header: bool) -> str | None:
+    """`by_header` looks at no value, since any may be a later one."""
+    name = "".join(name_words(column.name))
     values = np.asarray(column.numbers)
     rows = np.flatnonzero(np.isfinite(values))
-    if (values[rows] % 1).any() or sum(c.numbers is not None for c in table.columns) == 1:
+    if not by_header and (values[rows] % 1).any():
         return None
-    if named_like_id(column):
+    if headed_like_id(column.name) if by_header else named_like_id(column):
         return "an id"
     if name in CALENDAR_WORDS | TIME_WORDS:
         return "part of the time"
+    if by_header:
+        return "a counter" if name in _COUNTERS - {"no", "n", "counter"} else None
     steps = np.diff(values[rows]) / np.diff(rows)
     counts = len(steps) > 0 and max(np.mean(steps == 1), np.mean(steps == -1)) > 0.8
     first = column is table.columns[0] and len(rows) == len(values) > 10
@@ -109,55 +160,24 @@ def _too_empty(values: np.ndarray) -> str | None:
 
 
 def _suspect_value(
-    table: Table, column: Column, values: np.ndarray, real: np.ndarray
+    table: Table, column: Column, values: np.ndarray, settings: Settings
 ) -> str | None:
     if (huge := np.abs(values) > 1e150).any():  # Their squares overflow.
         row = int(huge.argmax())
         return (
             f"Column {column.name!r} holds {values[row]} on {table.where(row)}. Correct it, or "
-            f"give --missing={values[row]} to fill it as a gap."
+            f"give {table.option('missing', float(values[row]))} to fill it as a gap."
         )
+    real = marker_values(settings.real)
     marker = likely_marker(np.where(is_marked(values, real), np.nan, values))
     if marker is None:
         return None
-    rows, text = np.flatnonzero(values == marker), f"{marker:.15g}"
-    text = (
-        f"{marker:.7g}" if is_marked(values[rows[:1]], marker_values([f"{marker:.7g}"])) else text
-    )
+    rows, short = np.flatnonzero(values == marker), float(f"{marker:.7g}")
+    shown = short if is_marked(values[rows[:1]], np.array([short])) else marker
+    shown = int(shown) if shown % 1 == 0 and abs(shown) < 1e15 else shown
     return (
-        f"Column {column.name!r} holds {text} in {len(rows):,} of its cells, first on "
-        f"{table.where(rows[0])}, which looks like a marker for no reading. Give --missing={text} "
-        f"to fill those cells, or --real={text} if it is a real value."
+        f"Column {column.name!r} holds {shown} in {len(rows):,} of its cells, first on "
+        f"{table.where(rows[0])}, which looks like a marker for no reading. Give "
+        f"{table.option('missing', shown)} to fill those cells, or {table.option('real', shown)} "
+        "if it is a real value."
     )
-
-
-def find_bounds(table: Table, plan: Plan, settings: Settings) -> dict[int, tuple[float, float]]:
-    """The range of each target's fills: as stated, or else as its readings suggest."""
-    given = settings.bounds if isinstance(settings.bounds, Mapping) else {None: settings.bounds}
-    stated: dict[int, list[float | None]] = {index: [None, None] for index in plan.targets}
-    for name in sorted(given, key=lambda name: name is not None):
-        if np.array(given[name]).shape != (2,):
-            raise ValueError(f"Give bounds as (lowest, highest), not {given[name]!r}.")
-        for index in stated.keys() & (plan.targets if name is None else table.find([name])):
-            pairs = zip(stated[index], given[name], strict=True)
-            stated[index] = [old if new is None else float(new) for old, new in pairs]
-    bounds = {}
-    for index, (low, high) in stated.items():
-        if not (-math.inf if low is None else low) <= (math.inf if high is None else high):
-            raise ValueError(f"The lowest fill, {low}, must not exceed the highest, {high}.")
-        floor, ceiling = _natural_bounds(plan.values[index], 0 in marker_values(settings.missing))
-        low = min(floor, math.inf if high is None else high) if low is None else low
-        bounds[index] = low, max(ceiling, low) if high is None else high
-    return bounds
-
-
-def _natural_bounds(values: np.ndarray, zero_is_marker: bool) -> tuple[float, float]:
-    seen = values[~np.isnan(values)]
-    if not len(seen) or seen.min() < 0:
-        return -math.inf, math.inf
-    saturates = (
-        seen.max() in (1, 100, 360) and (seen == seen.max()).sum() > 2
-    )  # A share or an angle.
-    return float(seen.min()) if zero_is_marker else 0.0, float(
-        seen.max()
-    ) if saturates else math.inf

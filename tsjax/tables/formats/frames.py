@@ -1,128 +1,126 @@
-"""pandas objects and arrays, to a `Table` and back to what they were."""
+"""pandas objects, to a `Table` and back to what they were."""
 
 import datetime
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from pandas.api import types
+from pandas.api.extensions import take
 
-from tsjax.tables.estimate import Outcome
-from tsjax.tables.table import Column, Table
+from tsjax.tables.table import Column, Edits, Table
 
-
-def as_frame(data: Any) -> pd.DataFrame:
-    if isinstance(data, pd.DataFrame):
-        frame = data
-    elif isinstance(data, pd.Series):
-        frame = data.to_frame("values" if data.name is None else data.name)
-    else:
-        frame = pd.DataFrame(_as_array(data))
-    if frame.empty:
-        raise ValueError(f"The table is empty: its shape is {np.shape(data)}.")
-    return frame
+_NUMBERS = ("floating", "integer", "mixed-integer-float", "decimal", "integer-na", "empty")
 
 
-def _as_array(data: Any) -> np.ndarray:
-    array = np.ma.filled(data.astype(float), np.nan) if np.ma.isMA(data) else np.asarray(data)
-    if array.dtype == object and array.ndim and types.infer_dtype(array.ravel()) != "string":
-        array = pd.DataFrame(array).apply(pd.to_numeric).to_numpy(float).reshape(array.shape)
-    if array.dtype.kind not in "fiu" or array.ndim not in (1, 2):
-        raise ValueError(
-            "Give a Series, a DataFrame, or numbers shaped (time,) or (time, column), not "
-            f"{type(data).__name__} of {array.dtype} shaped {array.shape}. For a file use "
-            "`tsjax fill`, and for a collection of series tsjax.fit and tsjax.impute."
-        )
-    if array.ndim == 2 and array.shape[1] > max(10 * array.shape[0], 50):
-        raise ValueError(
-            f"An array shaped {array.shape} looks like (series, time), but time runs down the rows "
-            "of a table. Transpose it, or use tsjax.fit and tsjax.impute."
-        )
-    return array
+class Frame:
+    """A DataFrame, or whatever `back` makes of one. The index's levels follow its columns."""
+
+    def __init__(
+        self,
+        frame: pd.DataFrame,
+        back: Callable[[pd.DataFrame], Any] = lambda frame: frame,
+        *,
+        plain: bool = False,
+        **options: Any,
+    ) -> None:
+        if frame.empty:
+            raise ValueError(f"The table is empty: its shape is {frame.shape}.")
+        self.frame, self.back, self.options = frame, back, options
+        columns = [read_column(str(name), values) for name, values in frame.items()]
+        numbered = isinstance(frame.index, pd.RangeIndex) and frame.index.name is None
+        for level, name in enumerate([] if numbered else frame.index.names):
+            values = frame.index.get_level_values(level)
+            column = read_column("index" if name is None else str(name), values)
+            columns.append(column._replace(in_index=True))
+        self.table = Table(columns, lambda row: f"row {frame.index[row]}", plain)
+
+    def edited(self, edits: Edits) -> Any:
+        frame, inserted = self.frame, len(edits.new.near) > 0
+        columns = [
+            _edited(values, edits, index) if inserted or index in edits.values else values.array
+            for index, (_, values) in enumerate(frame.items())
+        ]
+        series = {at: pd.Series(one, dtype=one.dtype, copy=True) for at, one in enumerate(columns)}
+        result = pd.DataFrame(series).set_axis(frame.columns, axis=1).set_axis(self._index(edits))
+        return self.back(result.__finalize__(frame))
+
+    def flags(self, edits: Edits) -> Any:
+        flags = np.column_stack([edits.flags(index) for index in range(self.frame.shape[1])])
+        return self.back(pd.DataFrame(flags, self._index(edits), self.frame.columns))
+
+    def _index(self, edits: Edits) -> pd.Index:
+        """With inserted rows, a plain row number is counted afresh."""
+        index, width = self.frame.index, self.frame.shape[1]
+        if not len(edits.new.near):
+            return index
+        if max([*edits.times, *edits.copied]) < width:
+            return pd.RangeIndex(len(edits.new.order))
+        levels = [pd.Series(index.get_level_values(level)) for level in range(index.nlevels)]
+        grown = [_edited(values, edits, width + level) for level, values in enumerate(levels)]
+        result = pd.MultiIndex.from_arrays(grown, names=index.names)
+        return result if result.nlevels > 1 else result.get_level_values(0)
 
 
-def to_table(frame: pd.DataFrame, *, plain: bool) -> Table:
-    """The frame's columns in their order, then the levels of its index."""
-    columns = [_column(str(name), pd.Index(values)) for name, values in _columns(frame)]
-    numbered = isinstance(frame.index, pd.RangeIndex) and frame.index.name is None
-    for level, name in enumerate([] if numbered else frame.index.names):
-        values = frame.index.get_level_values(level)
-        columns.append(
-            _column("index" if name is None else str(name), values)._replace(in_index=True)
-        )
-    return Table(columns, lambda row: f"row {frame.index[row]}", plain)
-
-
-def _columns(frame: pd.DataFrame) -> list[tuple[Any, pd.Series]]:
-    # An Index cannot hold float16.
-    return [(n, v.astype(float) if v.dtype == np.float16 else v) for n, v in frame.items()]
-
-
-def _column(name: str, values: pd.Index) -> Column:
+def read_column(name: str, given: pd.Series | pd.Index) -> Column:
+    if isinstance(given.dtype, pd.ArrowDtype) and given.dtype.kind not in "fiu":
+        given = given.array.__arrow_array__().to_pandas()
+    values = pd.Index(given.astype(float) if given.dtype == np.float16 else given)
     kind = types.infer_dtype(values)
-    if kind in ("floating", "integer", "mixed-integer-float", "decimal", "integer-na", "empty"):
-        return Column(name, values, pd.to_numeric(values).to_numpy(float, na_value=np.nan))
+    if kind in _NUMBERS:
+        numbers = values if types.is_numeric_dtype(values) else pd.to_numeric(values)
+        decimals = 0 if types.is_integer_dtype(values) else None
+        return Column(name, values, numbers.to_numpy(float, na_value=np.nan), decimals=decimals)
     if kind in ("date", "datetime") and not isinstance(values, pd.DatetimeIndex):
         aware = any(isinstance(v, datetime.datetime) and v.tzinfo for v in values[:50])
         return Column(name, pd.to_datetime(values, utc=aware))
     if isinstance(values, pd.DatetimeIndex | pd.PeriodIndex | pd.TimedeltaIndex):
         return Column(name, values)
+    if kind in ("string", "categorical", "boolean"):
+        codes, distinct = pd.factorize(values)
+        texts = np.array([*map(str, distinct), ""], object)[codes]
+        return Column(name, texts, categorical=kind != "string")
     return Column(name, np.where(values.isna(), "", np.array(list(map(str, values)), object)))
 
 
-def with_fills(frame: pd.DataFrame, outcome: Outcome, field: str) -> pd.DataFrame:
-    """A copy of `frame` with the "fills", or the "lower" or "upper" ends, in its filled cells."""
-    result = _with_new_rows(frame, outcome) if len(outcome.plan.timeline.new.near) else frame.copy()
-    for index, column in outcome.columns.items():
-        rows, values = column.rows, result.iloc[:, index].copy()
-        new = getattr(column, field)[rows]
-        dtype = frame.dtypes.iloc[index]
-        if types.is_integer_dtype(dtype):
-            limits = np.iinfo(getattr(dtype, "numpy_dtype", dtype))
-            low, high = max(column.bounds[0], limits.min), min(column.bounds[1], limits.max)
-            new = np.clip(np.round(new), np.ceil(low), np.floor(high))
-        values.iloc[rows] = pd.array(new).astype(values.dtype)
-        result.isetitem(index, _restored(values, dtype))
-    return in_written_order(result, outcome)
+def _edited(old: pd.Series, edits: Edits, index: int) -> Any:
+    """A column's values with its fills and inserted rows, in its own dtype if they fit."""
+    fresh, places = edits.pool(index)
+    pool = old.reset_index(drop=True)
+    if len(fresh):
+        new = _from_labels(fresh, old) if index in edits.labels else _like(fresh, old)
+        if isinstance(new.dtype, pd.CategoricalDtype):
+            pool = pool.astype(new.dtype)
+        pool = pd.concat([pool, new], ignore_index=True)
+    values = pool.to_numpy() if isinstance(pool.dtype, np.dtype) else pool.array
+    return take(values, places, allow_fill=True)
 
 
-def in_written_order(frame: pd.DataFrame, outcome: Outcome) -> pd.DataFrame:
-    new = outcome.plan.timeline.new
-    return frame.iloc[new.order] if len(new.near) else frame
+def _like(fresh: Any, old: pd.Series) -> pd.Series:
+    new = pd.Series(fresh)
+    if types.is_integer_dtype(old.dtype):
+        return pd.Series(whole_numbers(fresh, getattr(old.dtype, "numpy_dtype", old.dtype))).astype(
+            old.dtype
+        )
+    if old.dtype == object and types.infer_dtype(old) == "date":
+        return new.dt.date
+    return new if isinstance(old.dtype, pd.CategoricalDtype) else new.astype(old.dtype)
 
 
-def _restored(values: pd.Series, dtype: Any) -> pd.Series:
-    """Undoes the widening that empty cells in inserted rows force on a column of integers."""
-    whole = types.is_integer_dtype(dtype) and (values % 1 == 0).all()
-    return values.astype(dtype) if whole or types.is_float_dtype(dtype) else values
+def whole_numbers(values: Any, dtype: Any) -> np.ndarray:
+    limits = np.iinfo(dtype)
+    top = np.nextafter(float(limits.max), 0) if limits.bits == 64 else limits.max
+    return np.clip(np.round(np.asarray(values, float)), limits.min, top).astype(dtype)
 
 
-def _with_new_rows(frame: pd.DataFrame, outcome: Outcome) -> pd.DataFrame:
-    """The frame followed by the inserted rows. A plain row number as index is counted afresh."""
-    timeline, width = outcome.plan.timeline, frame.shape[1]
-    cells = timeline.new_cells(outcome.table)
-    levels = [frame.index.get_level_values(level) for level in range(frame.index.nlevels)]
-    old = [values for _, values in frame.items()] + levels[: len(outcome.table.columns) - width]
-    grown = []
-    for index, values in enumerate(old):
-        values = pd.Series(values.array)
-        if index in timeline.clock.columns:
-            new = pd.Series(cells[index])
-            grown.append(_restored(pd.concat([values, new], ignore_index=True), values.dtype))
-        else:
-            near = timeline.new.near if index in cells else np.full(len(timeline.new.near), -1)
-            grown.append(values.reindex([*range(len(frame)), *near]).reset_index(drop=True))
-    result = pd.concat(grown[:width], axis=1).set_axis(frame.columns, axis=1)
-    if not any(index >= width for index in (*timeline.clock.columns, *timeline.ids)):
-        return result.set_axis(np.argsort(timeline.new.order))
-    index = pd.MultiIndex.from_arrays(grown[width:], names=frame.index.names)
-    return result.set_axis(index if index.nlevels > 1 else index.get_level_values(0))
-
-
-def like(data: Any, frame: pd.DataFrame) -> Any:
-    """`frame` as the kind of object that `data` is."""
-    if isinstance(data, pd.DataFrame):
-        return frame
-    if isinstance(data, pd.Series):
-        return frame.iloc[:, 0].rename(data.name)
-    return frame.to_numpy(copy=True).reshape(-1, *np.shape(data)[1:])
+def _from_labels(texts: np.ndarray, old: pd.Series) -> pd.Series:
+    categorical = isinstance(old.dtype, pd.CategoricalDtype)
+    known = old.cat.categories if categorical else old.dropna().unique()
+    values: dict[str, Any] = {"True": True, "False": False}
+    values |= {str(value): value for value in known}
+    new = pd.Series([values.get(text, text) for text in texts], dtype=object)
+    if categorical:  # A saved model may know a category that these rows lack.
+        lacking = new[~new.isin(known)].unique().tolist()
+        return new.astype((old.cat.add_categories(lacking) if lacking else old).dtype)
+    return new if types.is_float_dtype(old.dtype) else new.astype(old.dtype)

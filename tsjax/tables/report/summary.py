@@ -1,52 +1,45 @@
 """An outcome in words, for the terminal and for the report."""
 
+import collections
+
 import numpy as np
 
-from tsjax.tables.estimate import ColumnFill, Outcome
-from tsjax.tables.time.dates import DAY, HOUR, SECOND
+from tsjax.tables.check import Check
+from tsjax.tables.columns.kinds.number import Number
+from tsjax.tables.columns.orders import Order
+from tsjax.tables.estimate import Outcome
+from tsjax.tables.report.wording import counted, figure, listed, percent, printable, span
+from tsjax.tables.time.paces import DURATIONS
 
-CHECK_HEADINGS = ("column", "filled", "tsjax error", "linear error", "tested on")
-CHECK_LEGEND = (
-    "Errors are root mean squares, in the column's units, on readings hidden like its real gaps."
-)
-_UNITS = {"day": DAY, "hour": HOUR, "minute": 60 * SECOND, "second": SECOND}
-
-
-def printable(text: str) -> str:
-    """Replaces control codes and undecodable bytes, which a terminal or a page would misread."""
-    return "".join(letter if letter.isprintable() else "\ufffd" for letter in text)
-
-
-def counted(number: float, noun: str) -> str:
-    return f"{number:,.10g} {noun}{'' if number == 1 else 's'}"
+_MOST_LINES = 80  # Of the table of errors, beyond which lengths of gap are left to the report.
 
 
 def headline(outcome: Outcome) -> str:
-    counts = [count for column in outcome.columns.values() if (count := len(column.rows))]
-    if not counts:
+    if not (counts := list(outcome.counts.values())):
         return "Nothing was filled." if left_notes(outcome) else "There are no empty cells to fill."
-    return f"Filled {counted(sum(counts), 'cell')} in {counted(len(counts), 'column')}."
+    where = "" if outcome.plan.across else f" in {counted(len(counts), 'column')}"
+    return f"Filled {counted(sum(counts), 'cell')}{where}."
 
 
 def time_notes(outcome: Outcome) -> list[str]:
     """How the rows were placed in time."""
-    table, (clock, ids, tracks, new) = outcome.table, outcome.plan.timeline
-
-    def names(indices: tuple[int, ...] | list[int]) -> str:
-        return " + ".join(table.columns[index].name for index in indices)
-
-    notes = [f"{len(tracks):,} series, told apart by {names(ids)}."] if ids else []
-    if clock.unit == "row" or all(len(track.rows) == 1 for track in tracks):
+    plan = outcome.plan
+    table, (clock, ids, tracks, new) = plan.table, plan.timeline
+    if plan.across:
+        count = counted(len(tracks), "row")
+        return [f"Time runs across {len(plan.across.columns):,} columns, in each of {count}."]
+    axis = plan.axis
+    notes = [f"{len(tracks):,} series, told apart by {' + '.join(axis.ids)}."] if ids else []
+    if clock.unit == "row" or (not plan.saved and all(len(track.rows) == 1 for track in tracks)):
         return [*notes, "No time column is used: rows are taken as evenly spaced."]
-    step = _describe_step(float(np.median([track.step for track in tracks])), clock.unit)
+    step = span(plan, 1) if axis.tick else f"{axis.pace.step:.4g}"
     pace = "every" if all(track.regular for track in tracks) else "irregular, usually every"
-    notes.insert(0, f"Time: {names(clock.columns)}, {pace} {step}.")
-    if absent := sum(int(track.absent.sum()) for track in tracks):
-        worst = max(tracks, key=lambda track: track.absent.max())
+    notes.insert(0, f"Time: {' + '.join(axis.time)}, {pace} {step}.")
+    if absent := int(plan.absent.sum()):
         notes.append(
             f"Absent rows: {absent:,}, which count as elapsed time; the most, "
-            f"{worst.absent.max():,}, precede {table.where(worst.rows[worst.absent.argmax()])}. "
-            "--insert-rows adds them."
+            f"{plan.absent.max():,}, precede {table.where(plan.rows[plan.absent.argmax()])}. "
+            f"{table.option('insert_rows', True)} adds them."
         )
     if len(new.near):
         notes.append(f"Inserted {counted(len(new.near), 'absent row')}.")
@@ -56,60 +49,153 @@ def time_notes(outcome: Outcome) -> list[str]:
     return notes
 
 
-def _describe_step(step: float, unit: str) -> str:
-    if unit == "microsecond":
-        unit = next((name for name, size in _UNITS.items() if step >= size), "second")
-        step /= _UNITS[unit]
-    return f"{step:.4g}" if unit == "number" else counted(float(f"{step:.4g}"), unit)
+def kinds_of(outcome: Outcome, index: int) -> dict[str, Number]:
+    """A column's kind in each series, as it was last found."""
+    return {one.series.name: one.kinds[outcome.places[index]] for one in outcome.completions}
+
+
+def model_notes(outcome: Outcome, *, advice: bool = True) -> list[str]:
+    """The periods, kinds and relations that the fills follow."""
+    if not outcome.counts:
+        return []
+    plan, model = outcome.plan, outcome.completions[-1].model
+    periods = [_period(outcome, rows) for rows in model.periods]
+    notes = [f"Periods: {listed(periods) or 'none found'}."]
+    special: dict[str, list[str]] = {}
+    averaged = []
+    for index in outcome.counts:
+        name, kinds = plan.table.columns[index].name, kinds_of(outcome, index)
+        series: dict[str, list[str]] = {}
+        for own, kind in kinds.items():
+            series.setdefault(kind.describe(), []).append(own)
+        for described, own_names in series.items():
+            some = listed(own_names) if len(own_names) <= 3 else f"{len(own_names):,} series"
+            special.setdefault(described, []).append(name + f" ({some})" * (len(series) > 1))
+        averaged += [name] * any(kind.averaged for kind in kinds.values())
+    special.pop(Number().describe(), None)
+    if special:
+        found = "; ".join(f"{listed(names)}: {kind}" for kind, names in special.items())
+        notes.append(f"Kinds: {found}." + f" {plan.table.option('kinds')} overrules." * advice)
+    named = [one for one in model.relations if not isinstance(one, Order) or one.tight]
+    if relations := [one.describe(model.columns) for one in named]:
+        notes.append(f"Kept, as in every complete row: {listed(relations)}.")
+    if averaged:
+        notes.append(
+            f"Fills of {listed(averaged)} are averages: right for totals, but too even to count "
+            "zeros or peaks by. Draws are not."
+        )
+    return notes
+
+
+def _period(outcome: Outcome, rows: float) -> str:
+    axis, text = outcome.plan.axis, counted(float(f"{rows:.5g}"), "row")
+    for name in ("day", "week", "year") if axis.tick else ():
+        if abs(rows / axis.rows(DURATIONS[name]) - 1) < 0.005:
+            return f"a {name} ({text})"
+    return text
+
+
+def suspect_notes(outcome: Outcome) -> list[str]:
+    table, suspects = outcome.plan.table, outcome.suspects
+    if not (count := sum(map(len, suspects.values()))):
+        return []
+    first = [(index, row) for index, rows in suspects.items() for row in rows[:3]][:3]
+    cells = ", ".join(
+        f"{table.columns[index].cells[row]} in {table.columns[index].name} on {table.where(row)}"
+        for index, row in first
+    )
+    more = f" and {count - len(first):,} more, which the report lists" * (count > len(first))
+    return [f"Suspect readings, kept but given little weight: {cells}{more}."]
 
 
 def left_notes(outcome: Outcome) -> list[str]:
     """Everything that still has gaps, and why."""
-    table, plan = outcome.table, outcome.plan
-    by_reason: dict[str, list[str]] = {}
-    for index, (gaps, reason) in plan.left.items():
-        advice = "" if reason in ("no values", "text") else "; name it in --columns to fill it"
-        by_reason.setdefault(reason + advice, []).append(f"{table.columns[index].name} ({gaps:,})")
-    for index, result in outcome.columns.items():
-        for reason, gaps in result.left.items():
-            by_reason.setdefault(reason, []).append(f"{table.columns[index].name} ({gaps:,})")
-    notes = [f"Not filled ({reason}): {', '.join(names)}." for reason, names in by_reason.items()]
-    for column in (table.columns[index] for index in plan.targets):
+    plan = outcome.plan
+    table = plan.table
+    by_reason = collections.defaultdict(list)
+    for index, (gaps, reason) in plan.roles.left.items():
+        if table.columns[index].numbers is not None and reason != "no values":
+            reason += f"; name it in {table.option('columns')} to fill it"
+        by_reason[reason].append(f"{table.columns[index].name} ({gaps:,})")
+    for index, wanted in outcome.wanted.items():
+        reasons, unseen = dict(outcome.left[index]), wanted & np.isnan(outcome.fills[index])
+        if unseen.any():
+            names = [track.name for track in plan.timeline.tracks if unseen[track.rows].any()]
+            reasons["no values" + f" for {listed(names, 5)}" * any(names)] = int(unseen.sum())
+        for reason, gaps in reasons.items():
+            by_reason[reason].append(f"{table.columns[index].name} ({gaps:,})")
+    notes = [f"Not filled ({reason}): {listed(own, 20)}." for reason, own in by_reason.items()]
+    for column in (table.columns[index] for index in plan.roles.targets):
         if column.words is not None and len(column.words):
             row = column.words[0]
             notes.append(
                 f"Kept as text in {column.name}: {counted(len(column.words), 'cell')}, first "
                 f"{column.cells[row][:40]!r} on {table.where(row)}. If that marks a gap, give it "
-                "as --missing."
+                f"as {table.option('missing')}."
             )
-    timeless = np.isnan(plan.timeline.clock.ticks)
-    read = np.any([np.isfinite(np.asarray(table.columns[i].numbers)) for i in plan.values], axis=0)
-    if len(rows := np.flatnonzero(timeless & read)):
-        notes.append(f"Left as they are: {counted(len(rows), 'row')} with no time, first "
-                     f"{table.where(rows[0])}.")  # fmt: skip
+    timeless = np.flatnonzero(np.isnan(plan.timeline.clock.ticks))
+    numbers = (table.columns[index].numbers for index in plan.roles.values)
+    read = [np.isfinite(own[timeless]) for own in numbers if own is not None]
+    if read and len(rows := timeless[np.any(read, axis=0)]):
+        count = counted(len(rows), "row")
+        notes.append(f"Left as they are: {count} with no time, first {table.where(rows[0])}.")
     return notes
 
 
-def check_row(name: str, column: ColumnFill) -> tuple[str, ...]:
-    cells, *errors = column.check
-    shown = [f"{float(f'{error:.3g}'):g}" if cells else "-" for error in errors]
-    return (printable(name), f"{len(column.rows):,}", *shown, f"{cells:,}")
+def check_headings(outcome: Outcome) -> tuple[str, ...]:
+    settings = outcome.plan.settings
+    rivals = ("last value", "last cycle") if settings.past_only else ("line", "seasonal")
+    return "filled", "error", *rivals, f"in {settings.level:.0%} interval", "tested on"
 
 
-def check_rows(outcome: Outcome) -> dict[int, tuple[str, ...]]:
-    """The cells of the table headed `CHECK_HEADINGS`, for each column that got fills."""
-    return {
-        index: check_row(outcome.table.columns[index].name, column)
-        for index, column in outcome.columns.items()
-        if len(column.rows)
-    }
+def check_legend(outcome: Outcome) -> str:
+    states = any(_is_state(outcome, index) for index in outcome.counts)
+    return (
+        "Errors are root mean squares in the column's units"
+        + " (for a state, the share wrong)" * states
+        + ", on readings hidden like its gaps."
+    )
 
 
-def summarise(outcome: Outcome) -> str:
-    lines = [*time_notes(outcome), headline(outcome)]
-    if rows := list(check_rows(outcome).values()):
-        rows.insert(0, CHECK_HEADINGS)
-        first, *widths = (max(map(len, cells)) for cells in zip(*rows, strict=True))
-        aligned = ("  ".join([r[0].ljust(first), *map(str.rjust, r[1:], widths)]) for r in rows)
-        lines += ["", *aligned, CHECK_LEGEND, ""]
-    return "\n".join(map(printable, lines + left_notes(outcome))).rstrip()
+def _is_state(outcome: Outcome, index: int) -> bool:
+    return all(kind.name == "state" for kind in kinds_of(outcome, index).values())
+
+
+def check_cells(outcome: Outcome, index: int, check: Check) -> tuple[str, ...]:
+    """The cells under `check_headings`."""
+    errors = check.error, check.linear_error, check.seasonal_error
+    shown = (percent(e**2) for e in errors) if _is_state(outcome, index) else map(figure, errors)
+    return f"{check.filled:,}", *shown, percent(check.coverage), f"{check.cells:,}"
+
+
+def untested_notes(outcome: Outcome) -> list[str]:
+    untested = []
+    for index, check in outcome.checks.items():
+        if lengths := [label for label, part in check.lengths.items() if not part.cells]:
+            untested.append(f"{outcome.plan.table.columns[index].name} ({'; '.join(lengths)})")
+    new = " that the model has not seen" * bool(outcome.plan.saved)
+    note = f"Not tested, for too few readings{new}, so the error there is unknown: "
+    return [f"{note}{listed(untested)}."] if untested else []
+
+
+def _check_lines(outcome: Outcome) -> list[str]:
+    checks, rows = outcome.checks, [("column", *check_headings(outcome))]
+    by_length = sum(1 + len(check.lengths) for check in checks.values()) <= _MOST_LINES
+    for index, check in checks.items():
+        name = printable(outcome.plan.table.columns[index].name)
+        if len(check.lengths) == 1:
+            name += f", {next(iter(check.lengths))}" * by_length
+        rows.append((name, *check_cells(outcome, index, check)))
+        for label, part in check.lengths.items() if by_length and len(check.lengths) > 1 else ():
+            rows.append((f"  {label}", *check_cells(outcome, index, part)))
+    first, *widths = (max(map(len, cells)) for cells in zip(*rows, strict=True))
+    lines = ["  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in rows]
+    more = [] if by_length else ["The report gives them for each length of gap."]
+    return ["", *lines, check_legend(outcome), *more, *untested_notes(outcome), ""]
+
+
+def summarise(outcome: Outcome, *, checked: bool = True) -> str:
+    note = outcome.plan.table.note
+    lines = [*[note] * bool(note), *time_notes(outcome), *model_notes(outcome), headline(outcome)]
+    lines += _check_lines(outcome) if checked and outcome.counts else []
+    return "\n".join(map(printable, lines + suspect_notes(outcome) + left_notes(outcome))).rstrip()

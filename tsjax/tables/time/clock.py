@@ -21,14 +21,16 @@ class Clock(NamedTuple):
     unit: str  # "microsecond", "month", "number", or "row" when there is no time column.
     spell: Callable[[np.ndarray, np.ndarray], dict[int, Any]]  # Cells for ticks, given near rows.
     guessed: bool = False  # From a header such as "hour", whose values may just go round.
+    date_format: str | None = None
+    offset: np.ndarray | float = 0.0  # What to add to each row's ticks for its local time.
 
 
 def row_clock(table: Table) -> Clock:
     return Clock((), np.arange(table.length, dtype=float), "row", lambda ticks, near: {})
 
 
-def find_clock(table: Table, settings: Settings) -> Clock:
-    """Reads the named time columns, or else finds them."""
+def find_clock(table: Table, settings: Settings, monthly: bool | None = None) -> Clock:
+    """Reads the named time columns, or else finds them. `monthly` is None if it is not known."""
     if settings.time in ((False,), ("none",)):
         return row_clock(table)
     named = table.find(settings.time)
@@ -40,7 +42,7 @@ def find_clock(table: Table, settings: Settings) -> Clock:
     ]
     if readings := find_readings(table, among, settings.date_format, named=bool(named)):
         _check_read(table, readings[0])
-        clock = _most_regular(table, readings)
+        clock = _most_regular(table, readings, monthly)
     elif settings.date_format:
         raise ValueError(f"No column holds dates spelled {settings.date_format}. Check the format.")
     else:
@@ -50,9 +52,17 @@ def find_clock(table: Table, settings: Settings) -> Clock:
         column = table.columns[unused[0]]
         raise ValueError(
             f"Column {column.name!r} ({column.cells[0]!r}, ...) cannot be read as a time. Give its "
-            "spelling, as in --date-format='%d/%m/%Y %H:%M', or --time=none to go by row order."
+            f"spelling, as in {table.option('date_format', '%d/%m/%Y %H:%M')}, or "
+            f"{table.option('time', False)} to go by row order."
         )
     return clock if np.isfinite(clock.ticks).any() else row_clock(table)
+
+
+def as_times(ticks: np.ndarray, unit: str) -> np.ndarray:
+    """Ticks as `datetime64`, if they are times."""
+    if unit == "month":
+        return np.floor(ticks).astype(np.int64).astype("datetime64[M]").astype("datetime64[us]")
+    return ticks.astype(np.int64).view("datetime64[us]") if unit == "microsecond" else ticks
 
 
 def _seems_time(column: Column) -> bool:
@@ -95,13 +105,14 @@ def _check_read(table: Table, reading: Reading) -> None:
             text = " ".join(str(table.columns[index].cells[part.unread]) for index in reading)
             raise ValueError(
                 f"The time on {table.where(part.unread)}, {text!r}, does not exist or is not "
-                "spelled like the others. Correct it, or give --time=none to go by row order."
+                f"spelled like the others. Correct it, or give {table.option('time', False)} to go "
+                "by row order."
             )
 
 
-def _most_regular(table: Table, readings: list[Reading]) -> Clock:
+def _most_regular(table: Table, readings: list[Reading], monthly: bool | None) -> Clock:
     """Chooses between day-first and month-first, where the dates allow both."""
-    clocks = [_date_clock(reading) for reading in readings]
+    clocks = [_date_clock(reading, monthly) for reading in readings]
     if len(clocks) == 1:
         return clocks[0]
     shapes = [_in_steps(clock.ticks) for clock in clocks]
@@ -120,8 +131,8 @@ def _most_regular(table: Table, readings: list[Reading]) -> Clock:
             column = table.columns[clocks[best].columns[0]]
             raise ValueError(
                 f"The dates in column {column.name!r}, such as {column.cells[0]} on "
-                f"{table.where(0)}, can be read in two orders. Give --date-format='{first}' or "
-                f"--date-format='{second}'."
+                f"{table.where(0)}, can be read in two orders. Give "
+                f"{table.option('date_format', first)} or {table.option('date_format', second)}."
             )
     return clocks[best]
 
@@ -131,24 +142,27 @@ def _in_steps(ticks: np.ndarray) -> np.ndarray:
     return (ticks - ticks.min()) / usual_step(np.diff(np.unique(ticks)))
 
 
-def _date_clock(reading: Reading) -> Clock:
+def _date_clock(reading: Reading, monthly: bool | None) -> Clock:
     wall = np.sum([part.wall for part in reading.values()], axis=0)
     offset = np.zeros(len(wall)) + sum(part.offset for part in reading.values())
     known = wall[np.isfinite(wall)]
     # Daily and slower readings follow the local calendar; faster ones follow UTC.
     daily = len(known) > 0 and np.ptp(known % DAY) == 0
     offset = offset * (not daily)
-    months = _month_counter(known) if daily else None
+    if monthly is None:
+        monthly = daily and np.ptp(_month_of(known)) > 0
+    months = _month_counter(known) if daily and monthly else None
+    format = next(iter(reading.values())).format or None
 
     def spell(ticks: np.ndarray, near: np.ndarray) -> dict[int, Any]:
         times = dates.moments(months(ticks) if months else ticks + offset[near])
         return {index: part.spell(times, near) for index, part in reading.items()}
 
     if not months:
-        return Clock(tuple(reading), wall - offset, "microsecond", spell)
+        return Clock(tuple(reading), wall - offset, "microsecond", spell, False, format, offset)
     ticks = wall.copy()
     ticks[np.isfinite(wall)] = _month_of(known)
-    return Clock(tuple(reading), ticks, "month", spell)
+    return Clock(tuple(reading), ticks, "month", spell, date_format=format)
 
 
 def _month_of(wall: np.ndarray) -> np.ndarray:
@@ -168,4 +182,4 @@ def _month_counter(wall: np.ndarray) -> Callable[[np.ndarray], np.ndarray] | Non
         ticks = np.floor(ticks + 1e-9)
         return np.minimum(start(ticks) + into, start(ticks + 1) - DAY + into % DAY)
 
-    return date_of if np.ptp(months) and np.array_equal(date_of(months), wall) else None
+    return date_of if np.array_equal(date_of(months), wall) else None

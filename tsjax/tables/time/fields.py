@@ -13,14 +13,16 @@ from tsjax.tables.time.dates import DAY, HOUR, SECOND, Part
 Reading = dict[int, Part]  # One way to read the time: a part for each column that it uses.
 
 _FIELDS = {
-    "year": ("year", "yr", "yyyy", "jahr"),
+    "year": ("year", "yr", "yyyy", "yy", "jahr"),
     "month": ("month", "mo", "mon", "mm", "monat"),
     "day": ("day", "dy", "dd", "da", "tag"),
     "hour": ("hour", "hr", "hh", "stunde"),
     "minute": ("minute", "min", "mi", "mn"),
     "second": ("second", "sec", "ss"),
+    "dayofyear": ("dayofyear", "doy", "yday", "yearday", "jday", "julian", "julianday", "ddd"),
 }
 _LIMITS = {"year": 9999, "month": 12, "day": 31, "hour": 24, "minute": 59, "second": 60}
+_LIMITS["dayofyear"] = 366
 _UNITS = {"hour": HOUR, "minute": 60 * SECOND, "second": SECOND}
 _COMPACT = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _MONTH_NUMBERS = {name.lower(): n for n, name in enumerate(calendar.month_abbr) if name}
@@ -43,7 +45,10 @@ def find_readings(
     if not readings and named and len(fields) < len(among):  # Such as Y,M,D: go by their order.
         pairs = zip(_FIELDS, columns.items(), strict=False)
         fields = _fields({index: column._replace(name=name) for name, (index, column) in pairs})
-    if not readings and {"year", "month"} <= fields.keys():
+    whole_date = {"month", "day"} <= fields.keys()
+    if not readings and {"year", "dayofyear"} <= fields.keys() and not whole_date:
+        readings = [_from_day_of_year(fields)]
+    elif not readings and {"year", "month"} <= fields.keys():
         readings = [_from_fields(fields, table)]
     clocks = [index for index in clocks if not readings or index not in readings[0]]
     if readings and any(np.nansum(part.wall % DAY) for part in readings[0].values()):
@@ -62,16 +67,15 @@ def find_readings(
         if name not in fields:
             break
         index, values = fields[name]
-        readings = [{**r, index: _field_part(name, values * unit)} for r in readings]
+        part = _field_part(name, np.round(values * unit / SECOND) * SECOND)
+        if (values % 1 > 0).any():  # Such as hour 13.5.
+            part = _fraction_part(part.wall, unit)
+        readings = [{**reading, index: part} for reading in readings]
     return readings
 
 
-def _is_text(column: Column) -> bool:
-    return column.numbers is None and isinstance(column.cells, np.ndarray)
-
-
 def _is_clock(column: Column) -> bool:
-    return _is_text(column) and dates.holds_clock_times(column.cells)
+    return column.is_text and dates.holds_clock_times(column.cells)
 
 
 def _variety(column: Column) -> int:
@@ -89,7 +93,7 @@ def _read_dates(column: Column, date_format: str | None) -> list[Part]:
         return [_from_datetimes(cells)]
     if column.numbers is not None:
         return _from_digits(column.numbers, bool(set(name_words(column.name)) & {"date", "month"}))
-    formats = dates.date_formats(cells, date_format) if _is_text(column) else []
+    formats = dates.date_formats(cells, date_format) if column.is_text else []
     return dates.read_dates(cells, formats) if formats else []
 
 
@@ -131,7 +135,13 @@ def _from_digits(numbers: np.ndarray, named: bool) -> list[Part]:
 def _from_clock_digits(column: Column) -> Part | None:
     """Reads a column headed "time" that holds 2330 for 23:30."""
     values = column.numbers
-    if values is None or name_words(column.name) not in (["time"], ["hhmm"]):
+    if values is None or name_words(column.name) not in (
+        ["time"],
+        ["hhmm"],
+        ["hour"],
+        ["hrmin"],
+        ["hr", "min"],
+    ):
         return None
     known = values[~np.isnan(values)]
     if not ((known % 100 < 60) & np.isin(known, range(2401))).all() or not (known > 99).any():
@@ -144,20 +154,42 @@ def _fields(columns: dict[int, Column]) -> dict[str, tuple[int, np.ndarray]]:
     """The columns headed year, month and so on whose values fit the name."""
     found: dict[str, tuple[int, np.ndarray]] = {}
     for index, column in columns.items():
-        name = "".join(name_words(column.name))
+        name = "".join(name_words(column.name)).lstrip("#")
         field = next((field for field, names in _FIELDS.items() if name in names), None)
         if field == "month" and field in found and name == "mm":
             field = "minute"
         values = column.numbers
-        if field == "month" and _is_text(column):
+        if field == "month" and column.is_text:
             values = np.array([_MONTH_NUMBERS.get(t[:3].lower(), np.nan) for t in column.cells])
-        if field and values is not None and np.isin(values, range(_LIMITS[field] + 1)).mean() > 0.8:
+        if not field or values is None:
+            continue
+        if field == "day" and "month" not in found and (values > 31).any():
+            field = "dayofyear"
+        fits = (values >= 0) & (values <= _LIMITS[field]) & ((values % 1 == 0) | (field in _UNITS))
+        if fits.mean() > 0.8:
             found.setdefault(field, (index, values))
     return found
 
 
 def _field_part(name: str, wall: np.ndarray) -> Part:
     return Part(wall, lambda times, _: getattr(times, name))
+
+
+def _fraction_part(wall: np.ndarray, unit: float) -> Part:
+    around = DAY if unit == HOUR else 60 * unit
+    return Part(wall, lambda times, _: dates.microseconds(times) % around / unit)
+
+
+def _from_day_of_year(fields: dict[str, tuple[int, np.ndarray]]) -> Reading:
+    (year_column, years), (day_column, days) = fields["year"], fields["dayofyear"]
+    years = years + 2000 * (np.nanmedian(years) < 100)
+    firsts = (np.nan_to_num(years) - 1970).astype(np.int64).astype("datetime64[Y]")
+    wall = firsts.astype("datetime64[us]").view(np.int64) + (days - 1) * DAY
+    wall[np.isnan(years)] = np.nan
+    # A logger writes the year's last midnight as the day after its last.
+    unread = np.flatnonzero((days < 0) | (days > 367))
+    year = _field_part("year", wall)._replace(unread=unread[0] if len(unread) else None)
+    return {year_column: year, day_column: _field_part("dayofyear", np.zeros(len(wall)))}
 
 
 def _from_fields(fields: dict[str, tuple[int, np.ndarray]], table: Table) -> Reading:

@@ -10,15 +10,22 @@ from tsjax.tables.time.fields import CALENDAR_WORDS, TIME_WORDS
 
 _ID_ENDINGS = {"id", "ids", "uuid", "code", "key", "zip", "postcode"}
 _ID_NAMES = {"station", "site", "sensor", "device", "series", "subject", "patient", "store", "item"}
+_STATE_WORDS = {"status", "state", "mode", "error", "fault", "alarm", "quality", "weather"}
+
+
+def headed_like_id(name: str) -> bool:
+    words = name_words(name)
+    if "".join(words) in {f"{noun}id" for noun in _ID_NAMES}:
+        return True
+    return bool(words) and words[-1] in _ID_ENDINGS and not _STATE_WORDS & set(words)
 
 
 def named_like_id(column: Column) -> bool:
-    words = name_words(column.name)
-    if "".join(words).removesuffix("id") in _ID_NAMES:
+    if "".join(name_words(column.name)) in _ID_NAMES:
         # A column headed "sensor" may hold the sensor's readings.
         values = column.numbers
         return values is None or (not (values % 1).any() and len(set(values)) <= len(values) / 2)
-    return bool(words) and words[-1] in _ID_ENDINGS
+    return headed_like_id(column.name)
 
 
 def repeated_share(*keys: np.ndarray) -> float:
@@ -29,7 +36,7 @@ def repeated_share(*keys: np.ndarray) -> float:
 
 
 def _codes(column: Column) -> np.ndarray:
-    return factorize(map(str, column.cells))[0]
+    return factorize(map(str, column.cells.tolist()))[0]
 
 
 def find_ids(table: Table, clock: Clock, measured: list[int]) -> list[int]:
@@ -50,10 +57,11 @@ def find_ids(table: Table, clock: Clock, measured: list[int]) -> list[int]:
     if repeats > 0.2 and (ids := _separating(clock.ticks, labels, repeats / 10)):
         return ids
     if numbers and (ids := _separating(clock.ticks, labels | numbers, 0)):
-        names = ",".join(table.columns[index].name for index in ids)
+        names = [table.columns[index].name for index in ids]
         raise ValueError(
-            f"Times repeat, once for each value of {names}. Give --id={names!r} if these are "
-            "separate series, or --time=none to go by row order."
+            f"Times repeat, once for each value of {','.join(names)}. Give "
+            f"{table.option('id', names if names[1:] else names[0])} if these are separate series, "
+            f"or {table.option('time', False)} to go by row order."
         )
     for index, codes in labels.items():
         column = table.columns[index]
@@ -78,8 +86,8 @@ def group_rows(table: Table, ids: list[int], usable: np.ndarray) -> dict[str, np
     rows = np.flatnonzero(usable)
     if not ids:
         return {"": rows}
-    keys = zip(*(map(str, table.columns[index].cells[rows]) for index in ids), strict=True)
-    codes, distinct = factorize(keys)
+    cells = (map(str, table.columns[index].cells[rows].tolist()) for index in ids)
+    codes, distinct = factorize(zip(*cells, strict=True))
     groups = np.split(rows[np.argsort(codes, kind="stable")], np.cumsum(np.bincount(codes))[:-1])
     names = [key[0] if len(key) == 1 else str(key) for key in distinct]
     return dict(zip(names, groups, strict=True))

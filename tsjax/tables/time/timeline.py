@@ -1,23 +1,17 @@
 """A table's rows as series in time: ids, order, repeated times, clock changes and absent rows."""
 
-from typing import Any, NamedTuple
+import dataclasses
+from typing import NamedTuple
 
 import numpy as np
 
 from tsjax.tables.settings import Settings
-from tsjax.tables.table import Table, check_size
+from tsjax.tables.table import Edits, NewRows, Table, check_size
 from tsjax.tables.time.clock import Clock, find_clock, row_clock
-from tsjax.tables.time.dates import HOUR
-from tsjax.tables.time.grid import Track, make_track, usual_step
+from tsjax.tables.time.dates import HOUR, date_formats
+from tsjax.tables.time.grid import Pace, Track, make_track, usual_step
 from tsjax.tables.time.ids import find_ids, group_rows, repeated_share
-
-
-class NewRows(NamedTuple):
-    """Inserted rows. They are numbered after the table's own."""
-
-    near: np.ndarray  # For each, the row of its series that precedes it in time.
-    ticks: np.ndarray
-    order: np.ndarray  # Every row, old and new, in the order to write them.
+from tsjax.tables.time.paces import Axis, find_paces
 
 
 class Timeline(NamedTuple):
@@ -26,20 +20,25 @@ class Timeline(NamedTuple):
     tracks: list[Track]
     new: NewRows
 
-    def new_cells(self, table: Table) -> dict[int, Any]:
-        """The times and ids of the inserted rows, and any text that their whole series shares."""
-        cells = {}
+    def axis(self, table: Table, paces: dict[str, Pace]) -> Axis:
+        time, ids = ([table.columns[i].name for i in own] for own in (self.clock.columns, self.ids))
+        return Axis(time, ids, self.clock.date_format, self.clock.unit, paces)
+
+    def edits(self, table: Table) -> Edits:
+        """The inserted rows, with their times, ids, and any text that their whole series shares."""
+        if not len(self.new.near):
+            return Edits({}, {}, self.new, {}, [])
+        copied = []
         for index, column in enumerate(table.columns):
             if index in self.ids or (column.numbers is None and index not in self.clock.columns):
                 own = (track.rows[track.rows < table.length] for track in self.tracks)
-                if all(len(set(column.cells[rows])) == 1 for rows in own):
-                    cells[index] = column.cells[self.new.near]
-        return cells | self.clock.spell(self.new.ticks, self.new.near)
+                copied += [index] * all(len(set(column.cells[rows])) == 1 for rows in own)
+        return Edits({}, {}, self.new, self.clock.spell(self.new.ticks, self.new.near), copied)
 
 
-def make_timeline(table: Table, settings: Settings) -> Timeline:
-    clock = find_clock(table, settings)
-    ids = table.find(settings.id) or find_ids(table, clock, table.find(settings.columns))
+def make_timeline(table: Table, settings: Settings, known: Axis | None = None) -> Timeline:
+    """`known` is a saved model's axis, which says what a few new rows could not."""
+    clock, ids = _clock_and_ids(table, settings, known)
     groups = group_rows(table, ids, np.isfinite(clock.ticks))
     if clock.guessed and not all(_is_sorted(clock.ticks[rows]) for rows in groups.values()):
         clock = row_clock(table)
@@ -47,19 +46,32 @@ def make_timeline(table: Table, settings: Settings) -> Timeline:
     if (restart := _restart(clock, groups)) is not None:
         raise ValueError(
             f"The times start again on {table.where(restart)}, as if the table held several "
-            "series. Name the column that tells them apart with --id, or give --time=none."
+            f"series. Name the column that tells them apart with {table.option('id')}, or give "
+            f"{table.option('time', False)}."
         )
     ordered = {name: _in_order(rows, clock) for name, rows in groups.items()}
-    differences = {name: np.diff(np.unique(ticks)) for name, (_, ticks, _) in ordered.items()}
-    shared = 1.0 if clock.unit == "row" else usual_step(np.concatenate([*differences.values()]))
-    tracks = []
-    for name, (rows, ticks, elapsed) in ordered.items():
-        step = usual_step(differences[name]) if len(rows) > 10 else shared
-        tracks.append(make_track(name, rows, ticks, elapsed, step))
-        _check_strays(table, clock, tracks[-1])
-    none = NewRows(np.zeros(0, int), np.zeros(0), np.arange(table.length))
-    timeline = Timeline(clock, ids, tracks, none)
+    times = {name: ticks for name, (_, ticks, _) in ordered.items()}
+    paces = find_paces(times, clock.unit, known, every_day=settings.insert_rows)
+    tracks = [make_track(name, *own, paces[name]) for name, own in ordered.items()]
+    for track in tracks:
+        _check_strays(table, clock, track)
+    timeline = Timeline(clock, ids, tracks, NewRows.none(table.length))
     return _with_absent_rows(table, timeline) if settings.insert_rows else timeline
+
+
+def _clock_and_ids(table: Table, settings: Settings, known: Axis | None) -> tuple[Clock, list[int]]:
+    names = {column.name for column in table.columns}
+    if known and known.ids and names >= set(known.ids) and not settings.id:
+        settings = dataclasses.replace(settings, id=known.ids)
+    if known and known.time and names >= set(known.time) and not settings.time:
+        settings = dataclasses.replace(settings, time=known.time)
+    if known and known.date_format and not settings.date_format:
+        # One day's rows cannot show whether the day or the month comes first.
+        texts = (one.cells for one in table.columns if one.name in known.time and one.is_text)
+        if any(date_formats(cells, known.date_format) for cells in texts):
+            settings = dataclasses.replace(settings, date_format=known.date_format)
+    clock = find_clock(table, settings, known.unit == "month" if known else None)
+    return clock, table.find(settings.id) or find_ids(table, clock, table.find(settings.columns))
 
 
 def _is_sorted(values: np.ndarray) -> bool:
@@ -120,11 +132,15 @@ def _check_strays(table: Table, clock: Clock, track: Track) -> None:
     distance = track.absent[at]
     far = distance > max(1000, count + track.absent.sum() - distance)
     misplaced = _is_sorted(rest) and distance > 100 and rest.min() < strays[0] < rest.max()
+    # A few rows set no pattern, and a time that other series reach too is no mistake.
+    others = np.delete(clock.ticks, strays) if far else clock.ticks
+    far &= count > 10 and not np.nanmin(others) <= clock.ticks[strays[0]] <= np.nanmax(others)
     if far or misplaced:
         text = " ".join(str(table.columns[index].cells[strays[0]]) for index in clock.columns)
         raise ValueError(
             f"The time on {table.where(strays[0])}, {text}, is {distance:,} steps away from the "
-            "others. Correct it or remove the row, or give --time=none to go by row order."
+            f"others. Correct it or remove the row, or give {table.option('time', False)} to go by "
+            "row order."
         )
 
 
@@ -135,7 +151,7 @@ def _with_absent_rows(table: Table, timeline: Timeline) -> Timeline:
         raise ValueError(
             f"{total:,} rows would be inserted, {worst.absent.max():,} of them before the time on "
             f"{table.where(worst.rows[worst.absent.argmax()])}. Check that time, or leave out "
-            "--insert-rows."
+            f"{table.option('insert_rows', True)}."
         )
     check_size(table.length + total, len(table.columns))
     tracks, near, new_ticks, forward = [], [], [], []
@@ -149,11 +165,11 @@ def _with_absent_rows(table: Table, timeline: Timeline) -> Timeline:
             step = (track.ticks[before + 1] - start) / (track.absent[before + 1] + 1)
             added = (new - old[before]) * step
         else:
-            added = (new - old[before] + (track.cells - track.position)[before]) * track.step
+            added = (new - old[before] + (track.cells - track.position)[before]) * track.pace.step
         rows = np.insert(track.rows, before + 1, count + np.arange(len(new)))
         ticks = np.insert(track.ticks, before + 1, start + added)
         elapsed = np.insert(track.elapsed, before + 1, track.elapsed[before] + added)
-        grown = make_track(track.name, rows, ticks, elapsed, track.step)
+        grown = make_track(track.name, rows, ticks, elapsed, track.pace)
         tracks.append(grown._replace(elapsed=np.maximum.accumulate(elapsed)))
         near.append(track.rows[before])
         new_ticks.append(start + added)
