@@ -159,6 +159,16 @@ def test_ctrl_c_and_a_closed_pipe_end_the_command_in_silence():
     assert (done.returncode, done.stderr) == (141, b"")
 
 
+def test_text_without_gaps_waits_for_no_heavy_library():
+    Path("in.csv").write_text("time,x\n2024-01-01 00:00,1\n2024-01-01 01:00,2\n")
+    script = """
+import sys, tsjax.cli
+tsjax.cli.main(["fill", "in.csv"])
+assert not {"jax", "pandas", "matplotlib", "scipy"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
+
+
 def test_read_series_gives_even_steps_oldest_first():
     Path("in.csv").write_text("time,sky,x\n4,fog,4\n2,fog,2\n1,sun,1\n")
     assert str({k: v.tolist() for k, v in read_series("in.csv").items()}) == (

@@ -127,7 +127,7 @@ def test_a_buoy_s_file_stays_aligned(fills):
         "2024 06 05 04 00  3.4 1014.0\n",
         *("--missing=MM", "--insert-rows"),
     )
-    assert "Time: YY + MM + DD + hh + mm, every 1 hour" in said and "PRES" in said
+    assert "Time: YY + MM + DD + hh + mm, every hour" in said and "PRES" in said
 
 
 def test_a_short_line_that_is_not_aligned_is_refused(core, fill_text):

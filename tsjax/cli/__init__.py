@@ -1,7 +1,9 @@
 """The `tsjax` command. Each subcommand is a module with `add_arguments(parser)` and `run(args)`."""
 
 import argparse
+import gc
 import importlib
+import os
 import sys
 from collections.abc import Sequence
 
@@ -14,8 +16,19 @@ _SUBCOMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    """Runs the command line `argv`, by default that of the process."""
-    argv = sys.argv[1:] if argv is None else argv
+    """Runs the command line `argv`. By default it runs that of the process, and ends it."""
+    if argv is not None:
+        return _run(argv)
+    # Collecting garbage while JAX loads, and unloading it, are a third of a short run.
+    gc.set_threshold(500_000)
+    _run(sys.argv[1:])
+    with stopping_cleanly():
+        sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(0)
+
+
+def _run(argv: Sequence[str]) -> None:
     with stopping_cleanly():
         args = _parser(argv).parse_args(argv)
         # `fill` loads JAX only once it has found a gap.

@@ -14,8 +14,7 @@ from tsjax.runtime import describe_device, progress_bar
 from tsjax.tables.estimate import Columns, Outcome, fill_table
 from tsjax.tables.formats import documents
 from tsjax.tables.formats.added import FLAG
-from tsjax.tables.formats.converting import converted
-from tsjax.tables.formats.dataset import fill_dataset, is_dataset
+from tsjax.tables.formats.parquet import is_dataset
 from tsjax.tables.formats.text.spaces import SPACES
 from tsjax.tables.report.summary import summarise
 from tsjax.tables.report.wording import printable
@@ -123,7 +122,10 @@ def _fill_file(targets: Targets, settings: Settings, args: argparse.Namespace) -
     def contents(values: Columns, extras: dict[str, Columns]) -> bytes:
         edits = {suffix: outcome.edits(own) for suffix, own in extras.items()}
         written = document.write(outcome.edits(values), edits)
-        written = converted(written, wanted, outcome.plan.timeline.clock, settings, layout)
+        if documents.format_of(written) != wanted:
+            from tsjax.tables.formats.converting import converted
+
+            written = converted(written, wanted, outcome.plan.timeline.clock, settings, layout)
         zipped = targets.output.lower().endswith(".gz")
         return _gzipped(written, data, targets.source) if zipped else written
 
@@ -176,6 +178,8 @@ def _gzipped(filled: bytes, original: bytes, source: str) -> bytes:
 
 
 def _run_on_dataset(args: argparse.Namespace) -> None:
+    from tsjax.tables.formats.dataset import fill_dataset
+
     source = args.inputs[0]
     for name in ("in_place", "flags", "intervals", "draws", "report"):
         if getattr(args, name):

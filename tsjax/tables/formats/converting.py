@@ -16,10 +16,7 @@ from tsjax.tables.time.clock import Clock, as_times, find_clock
 
 def converted(data: bytes, wanted: str, clock: Clock, settings: Settings, layout: Layout) -> bytes:
     """A file that was written in its own format, in the one that is `wanted`."""
-    given = format_of(data)
-    if given == wanted:
-        return data
-    if given == "parquet":
+    if format_of(data) == "parquet":
         frame = pd.read_parquet(io.BytesIO(data), dtype_backend="numpy_nullable")
         frame = frame.reset_index(drop=isinstance(frame.index, pd.RangeIndex))
     else:

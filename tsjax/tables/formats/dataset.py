@@ -1,7 +1,6 @@
 """A Parquet data set that is too large for memory, filled by a local Dask cluster."""
 
 import logging
-from pathlib import Path
 
 from tsjax.files import folder_written_whole
 from tsjax.progress import Progress
@@ -10,21 +9,6 @@ from tsjax.tables.formats.extras import need
 from tsjax.tables.options import flag
 from tsjax.tables.partitioned import Partitioned, fill_partitioned
 from tsjax.tables.settings import Settings
-from tsjax.tables.table import fits_in_memory
-
-
-def is_dataset(path: str) -> bool:
-    """Whether it is a folder, or one Parquet file that is too large to fill at once."""
-    if path == "-" or not Path(path).is_file():
-        return Path(path).is_dir()
-    with Path(path).open("rb") as stream:
-        if stream.read(4) != parquet.MAGIC:
-            return False
-    try:
-        about = need("pyarrow.parquet", "parquet").read_metadata(path)
-    except (OSError, need("pyarrow", "parquet").ArrowException):
-        return False  # To read it will say what is wrong.
-    return not fits_in_memory(about.num_rows, about.num_columns)
 
 
 def fill_dataset(

@@ -1,21 +1,23 @@
 """Parquet files. Their schema, metadata and compression are kept."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from tsjax.tables.formats.added import FLAG, added_columns
-from tsjax.tables.formats.columnar import Arrow
 from tsjax.tables.formats.extras import need
 from tsjax.tables.options import flag
-from tsjax.tables.table import Edits, check_size
+from tsjax.tables.table import Edits, check_size, fits_in_memory
 
 MAGIC = b"PAR1"
 
 
 class Parquet:
     def __init__(self, data: bytes) -> None:
+        from tsjax.tables.formats.columnar import Arrow  # It loads pandas, which text does without.
+
         pa, pq = need("pyarrow", "parquet"), need("pyarrow.parquet", "parquet")
         try:
             file = pq.ParquetFile(pa.BufferReader(data))
@@ -38,6 +40,20 @@ class Parquet:
                 values = self.arrow.column(extras[suffix], index).take(rows)
             result = result.append_column(name, values)
         return to_bytes(result, self.compression)
+
+
+def is_dataset(path: str) -> bool:
+    """Whether it is a folder, or one Parquet file that is too large to fill at once."""
+    if path == "-" or not Path(path).is_file():
+        return Path(path).is_dir()
+    with Path(path).open("rb") as stream:
+        if stream.read(4) != MAGIC:
+            return False
+    try:
+        about = need("pyarrow.parquet", "parquet").read_metadata(path)
+    except (OSError, need("pyarrow", "parquet").ArrowException):
+        return False  # To read it will say what is wrong.
+    return not fits_in_memory(about.num_rows, about.num_columns)
 
 
 def compression(metadata: Any) -> str:

@@ -4,7 +4,7 @@ import numpy as np
 
 from tsjax.tables.estimate import Outcome
 from tsjax.tables.report import summary
-from tsjax.tables.report.wording import figure, listed, local_ticks, moments, percent, span
+from tsjax.tables.report.wording import amount, figure, listed, local_ticks, moments, percent, span
 
 Rows = list[tuple[str, ...]]
 MOST_ROWS = 1000
@@ -60,9 +60,9 @@ def totals(outcome: Outcome) -> Rows:
         if drawn:
             ends = np.quantile([one[place] for one in drawn], shares, method="weibull")
             ends = before + np.array([min(ends[0], added), max(ends[1], added)])
-            interval = " to ".join(figure(end, 6) for end in ends)
+            interval = " to ".join(amount(end) for end in ends)
         means = before / count, (before + added) / (count + outcome.counts[index])
-        sums = figure(before, 6), figure(before + added, 6)
+        sums = amount(before), amount(before + added)
         rows.append((_name(outcome, index), *sums, interval, *(figure(m, 4) for m in means)))
     return rows
 
@@ -77,7 +77,7 @@ def by_series(outcome: Outcome, index: int) -> Rows:
             sums = (before, before + np.nansum(fills)) if kind.adds_up else (np.nan, np.nan)
             share = percent(count / len(track.rows))
             rows.append(
-                (track.name, f"{count:,}", share, *(figure(s, 6) for s in sums), kind.describe())
+                (track.name, f"{count:,}", share, *(amount(s) for s in sums), kind.describe())
             )
     return rows
 

@@ -8,7 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from tsjax.tables.columns.kinds import Angle, Number, State
 from tsjax.tables.estimate import Outcome
+from tsjax.tables.report.summary import kinds_of
 from tsjax.tables.report.wording import local_ticks, span
 from tsjax.tables.time.clock import as_times
 from tsjax.tables.time.gaps import find_gaps
@@ -25,23 +27,22 @@ def draw_series(outcome: Outcome, index: int, track: Track) -> Figure:
     series = np.stack([own[index][track.rows] for own in columns])
     gaps = find_gaps(~np.isnan(series[1]), track.absent, np.array([0, len(times)]))
     longest_first = np.argsort(-gaps.length, kind="stable")
-    ranks = np.unique((np.array([0, 0.1, 0.5]) * len(longest_first)).astype(int))
+    ranks = np.unique(np.ceil(np.array([0, 0.1, 0.5]) * (len(longest_first) - 1)).astype(int))
     chosen = longest_first[ranks] if len(times) > 120 else []
-    kind = next(one for one in outcome.completions[::-1] if one.series.name == track.name).kinds
-    style = {"angle": "dots", "state": "steps"}.get(kind[outcome.places[index]].name, "line")
+    kind = kinds_of(outcome, index)[track.name]
 
     figure = Figure(figsize=(11, 4.4 if len(chosen) else 2.4), dpi=100, layout="constrained")
     grid = figure.add_gridspec(2 if len(chosen) else 1, max(len(chosen), 1))
     axes = whole = figure.add_subplot(grid[0, :])
     if len(chosen):
-        _draw_whole(whole, times, series, style)
+        _draw_whole(whole, times, series, kind)
     else:
-        _draw_close(whole, times, series, plan.settings.level, style)
+        _draw_close(whole, times, series, plan.settings.level, kind)
     for place, gap in enumerate(chosen):
         margin = max(gaps.stop[gap] - gaps.start[gap], 24)
         near = slice(max(gaps.start[gap] - margin, 0), gaps.stop[gap] + margin)
         axes = figure.add_subplot(grid[1, place])
-        _draw_close(axes, times[near], series[:, near], plan.settings.level, style)
+        _draw_close(axes, times[near], series[:, near], plan.settings.level, kind)
         title = "The longest gap" if place == 0 else "Another"
         axes.set_title(f"{title}: {span(plan, gaps.length[gap])}", loc="left", fontsize=9)
     legend = axes.get_legend_handles_labels()
@@ -49,7 +50,10 @@ def draw_series(outcome: Outcome, index: int, track: Track) -> Figure:
     for axes in figure.axes:
         axes.spines[["top", "right"]].set_visible(False)
         axes.tick_params(labelsize=8)
-        axes.ticklabel_format(axis="y", useOffset=False)
+        if isinstance(kind, Angle) and (axes is not whole or not len(chosen)):
+            axes.yaxis.set_major_formatter(lambda y, _: f"{kind.wrap(np.array(y), np.array):.4g}")
+        else:
+            axes.ticklabel_format(axis="y", useOffset=False)
         axes.xaxis.get_offset_text().set_fontsize(8)
         if times.dtype.kind == "M":
             locator = mdates.AutoDateLocator(minticks=3, maxticks=12 if axes is whole else 7)
@@ -60,32 +64,34 @@ def draw_series(outcome: Outcome, index: int, track: Track) -> Figure:
     return figure
 
 
-def _draw_whole(axes: Axes, times: np.ndarray, series: np.ndarray, style: str) -> None:
-    if len(times) > 4000 and style != "dots":  # A pixel shows no more than the range of its rows.
+def _draw_whole(axes: Axes, times: np.ndarray, series: np.ndarray, kind: Number) -> None:
+    line = "" if isinstance(kind, Angle) else "-"
+    if len(times) > 4000 and line:  # A pixel shows no more than the range of its rows.
         edges = np.linspace(0, len(times), 2000, endpoint=False).astype(int)
         ranges = np.fmin.reduceat(series, edges, axis=1), np.fmax.reduceat(series, edges, axis=1)
         times, series = times[edges].repeat(2), np.stack(ranges, axis=-1).reshape(len(series), -1)
-    line = "" if style == "dots" else "-"
     axes.plot(times, series[0], f".{line}", color=_READING, linewidth=0.5, markersize=1)
     axes.plot(times, series[1], f".{line}", color=_FILL, linewidth=0.5, markersize=2.5)
     axes.margins(x=0.01)
 
 
 def _draw_close(
-    axes: Axes, times: np.ndarray, series: np.ndarray, level: float, style: str
+    axes: Axes, times: np.ndarray, series: np.ndarray, level: float, kind: Number
 ) -> None:
-    readings, fills, lower, upper = series
-    filled, label = ~np.isnan(fills), f"{level:.0%} interval"
+    if isinstance(kind, Angle):  # The axis is turned so that the fills lie in its middle.
+        middle = series[1][~np.isnan(series[1])][0]
+        readings, fills = middle + kind.miss(series[:2], middle)
+        below, above = (series[1] - series[2]) % kind.turn, (series[3] - series[1]) % kind.turn
+        series = np.stack([readings, fills, fills - below, fills + above])
+    readings, filled = series[0], ~np.isnan(series[1])
     beside = np.convolve(filled, [1, 1, 1])[1:-1] > 0
-    joined = [np.where(filled, x, np.where(beside, readings, np.nan)) for x in series[1:]]
-    size = 4 if len(times) < 150 or style == "dots" else 0
-    line: dict[str, Any] = {"linestyle": "" if style == "dots" else "-", "marker": "."}
-    line["drawstyle"] = "steps-mid" if style == "steps" else "default"
-    axes.plot(times, readings, color=_READING, lw=0.9, ms=size, label="readings", zorder=3, **line)
-    axes.plot(times, joined[0], color=_FILL, lw=1.1, ms=size, label="fills", **line)
-    if style == "dots":  # An interval may go round, and is then left out.
-        plain = filled & (lower <= upper)
-        axes.vlines(times[plain], lower[plain], upper[plain], _FILL, alpha=0.25, label=label)
-    else:
-        band: dict[str, Any] = {"step": "mid" if style == "steps" else None, "label": label}
-        axes.fill_between(times, joined[1], joined[2], color=_FILL, alpha=0.2, lw=0, **band)
+    line, lower, upper = (
+        np.where(filled, x, np.where(beside, readings, np.nan)) for x in series[1:]
+    )
+    steps = isinstance(kind, State)
+    style: dict[str, Any] = {"marker": ".", "markersize": 4 if len(times) < 150 else 0}
+    style["drawstyle"] = "steps-mid" if steps else "default"
+    axes.plot(times, readings, color=_READING, lw=0.9, label="readings", zorder=3, **style)
+    axes.plot(times, line, color=_FILL, lw=1.1, label="fills", **style)
+    band: dict[str, Any] = {"step": "mid" if steps else None, "label": f"{level:.0%} interval"}
+    axes.fill_between(times, lower, upper, color=_FILL, alpha=0.2, lw=0, **band)

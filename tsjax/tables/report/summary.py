@@ -1,6 +1,7 @@
 """An outcome in words, for the terminal and for the report."""
 
 import collections
+import re
 
 import numpy as np
 
@@ -32,7 +33,7 @@ def time_notes(outcome: Outcome) -> list[str]:
     notes = [f"{len(tracks):,} series, told apart by {' + '.join(axis.ids)}."] if ids else []
     if clock.unit == "row" or (not plan.saved and all(len(track.rows) == 1 for track in tracks)):
         return [*notes, "No time column is used: rows are taken as evenly spaced."]
-    step = span(plan, 1) if axis.tick else f"{axis.pace.step:.4g}"
+    step = re.sub(r"^1 (?=\D+$)", "", span(plan, 1)) if axis.tick else f"{axis.pace.step:.4g}"
     pace = "every" if all(track.regular for track in tracks) else "irregular, usually every"
     notes.insert(0, f"Time: {' + '.join(axis.time)}, {pace} {step}.")
     if absent := int(plan.absent.sum()):

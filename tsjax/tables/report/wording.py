@@ -33,6 +33,11 @@ def figure(value: float, digits: int = 3) -> str:
     return "-" if math.isnan(value) else f"{float(f'{value:.{digits}g}'):,.12g}"
 
 
+def amount(value: float) -> str:
+    """A total, to the last whole unit."""
+    return f"{value:,.0f}" if 1e5 <= abs(value) < 1e15 else figure(value, 6)
+
+
 def percent(share: float) -> str:
     if math.isnan(share):
         return "-"

@@ -166,7 +166,7 @@ def _date_clock(reading: Reading, monthly: bool | None) -> Clock:
 
 
 def _month_of(wall: np.ndarray) -> np.ndarray:
-    return dates.moments(wall).to_numpy().astype("datetime64[M]").astype(np.int64)
+    return as_times(wall, "microsecond").astype("datetime64[M]").astype(np.int64)
 
 
 def _month_counter(wall: np.ndarray) -> Callable[[np.ndarray], np.ndarray] | None:

@@ -1,14 +1,19 @@
 """Dates and times of day as files spell them. Times are float64 microseconds, NaN if absent."""
 
+from __future__ import annotations
+
+import datetime
 import re
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from tsjax.tables.numbers import is_gap
 from tsjax.tables.table import factorize, spread_sample
+
+if TYPE_CHECKING:  # pandas is slow to load, and plain text does without it.
+    import pandas as pd
 
 SECOND = 1e6
 HOUR = 3600 * SECOND
@@ -47,6 +52,8 @@ def microseconds(moments: pd.Index) -> np.ndarray:
 
 
 def moments(wall: np.ndarray) -> pd.DatetimeIndex:
+    import pandas as pd
+
     return pd.DatetimeIndex(np.round(wall).astype(np.int64).view("datetime64[us]"))
 
 
@@ -106,15 +113,27 @@ def _date_of(text: str) -> str:
     return text[: match.start()] if (match := _BEFORE_CLOCK.search(text)) else text
 
 
-def _parse(texts: Sequence[str], format: str) -> np.ndarray:
+def parse(texts: Sequence[str], format: str) -> np.ndarray:
     texts = [text if text.isprintable() else "" for text in texts]
     if "Q%q" in format:  # strptime knows no quarters, and a week only with one of its days.
         texts = [re.sub("Q([1-4])", lambda q: f"Q{3 * int(q[1]) - 2}", text) for text in texts]
         format = format.replace("%q", "%m")
     elif format.endswith("%V"):
         texts, format = [f"{text} 1" for text in texts], f"{format} %u"
+    if len(texts) < 5000 and not re.search("%[fzZ]", format):
+        return np.array([_parse_one(text, format) for text in texts], float)
+    import pandas as pd
+
     parsed = pd.to_datetime(np.array(texts, object), format=format, errors="coerce", utc=True)
     return microseconds(parsed)
+
+
+def _parse_one(text: str, format: str) -> float:
+    try:
+        since = datetime.datetime.strptime(text, format) - datetime.datetime(1970, 1, 1)
+    except (ValueError, re.error):
+        return np.nan
+    return since / datetime.timedelta(microseconds=1)
 
 
 def date_formats(cells: np.ndarray, given: str | None = None) -> list[str]:
@@ -125,7 +144,7 @@ def date_formats(cells: np.ndarray, given: str | None = None) -> list[str]:
 
     def reads(format: str) -> bool:
         sample = whole if _WITH_CLOCK.search(format) else [_date_of(text) for text in whole]
-        return bool(np.isfinite(_parse(sample, format)).sum() > len(sample) / 2)
+        return bool(np.isfinite(parse(sample, format)).sum() > len(sample) / 2)
 
     if not given:
         marks = set("".join(whole))
@@ -152,6 +171,6 @@ def read_dates(cells: Sequence[str], formats: Sequence[str]) -> list[Part]:
         wall = days[codes] + np.nan_to_num(clock.wall)  # Spreadsheets leave out 00:00.
         return Part(wall, spell, clock.offset, clock.unread if unread is None else unread, format)
 
-    parsed = {format: _parse(distinct, format) for format in formats}
+    parsed = {format: parse(distinct, format) for format in formats}
     fewest = min(np.isnan(days).sum() for days in parsed.values())
     return [reading(f, days) for f, days in parsed.items() if np.isnan(days).sum() == fewest]

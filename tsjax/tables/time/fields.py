@@ -1,12 +1,17 @@
 """Which columns of a table tell the time, and what each of them says."""
 
+from __future__ import annotations
+
 import calendar
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 
 from tsjax.tables.table import Column, Table, name_words, spread_sample
+
+if TYPE_CHECKING:  # pandas is slow to load, and plain text does without it.
+    import pandas as pd
 from tsjax.tables.time import dates
 from tsjax.tables.time.dates import DAY, HOUR, SECOND, Part
 
@@ -83,18 +88,23 @@ def _variety(column: Column) -> int:
 
 
 def _read_dates(column: Column, date_format: str | None) -> list[Part]:
-    cells = column.cells
-    if isinstance(cells, pd.PeriodIndex):
-        wall = dates.microseconds(cells.to_timestamp())
-        return [Part(wall, lambda times, _: times.to_period(cells.freq))]
-    if isinstance(cells, pd.TimedeltaIndex):
-        return [Part(dates.microseconds(cells), lambda times, _: times - pd.Timestamp(0))]
-    if isinstance(cells, pd.DatetimeIndex):
-        return [_from_datetimes(cells)]
     if column.numbers is not None:
         return _from_digits(column.numbers, bool(set(name_words(column.name)) & {"date", "month"}))
-    formats = dates.date_formats(cells, date_format) if column.is_text else []
-    return dates.read_dates(cells, formats) if formats else []
+    if not column.is_text:
+        return [_from_index(column.cells)]
+    formats = dates.date_formats(column.cells, date_format)
+    return dates.read_dates(column.cells, formats) if formats else []
+
+
+def _from_index(cells: pd.Index) -> Part:
+    import pandas as pd
+
+    if isinstance(cells, pd.PeriodIndex):
+        wall = dates.microseconds(cells.to_timestamp())
+        return Part(wall, lambda times, _: times.to_period(cells.freq))
+    if isinstance(cells, pd.TimedeltaIndex):
+        return Part(dates.microseconds(cells), lambda times, _: times - pd.Timestamp(0))
+    return _from_datetimes(cells)
 
 
 def _from_datetimes(cells: pd.DatetimeIndex) -> Part:
@@ -123,8 +133,7 @@ def _from_digits(numbers: np.ndarray, named: bool) -> list[Part]:
     if not format or not "1800" < typical < "2200" or (len(typical) == 6 and not named):
         return []
     distinct, codes = np.unique(numbers, return_inverse=True)
-    parsed = pd.to_datetime([f"{n:.0f}" for n in distinct], format=format, errors="coerce")
-    wall = dates.microseconds(parsed)[codes]
+    wall = dates.parse([f"{n:.0f}" for n in distinct], format)[codes]
     unread = np.flatnonzero(known & np.isnan(wall))
     if len(unread) > known.sum() * (0.2 if named else 0.01):
         return []
@@ -193,6 +202,8 @@ def _from_day_of_year(fields: dict[str, tuple[int, np.ndarray]]) -> Reading:
 
 
 def _from_fields(fields: dict[str, tuple[int, np.ndarray]], table: Table) -> Reading:
+    import pandas as pd
+
     used = [name for name in ("year", "month", "day") if name in fields]
     frame = pd.DataFrame({"day": 1} | {name: fields[name][1] for name in used})
     frame["year"] += 2000 * (frame["year"].median() < 100)

@@ -23,7 +23,7 @@ def read_table(
     declared = marker_words(settings.missing)
     texts = [_bare(cells) for cells in sheet.cells]
     samples = [_sample(cells) for cells in texts]
-    file_votes = 0 if decimal else sum(map(numbers.decimal_votes, samples))
+    file_votes = 0 if decimal else sum(map(numbers.decimal_votes, spread_sample(samples, 300)))
     columns, marks = [], []
     for name, cells, sample in zip(sheet.names(), texts, samples, strict=True):
         mark = decimal or numbers.find_decimal(sample, file_votes, sheet.separator)
