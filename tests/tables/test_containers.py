@@ -2,6 +2,8 @@
 
 import datetime
 import decimal
+import re
+import sys
 import zipfile
 from pathlib import Path
 
@@ -245,6 +247,21 @@ def test_a_workbook_changes_in_its_gaps_only(capsys):
     assert [cell.value for cell in sheet["E"][2:6]] == ["kwh_filled", 0, 1, 0]
 
 
+def test_only_formulas_that_depend_on_a_fill_lose_their_stored_results():
+    book = openpyxl.Workbook()
+    for row in (["t", "x", "twice"], [1, 1, "=2*B2"], [2, None, "=2*B3"], [3, 3, "=2*B4"]):
+        book.active.append(row)
+    book.create_sheet("Sums").append(["=B1+1", "=SUM(Sheet!C:C)", "=SUM(Sheet!A2:A4)"])
+    book.save("bare.xlsx")
+    with zipfile.ZipFile("bare.xlsx") as bare, zipfile.ZipFile("in.xlsx", "w") as stored:
+        for name in bare.namelist():
+            stored.writestr(name, re.sub(rb"</f><v(></v| ?/)>", b"</f><v>7</v>", bare.read(name)))
+    main(["fill", "in.xlsx", "--in-place", "--columns=x"])
+    first, sums = openpyxl.load_workbook("in.xlsx", data_only=True)
+    assert [cell.value for cell in first["C"][1:]] == [7, None, 7]
+    assert [cell.value for cell in sums[1]] == [None, None, 7]
+
+
 @pytest.mark.usefixtures("workbook")
 def test_what_would_damage_a_workbook_is_refused():
     with pytest.raises(SystemExit, match="break a workbook's references"):
@@ -285,8 +302,6 @@ def test_text_that_goes_into_a_workbook_is_no_formula():
 
 
 def test_a_missing_extra_is_named(monkeypatch):
-    import sys
-
     Path("in.csv").write_text("x\n1\n\n3\n")
     monkeypatch.setitem(sys.modules, "openpyxl", None)
     with pytest.raises(SystemExit, match=r'pip install "\.\[excel\]"'):

@@ -21,6 +21,7 @@ HEADERS = [
     "store," + ",".join(f"2024-01-0{day}" for day in range(1, 6)),
     "store,1/29/24,1/30/24,1/31/24,2/1/24,2/2/24",
     "store,2023Q3,2023Q4,2024Q1,2024Q2,2024Q3",
+    "store,45292,45293,45294,45295,45296",
     "store,Jan,Feb,Mar,Apr,May",
 ]
 SAVED = {
@@ -45,6 +46,11 @@ def test_a_world_bank_download(fills):
         '"Aland","ALA","GDP","10",«""→"11"»,"12","15",\n'
         '"Bor, Rep.","BOR","GDP","500","510",«".."→"520"»,"550",\n'
     )
+
+
+def test_labels_may_come_last_or_not_at_all(fills):
+    fills("2015,2017,2016,place\n1,3,«→2»,a\n50,70,60,b\n")
+    fills("2015,2016,2017,2018\n1,«→2»,3,4\n50,60,70,80\n")
 
 
 def test_across_can_be_stated_or_denied(fills):

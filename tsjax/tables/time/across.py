@@ -14,6 +14,7 @@ from tsjax.tables.time.clock import find_clock
 from tsjax.tables.time.fields import CALENDAR_WORDS
 
 _YEAR = re.compile(r"(?:[XYF]|YR)?((?:1[5-9]|2[01])\d\d)(?:\.0| \[YR\d{4}\])?")
+_SERIAL_DAY = re.compile(r"[345]\d{4}")  # A spreadsheet's date that has lost its format.
 _MONTHS = [*map(str.lower, calendar.month_abbr[1:]), *map(str.lower, calendar.month_name[1:])]
 
 
@@ -32,14 +33,20 @@ class Across(NamedTuple):
         return long._replace(values={index: by_column[index] for index in self.wanted}, new=new)
 
 
+def is_even(times: Sequence[float | str]) -> bool:
+    """Whether there are enough numbers, in even enough steps, to be days or years."""
+    steps = np.diff([time for time in times if not isinstance(time, str)])
+    return len(steps) >= 3 and (set(steps) in ({1}, {-1}, {7}) or set(steps) <= {28, 29, 30, 31})
+
+
 def header_times(names: Sequence[str], date_format: str | None = None) -> dict[int, float | str]:
     """The headers that are years or months, as numbers, or else those that are dates."""
     years = {i: float(match[1]) for i, name in enumerate(names) if (match := _YEAR.fullmatch(name))}
     lowered = enumerate(map(str.lower, names))
     months = {i: _MONTHS.index(name) % 12 + 1.0 for i, name in lowered if name in _MONTHS}
-    for found in (years, months):
-        steps = np.diff([*found.values()])
-        if len(found) >= 3 and ((steps > 0).all() or (steps < 0).all()):
+    days = {i: float(name) for i, name in enumerate(names) if _SERIAL_DAY.fullmatch(name)}
+    for found in (years, months, days if is_even([*days.values()]) else {}):
+        if 3 <= len(found) == len(set(found.values())):
             return dict(found)
     numbered = {i: name for i, name in enumerate(names) if re.search(r"\d\d", name)}
     cells = np.array([*numbered.values()], object)

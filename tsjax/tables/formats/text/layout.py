@@ -7,7 +7,7 @@ import re
 
 from tsjax.tables.formats.text import spaces
 from tsjax.tables.numbers import is_gap, read_number
-from tsjax.tables.time.across import header_times
+from tsjax.tables.time.across import header_times, is_even
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
 _NUMBER_OR_TIME = re.compile(
@@ -213,5 +213,6 @@ def _row_of_times(rows: list[list[str]]) -> int | None:
     times = header_times(first)
     if len(times) < max(3, len(first) / 3) or len(header_times(second)) >= len(times) / 2:
         return None
-    labelled = not _is_datum(first[0])  # Otherwise the years may just be readings.
+    # Otherwise the years may just be readings.
+    labelled = not all(map(_is_datum, first)) or is_even([*times.values()])
     return full[0] if labelled or isinstance(times[min(times)], str) else None

@@ -1,8 +1,4 @@
-"""Excel workbooks.
-
-openpyxl reads one, but would drop its charts, pictures and computed values on saving. So the
-fills go straight into the XML of their sheet, and the workbook's other parts are copied.
-"""
+"""One sheet of a workbook as a table, and the workbook written back around its fills."""
 
 import csv
 import datetime
@@ -10,12 +6,14 @@ import io
 import posixpath
 import warnings
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from tsjax.tables.formats.added import FLAG, added_columns
+from tsjax.tables.formats.excel.cells import drop_results, numbered, put_cells
+from tsjax.tables.formats.excel.formulas import stale_formulas
 from tsjax.tables.formats.extras import need
 from tsjax.tables.formats.text.sheet import parse_sheet
 from tsjax.tables.formats.text.writing import Text
@@ -32,18 +30,18 @@ class Workbook:
     """One sheet of a workbook, read as the CSV text that its cells would make."""
 
     def __init__(self, data: bytes, settings: Settings, sheet: str | None, header: int | None):
-        openpyxl, self.data = need("openpyxl", "excel"), data
+        self.data = data
         need("lxml.etree", "excel")
         try:
             if sum(part.file_size for part in self._zip().infolist()) > _MOST_BYTES:
                 raise ValueError("The workbook is over the limit of 1 GB, unpacked. Split it.")
             with warnings.catch_warnings(action="ignore"):  # Of parts that it would not keep.
-                book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
+                book = self._load(values=True)
                 chosen = _chosen(book, sheet)
                 chosen.reset_dimensions()  # Some programs state them wrongly.
                 rows = list(chosen.iter_rows(values_only=True))
             self.name, several = chosen.title, len(book.worksheets) > 1
-            self.part, self.book_part = self._parts()
+            self.part, self.book_part = self._parts(self.name)
         except (zipfile.BadZipFile, KeyError, OSError, SyntaxError):
             raise ValueError(
                 "The input is a zip file, but not a whole Excel workbook. Save it as .xlsx, or "
@@ -65,6 +63,11 @@ class Workbook:
         self.table = self.text.table._replace(where=lambda row: f"row {self.rows[row]}", note=note)
         self._keep_formulas()
 
+    def _load(self, *, values: bool) -> Any:
+        """With the stored `values` of its formulas, or else with the formulas."""
+        load = need("openpyxl", "excel").load_workbook
+        return load(io.BytesIO(self.data), read_only=True, data_only=values, keep_links=False)
+
     def _zip(self) -> zipfile.ZipFile:
         return zipfile.ZipFile(io.BytesIO(self.data))
 
@@ -73,8 +76,8 @@ class Workbook:
 
         return etree.fromstring(self._zip().read(part), etree.XMLParser(resolve_entities=False))
 
-    def _parts(self) -> tuple[str, str]:
-        """The names, in the zip file, of the sheet and of the workbook."""
+    def _parts(self, title: str) -> tuple[str, str]:
+        """The names, in the zip file, of a sheet and of the workbook."""
 
         def linked(source: str, matches: Any) -> str:
             folder, name = posixpath.split(source)
@@ -83,7 +86,7 @@ class Workbook:
             return posixpath.normpath(posixpath.join("/", folder, target)).lstrip("/")
 
         book = linked("", lambda link: link.get("Type").endswith("/officeDocument"))
-        sheet = next(s for s in self._xml(book).iter("{*}sheet") if s.get("name") == self.name)
+        sheet = next(s for s in self._xml(book).iter("{*}sheet") if s.get("name") == title)
         key = next(value for name, value in sheet.items() if name.endswith("}id"))
         return linked(book, lambda link: link.get("Id") == key), book
 
@@ -97,9 +100,9 @@ class Workbook:
         for left, top, right, bottom in map(range_boundaries, areas):
             for column in range(left, right + 1):
                 kept.setdefault(column - 1, []).extend(range(top, bottom + 1))
-        for number, row in _numbered(root.iter("{*}row")):
+        for number, row in numbered(root.iter("{*}row")):
             if row.find("{*}c/{*}f") is not None:
-                for column, cell in _numbered(row.iter("{*}c")):
+                for column, cell in numbered(row.iter("{*}c")):
                     if cell.find("{*}f") is not None:
                         kept.setdefault(column - 1, []).append(number)
         for index in kept.keys() & range(len(self.table.columns)):
@@ -131,17 +134,21 @@ class Workbook:
                 put(column, np.arange(len(self.rows)), edits.flags(index).astype(int).tolist())
             else:
                 put(column, edits.rows(index), extras[suffix].cells(index).tolist())
-        return self._rewritten(cells) if cells else self.data
+        with warnings.catch_warnings(action="ignore"):
+            return self._rewritten(cells) if cells else self.data
 
     def _rewritten(self, cells: dict[int, dict[int, Any]]) -> bytes:
         from lxml import etree
 
-        sheet, book = self._xml(self.part), self._xml(self.book_part)
-        _put_cells(sheet, cells)
-        for calculation in book.iter("{*}calcPr"):  # Formulas may depend on the fills.
+        changed = {part: self._xml(part) for part in (self.part, self.book_part)}
+        put_cells(changed[self.part], cells)
+        places = [(row, column) for row, own in cells.items() for column in own]
+        for title, stale in stale_formulas(self._load(values=False), self.name, places).items():
+            part, _ = self._parts(title)
+            drop_results(changed.setdefault(part, self._xml(part)), stale)
+        for calculation in changed[self.book_part].iter("{*}calcPr"):
             calculation.set("fullCalcOnLoad", "1")
         options = {"xml_declaration": True, "encoding": "UTF-8", "standalone": True}
-        changed = {self.part: sheet, self.book_part: book}
         stream, old = io.BytesIO(), self._zip()
         with zipfile.ZipFile(stream, "w") as new:
             for part in old.infolist():
@@ -171,57 +178,3 @@ def _text(value: Any, daily: bool) -> str:
     if isinstance(value, datetime.datetime) and daily:
         return str(value.date())
     return "" if value is None else str(value).upper() if isinstance(value, bool) else str(value)
-
-
-def _numbered(elements: Any) -> Iterator[tuple[int, Any]]:
-    """Rows or cells with their numbers, which the XML may leave to be counted."""
-    from openpyxl.utils.cell import column_index_from_string
-
-    number = 0
-    for element in elements:
-        place = element.get("r") or str(number + 1)
-        number = (
-            int(place) if place.isdigit() else column_index_from_string(place.rstrip("0123456789"))
-        )
-        yield number, element
-
-
-def _put_cells(sheet: Any, cells: dict[int, dict[int, Any]]) -> None:
-    """A new cell takes the format of the nearest one above it."""
-    from lxml import etree
-    from openpyxl.utils.cell import get_column_letter
-
-    data = sheet.find("{*}sheetData")
-    space = data.tag.removesuffix("sheetData")
-    rows = dict(_numbered(data.iterchildren("{*}row")))
-    rows |= {number: etree.Element(f"{space}row") for number in cells.keys() - rows.keys()}
-    styles: dict[int, str | None] = {}
-    for number, row in sorted(rows.items()):
-        own = dict(_numbered(row.iterchildren("{*}c")))
-        for column, value in cells.get(number, {}).items():
-            style = own[column].get("s") if column in own else styles.get(column)
-            own[column] = etree.Element(f"{space}c", {"s": style} if style else {})
-            _set_value(own[column], value, space)
-        if number in cells:
-            row.attrib.pop("spans", None)
-            for column, cell in own.items():
-                cell.set("r", f"{get_column_letter(column)}{number}")
-            row[:] = [*(own[column] for column in sorted(own)), *row.iterchildren("{*}extLst")]
-        row.set("r", str(number))
-        styles |= {column: cell.get("s") for column, cell in own.items()}
-    data[:] = [rows[number] for number in sorted(rows)]
-    for extent in sheet.iter("{*}dimension"):
-        extent.set("ref", f"A1:{get_column_letter(max(styles))}{max(rows)}")
-
-
-def _set_value(cell: Any, value: Any, space: str) -> None:
-    from lxml import etree
-
-    if value in ("TRUE", "FALSE"):
-        cell.set("t", "b")
-        etree.SubElement(cell, f"{space}v").text = str(int(value == "TRUE"))
-    elif isinstance(value, str):
-        cell.set("t", "inlineStr")
-        etree.SubElement(etree.SubElement(cell, f"{space}is"), f"{space}t").text = value
-    else:
-        etree.SubElement(cell, f"{space}v").text = repr(value).removesuffix(".0")
