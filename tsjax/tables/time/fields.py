@@ -198,7 +198,7 @@ def _from_day_of_year(fields: dict[str, tuple[int, np.ndarray]]) -> Reading:
     # A logger writes the year's last midnight as the day after its last.
     unread = np.flatnonzero((days < 0) | (days > 367))
     year = _field_part("year", wall)._replace(unread=unread[0] if len(unread) else None)
-    return {year_column: year, day_column: _field_part("dayofyear", np.zeros(len(wall)))}
+    return {year_column: year, day_column: _field_part("day_of_year", np.zeros(len(wall)))}
 
 
 def _from_fields(fields: dict[str, tuple[int, np.ndarray]], table: Table) -> Reading:

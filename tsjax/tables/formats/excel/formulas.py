@@ -31,7 +31,7 @@ def stale_formulas(book: Any, sheet: str, changed: Iterable[Cell]) -> dict[str, 
     stale: dict[str, set[Cell]] = collections.defaultdict(set)
     waiting, count = list(_formulas(book)), -1
     while len(waiting) != count:  # One that is stale makes those that use it stale.
-        count, fresh = len(waiting), []
+        count, fresh = len(waiting), waiting[:0]
         for title, cell, areas in waiting:
             if areas is None or any(map(is_changed, areas)):
                 stale[title].add(cell)

@@ -151,10 +151,10 @@ class Workbook:
         options = {"xml_declaration": True, "encoding": "UTF-8", "standalone": True}
         stream, old = io.BytesIO(), self._zip()
         with zipfile.ZipFile(stream, "w") as new:
-            for part in old.infolist():
-                root = changed.get(part.filename)
+            for entry in old.infolist():
+                root = changed.get(entry.filename)
                 new.writestr(
-                    part, old.read(part) if root is None else etree.tostring(root, **options)
+                    entry, old.read(entry) if root is None else etree.tostring(root, **options)
                 )
         return stream.getvalue()
 
