@@ -15,7 +15,7 @@ KINDS: dict[str, type[Number]] = {
 
 def find_kind(readings: Readings, stated: str | None = None) -> Number:
     if not len(readings.seen):
-        return Number.of(readings)
+        return State() if stated == "state" or readings.binary else Number.of(readings)
     if stated:
         return KINDS[stated].of(readings)
     return next(kind for kind in KINDS.values() if kind.suits(readings)).of(readings)
