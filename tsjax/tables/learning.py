@@ -176,7 +176,9 @@ def complete(
     mark = " (another)" if model is plan.saved and not plan.follows(model) else ""
     pieces = [_recordings(one, model, one.series.name + mark) for one in encoded]
     beliefs = []
-    if model.imputer and (recordings := [piece for own in pieces for piece in own]):
+    # An imputer that cannot fill from the past alone leaves each gap its last reading.
+    able = not plan.settings.past_only or "past_only" in _imputer().infer.__kwdefaults__
+    if able and model.imputer and (recordings := [piece for own in pieces for piece in own]):
         with computing():
             beliefs = _imputer().infer(
                 model.imputer, recordings, progress=progress, **_ONWARD(plan)
@@ -195,8 +197,6 @@ def complete(
 
 
 def _ONWARD(plan: Plan) -> dict:
-    if plan.settings.past_only and "past_only" not in (_imputer().infer.__kwdefaults__ or {}):
-        raise ValueError("This imputer cannot yet fill from the past alone.")
     return {"past_only": True} if plan.settings.past_only else {}
 
 
