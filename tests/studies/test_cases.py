@@ -83,3 +83,16 @@ def test_shifted_series_keep_the_training_split():
     assert cases["higher"].truth.mean() == pytest.approx(10)
     assert [cases[name].truth.std() for name in ("larger", "smaller")] == pytest.approx([10, 0.1])
     assert [cases[name].hidden.shape[-1] for name in ("shorter", "longer")] == [32, 70]
+
+
+def test_a_field_file_is_read_however_its_dates_are_spelled_unless_in_doubt(tmp_path):
+    def read(*days):
+        rows = "".join(f"A;{day};1,5;fine;\n" for day in days)
+        (tmp_path / "a.csv").write_text(f"Site;Day;Flow;Note;\n{rows}")
+        return tables.read_dated(tmp_path / "a.csv")
+
+    table = read("2024-02-12", "2024-02-13")
+    assert table.index.names == ["site", "day"] and table.to_numpy().tolist() == [[1.5], [1.5]]
+    pd.testing.assert_frame_equal(read("12.02.2024", "13.02.2024"), table)
+    with pytest.raises(ValueError, match="day or the month first"):
+        read("11/02/2024", "12/02/2024")

@@ -1,5 +1,7 @@
 """Tables: one file with gaps is all that an imputer gets."""
 
+import contextlib
+import itertools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -10,9 +12,11 @@ from tsjax.imputers.autoencoder import look_up
 from tsjax.studies.evaluation import Case
 from tsjax.studies.peers.interpolators import series_rows
 from tsjax.tables.reading import read_frame, read_series
+from tsjax.tables.time.dates import date_formats
 
 FIELD_PATTERNS = ("runs", "outages")
 _FIELD_ROWS = 12_000
+_CLOCKS = ("", " %H:%M", " %H:%M:%S")
 
 
 def hidden_runs(shape: tuple[int, int], longest: int, seed: int) -> np.ndarray:
@@ -43,18 +47,34 @@ def recordings(paths: Sequence[str | Path], seeds: Sequence[int]) -> Iterator[Ca
             yield Case(labels, None, table, hidden, seed)
 
 
+def _readings(cells: pd.Series) -> list[pd.Series]:
+    """Each distinct way to read all the cells as dates."""
+    with contextlib.suppress(ValueError):
+        return [pd.to_datetime(cells, format="ISO8601")]
+    readings: list[pd.Series] = []
+    for day, clock in itertools.product(date_formats(cells.to_numpy(object)), _CLOCKS):
+        dates = pd.to_datetime(cells, format=day + clock, errors="coerce")
+        if dates.notna().all() and not any(map(dates.equals, readings)):
+            readings.append(dates)
+    return readings
+
+
 def read_dated(path: str | Path) -> pd.DataFrame:
-    """A file's numbers. Its last column of text is the time, and any before that are ids."""
-    table = read_frame(path)
-    keys = list(table.select_dtypes(exclude="number"))
-    try:
-        table[keys[-1]] = pd.to_datetime(table[keys[-1]], format="ISO8601")
-    except (IndexError, ValueError):
+    """A file's numbers, indexed by the columns of text before them: any ids, and then the time."""
+    table = read_frame(path).replace([np.inf, -np.inf, ""], np.nan).dropna(axis=1, how="all")
+    numbers = list(table.select_dtypes("number"))
+    keys = list(itertools.takewhile(lambda name: name not in numbers, table))
+    table = table.dropna(subset=keys[-1:])
+    readings = _readings(table[keys[-1]]) if keys and numbers else []
+    if len(readings) != 1:
+        fault = (
+            "may have the day or the month first" if readings else "has no dates before its numbers"
+        )
         raise ValueError(
-            f"{path} needs any ids, then dates like 2024-01-31 or 2024-01-31 13:00, then numbers. "
-            "Write it so, or use --test=recordings, which reads any table."
-        ) from None
-    return table.set_index(keys)
+            f"{path} {fault}. Give it any ids, then dates like 2024-01-31 13:00, then numbers, "
+            "or use --test=recordings."
+        )
+    return table.assign(**{keys[-1]: readings[0]}).set_index(keys)[numbers]
 
 
 def field(

@@ -28,7 +28,7 @@ class Panel(NamedTuple):
         times = table.index.get_level_values(-1)
         if not isinstance(times, pd.DatetimeIndex):
             return cls(values, rows, [], [])
-        step = pd.Series(times[rows[0][rows[0] >= 0]]).diff().median()
+        step = pd.Series(times[rows[0][rows[0] >= 0]]).diff().abs().median()
         cycles = [round(span / step) for span in _CALENDAR if span / step >= 2]
         fields = times.hour + times.minute / 60, times.day_of_week, times.day_of_year
         return cls(values, rows, cycles[:2], [np.asarray(field, float)[rows] for field in fields])
