@@ -8,7 +8,7 @@ from scipy import interpolate
 
 from tsjax.imputers import baselines
 from tsjax.studies.method import Method
-from tsjax.studies.peers import chronos, interpolators, learners, saits, seasonal, trees
+from tsjax.studies.peers import chronos, interpolators, learners, networks, seasonal, trees
 
 _once = functools.partial(Method, refits=False)
 _on_series = functools.partial(_once, takes=("series",))
@@ -28,8 +28,8 @@ PEERS = (
     _on_series("gp", learners.gaussian_process),
     _on_series("knn", learners.knn),
     _on_series("iterative", learners.iterative),
-    _on_series("saits", saits.small),
-    _on_series("saits_tuned", saits.tuned),
+    _on_series("saits", networks.saits),
+    _on_series("helix", networks.helix),
     _on_tables("seasonal", seasonal.fill),
     _on_tables("trees", trees.fill),
     _on_tables("chronos2", lambda table, seed: chronos.fill(table)),
