@@ -5,6 +5,8 @@ from tsjax.datasets import read_archive
 from tsjax.datasets.archive import parse_archive
 
 EXPECTED = [[1.5, 2, np.nan], [4, 5, 6]]
+VALUES = "@attribute a numeric\n@attribute b REAL\n@attribute c integer\n"
+_ = np.nan
 
 
 @pytest.mark.parametrize(
@@ -18,7 +20,14 @@ EXPECTED = [[1.5, 2, np.nan], [4, 5, 6]]
         "1;1,5;2;\n-1;4;5;6\n;;;\n",
         "# about\n@problemName X\n@classLabel true 1 -1\n@data\n1.5,2,?:1\n4,5,6:-1\n",
         "@equalLength false\n@classLabel true 1 -1\n@data\n1.5,2:1\n4,5,6:-1\n",
-        "% about\n@RELATION x\n@attribute a numeric\n@DATA\n1.5,2,?,1\n4,5,6,'-1'\n",
+        f"% about\n@RELATION x\n{VALUES}@ATTRIBUTE y{{1,-1}}\n@DATA\n1.5,2,?,1\n4,5,6,'-1'\n",
+        f"@relation x\n@attribute 'the kind' {{1,-1}}\n{VALUES}@data\n1,1.5,2,?\n-1, 4, 5, 6\n",
+        f"@relation x\n@attribute id string\n@attribute Class numeric\n{VALUES}@data\n"
+        "'a,b',1,1.5,2,?\nc,-1,4,5,6\n",
+        f"@relation x\n@attribute y {{1,-1}}\n@attribute bag relational\n{VALUES}@end bag\n@data\n"
+        '1,"1.5,2,?"\n-1,"4,5,6"\n',
+        "@timeStamps true\n@classLabel true 1 -1\n@data\n"
+        "(.2,2),(.1,1.5):1\n(.1,4),(.2,5),(.3,6):-1",
     ],
 )
 def test_every_form_gives_the_same_series(text):
@@ -31,6 +40,29 @@ def test_colons_inside_timestamps_do_not_split_channels():
     text = "@timeStamps true\n@classLabel true a\n@data\n"
     text += "(2007-01-01 00:00:00,1),(2007-01-01 00:01:00,2):a"
     assert parse_archive(text.encode(), "sample").series.tolist() == [[1, 2]]
+
+
+@pytest.mark.parametrize(
+    ("lines", "expected"),
+    [
+        ("(0,1),(1,2),(7,3):(1,5),(7,6):1", [[[1, 2, _, _, _, _, _, 3], [_, 5, _, _, _, _, _, 6]]]),
+        ("(0,1),(1,2),(2,3):1\n(1,5),(2,6):1", [[1, 2, 3], [_, 5, 6]]),
+        ("(2020-01-31,1),(2020-02-29,2),(2020-04-30,3):1", [[1, 2, _, 3]]),
+        (
+            "(2020-01-01 10:00,1),(2020-01-01 12:00,2):1\n"
+            "(2021-05-01 00:30,3),(2021-05-01 01:30,4):1",
+            [[1, _, 2], [3, 4, _]],
+        ),
+    ],
+)
+def test_values_stand_at_their_stamps(lines, expected):
+    text = f"@timeStamps true\n@equalLength true\n@classLabel true 1\n@data\n{lines}"
+    np.testing.assert_array_equal(parse_archive(text.encode(), "sample").series, expected)
+
+
+def test_an_arff_file_with_no_class_keeps_its_last_value():
+    series, labels = parse_archive(f"@relation x\n{VALUES}@data\n1,2,3".encode(), "sample")
+    assert (series.tolist(), labels) == ([[1, 2, 3]], None)
 
 
 def test_a_file_without_labels_keeps_its_last_channel():
@@ -46,6 +78,11 @@ def test_a_file_without_labels_keeps_its_last_channel():
         ("@classLabel true a\n@data\n1,2:a\n1,", "line 4 is shorter"),
         ("1\t1\tx\n", "line 1.*'x'"),
         ("1\t1\tinf\n", "line 1.*infinite"),
+        (f"@relation x\n{VALUES}@data\n1,2", "line 6.*2 fields.*names 3"),
+        ("@data\n(0,1),(0,2)", "two values at one stamp"),
+        ("@data\n(0,1),(0.000001,2),(9,3)", "no regular grid"),
+        ("@data\n(1/2/20,1),(2/2/20,2)", "neither a number nor a date"),
+        ("@data\n(0,1),2,(2,3)", "line 2.*lacks a stamp"),
         ("", "holds no series"),
     ],
 )

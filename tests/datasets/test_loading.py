@@ -1,6 +1,7 @@
 import hashlib
 import http.server
 import io
+import json
 import threading
 import zipfile
 
@@ -27,11 +28,13 @@ def cache(tmp_path, monkeypatch):
 
 @pytest.fixture
 def server(monkeypatch):
-    """Two loopback addresses in place of the real ones. Put bytes in `pages` to serve them."""
+    """Loopback addresses in place of the real ones. `pages` holds bytes, or None to hang up."""
 
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
             site.asked.append(self.path)
+            if site.pages.get(self.path, b"") is None:
+                return
             self.send_response(200 if self.path in site.pages else 404)
             self.end_headers()
             self.wfile.write(site.pages.get(self.path, b""))
@@ -41,8 +44,9 @@ def server(monkeypatch):
 
     with http.server.HTTPServer(("127.0.0.1", 0), Handler) as site:
         site.pages, site.asked = {}, []
-        root = f"http://127.0.0.1:{site.server_port}"
+        site.root = root = f"http://127.0.0.1:{site.server_port}"
         monkeypatch.setattr(download, "ADDRESSES", [f"{root}/{n}/{{name}}.zip" for n in (1, 2)])
+        monkeypatch.setattr(download, "ZENODO", f"{root}/records/{{record}}")
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         monkeypatch.setenv("TSJAX_OFFLINE", "0")
         threading.Thread(target=site.serve_forever, args=(0.01,), daemon=True).start()
@@ -92,7 +96,7 @@ def test_a_failed_download_gives_one_message_and_caches_nothing(server, cache, p
         server.pages["/1/Toy.zip"] = page
     with pytest.raises(ValueError, match=r"No set named Toy.*404.*--data_dir"):
         select(["Toy"])
-    assert not list(cache.iterdir())
+    assert not cache.exists()
 
 
 def test_offline_mode_asks_no_server(server, monkeypatch):
@@ -103,10 +107,42 @@ def test_offline_mode_asks_no_server(server, monkeypatch):
 
 
 def test_with_no_data_and_no_name_generated_series_stand_in(server, capsys):
+    server.pages = dict.fromkeys(["/1/ECG200.zip", "/2/ECG200.zip", "/records/11186675"])
     (dataset,) = select()
     assert dataset.generated and dataset.name == "Generated"
     assert "GENERATED" in capsys.readouterr().err
-    assert len(server.asked) == 2  # Not two for each of the seven sets.
+    assert len(server.asked) == 3  # Not three for each of the seven sets.
+
+
+@pytest.mark.parametrize("writable", [True, False])
+def test_every_set_that_can_be_had_is_used(server, cache, writable, monkeypatch, capsys):
+    monkeypatch.setattr(download, "CHECKSUMS", {})
+    if not writable:
+        cache.parent.write_text("A file, so that no folder can be made here.")
+    had = [name for name in PAPER_SETS if name != "OSULeaf"]
+    server.pages = {"/1/ECG200.zip": None} | {f"/2/{name}.zip": zipped(name) for name in had}
+    assert [dataset.name for dataset in select()] == had
+    assert "No data for OSULeaf:" in capsys.readouterr().err
+    assert cache.is_dir() == writable
+
+
+def test_zenodo_is_the_last_resort_and_its_files_are_checked(server):
+    content, files = b"@classLabel true a\n@data\n1,2,3:a\n", []
+    for key in ("OSULeaf_TRAIN.ts", "OSULeaf_TEST.ts"):
+        checksum, links = (
+            f"md5:{hashlib.md5(content).hexdigest()}",
+            {"self": f"{server.root}/{key}"},
+        )
+        files.append({"key": key, "checksum": checksum, "links": links})
+        server.pages[f"/{key}"] = content
+    server.pages["/records/11197848"] = json.dumps({"files": files}).encode()
+    server.pages["/OSULeaf_TEST.ts"] = content.replace(b"3", b"4")
+    with pytest.raises(ValueError, match="wrong checksum"):
+        load("OSULeaf")
+    server.pages["/OSULeaf_TEST.ts"] = content
+    assert load("osu leaf").test.tolist() == [[1, 2, 3]]
+    server.asked.clear()
+    assert load("OSULeaf").classes == ("a",) and not server.asked
 
 
 def test_with_some_data_the_missing_sets_are_named(tmp_path, capsys):

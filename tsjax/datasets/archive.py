@@ -1,15 +1,17 @@
 """Readers for the files of the UCR and UEA archives: .ts, .arff, .tsv, .txt and the comma form."""
 
+import functools
 import os
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-SUFFIXES = (".tsv", ".ts", ".txt", ".arff", ".csv", "")  # In order of preference.
+from tsjax.datasets import arff, stamps
 
-_TIMESTAMPED = re.compile(r"\([^()]*,([^(),]*)\)")
+SUFFIXES = (".tsv", ".ts", ".txt", ".arff", ".csv", "")  # In order of preference.
 
 
 class Split(NamedTuple):
@@ -31,21 +33,15 @@ def parse_archive(data: bytes, source: str) -> Split:
     array([[[ 1.,  2.,  3.],
             [ 4., nan,  6.]]])
     """
-    header: dict[str, str] = {}
+    header, lines = _lines(data)
+    form, split_case = _form(header)
     cases: dict[int, list[np.ndarray]] = {}
     labels = []
-    for number, line in enumerate(data.decode("utf-8-sig", "replace").splitlines(), 1):
-        line = line.strip(" ")
-        if not line.strip("\t,;") or line[0] in "#%":
-            continue
-        if line[0] == "@":
-            key, *value = line[1:].lower().split(None, 1) or [""]
-            header[key] = "".join(value).strip()
-            continue
-        label, channels = _split_case(line.replace('"', ""), header)
-        if not header and not cases and _is_title(str(label), channels[0]):
-            continue
+    for number, line in lines.items():
         try:
+            label, channels = split_case(line)
+            if form == "plain" and not cases and _is_title(str(label), channels[0]):
+                continue
             cases[number] = [_numbers(cells) for cells in channels]
         except ValueError as error:
             raise ValueError(
@@ -53,10 +49,15 @@ def parse_archive(data: bytes, source: str) -> Split:
                 "series a line."
             ) from None
         labels.append(label)
-    _check_complete(cases, header, source)
-    series = np.full((len(cases), *_extent(list(cases.values()))), np.nan)
-    for rows, case in zip(series, cases.values(), strict=True):
-        for row, values in zip(rows, case, strict=True):
+    stamped = form == "ts" and any("(" in line.rpartition(",")[0] for line in lines.values())
+    # Only .ts files have lines of unequal length; the other forms pad theirs with NaN.
+    _check_complete(
+        cases, source, ragged=stamped or (form == "ts" and not _says(header, "equallength"))
+    )
+    rows = _at_stamps(cases, lines, source) if stamped else list(cases.values())
+    series = np.full((len(rows), *_extent(rows)), np.nan)
+    for channels_out, case in zip(series, rows, strict=True):
+        for row, values in zip(channels_out, case, strict=True):
             row[: len(values)] = values
     return Split(
         series[:, 0] if series.shape[1] == 1 else series,
@@ -64,18 +65,56 @@ def parse_archive(data: bytes, source: str) -> Split:
     )
 
 
-def _split_case(line: str, header: dict[str, str]) -> tuple[str | None, list[list[str]]]:
-    """A line's label, and the cells of each channel."""
-    if "relation" in header:  # ARFF. Several channels share one quoted field.
-        values, _, label = line.rpartition(",")
-        return label, [part.split(",") for part in values.strip("' ").split("\\n")]
-    if "data" in header:  # .ts
-        parts = _TIMESTAMPED.sub(r"\1", line).split(":")
-        labelled = any(header.get(k, "").startswith("true") for k in ("classlabel", "targetlabel"))
-        return parts.pop() if labelled else None, [part.split(",") for part in parts]
-    separator = next((mark for mark in "\t;," if mark in line), None)
+def _lines(data: bytes) -> tuple[list[str], dict[int, str]]:
+    """The header, and the lines of data by their numbers."""
+    header, lines = [], {}
+    for number, line in enumerate(data.decode("utf-8-sig", "replace").splitlines(), 1):
+        line = line.strip(" ")
+        if line.lstrip().startswith("@"):
+            header.append(line.strip())
+        elif line.strip("\t,;") and line[0] not in "#%":
+            lines[number] = line
+    return header, lines
+
+
+def _says(header: list[str], key: str, value: str = "true") -> bool:
+    return any(re.match(rf"@{key}\s*{value}", line, re.IGNORECASE) for line in header)
+
+
+def _form(header: list[str]) -> tuple[str, Callable[[str], tuple[str | None, list[list[str]]]]]:
+    """The form's name, and what takes a line of it to its label and the cells of each channel."""
+    if _says(header, "(relation|attribute)", ""):
+        return "arff", arff.read_fields(header).split
+    if _says(header, "data", ""):
+        return "ts", functools.partial(_split_ts, labelled=_says(header, "(class|target)label"))
+    return "plain", _split_plain
+
+
+def _split_ts(line: str, *, labelled: bool) -> tuple[str | None, list[list[str]]]:
+    parts = stamps.PAIR.sub(r"\2", line.replace('"', "")).split(":")
+    return parts.pop() if labelled else None, [part.split(",") for part in parts]
+
+
+def _split_plain(line: str) -> tuple[str, list[list[str]]]:
+    line, separator = line.replace('"', ""), next((mark for mark in "\t;," if mark in line), None)
     label, *cells = (line if separator == "," else line.replace(",", ".")).split(separator)
     return label, [cells]
+
+
+def _at_stamps(
+    cases: dict[int, list[np.ndarray]], lines: dict[int, str], source: str
+) -> list[list[np.ndarray]]:
+    found = []
+    for number, case in cases.items():
+        channels = re.split(r":(?![^()]*\))", lines[number])[: len(case)]  # Not inside a stamp.
+        found.append([[stamp for stamp, _ in stamps.PAIR.findall(part)] for part in channels])
+        for values, times in zip(case, found[-1], strict=True):
+            if len(times) != len(values) and not np.isnan(values).all():
+                raise ValueError(f"{source}, line {number}: a value lacks a stamp. Give each one.")
+    try:
+        return stamps.at_stamps(list(cases.values()), found)
+    except ValueError as error:
+        raise ValueError(f"{source}: {error}.") from None
 
 
 def _is_title(label: str, cells: list[str]) -> bool:
@@ -109,15 +148,10 @@ def _extent(cases: list[list[np.ndarray]]) -> tuple[int, int]:
     return max(map(len, cases)), max((len(row) for case in cases for row in case), default=0)
 
 
-def _check_complete(
-    cases: dict[int, list[np.ndarray]], header: dict[str, str], source: str
-) -> None:
+def _check_complete(cases: dict[int, list[np.ndarray]], source: str, *, ragged: bool) -> None:
     if not cases or not _extent(list(cases.values()))[1]:
         raise ValueError(f"{source} holds no series. Get the file again.")
     channels, length = _extent(list(cases.values()))
-    # Only .ts files have lines of unequal length; the other forms pad theirs with NaN.
-    is_ts = "data" in header and "relation" not in header
-    ragged = is_ts and header.get("equallength") != "true"
     for number, case in cases.items():
         if len(case) < channels or not (ragged or all(len(row) == length for row in case)):
             raise ValueError(

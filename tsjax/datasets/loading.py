@@ -40,15 +40,18 @@ def select(names: str | Sequence[str] | None = None, *, data_dir: Folder = None)
     if named := [name.strip() for name in listed if name.strip()]:
         return list({d.name: d for d in (load(n, data_dir=data_dir) for n in named)}.values())
     found = {name: _find(name, data_dir) for name in PAPER_SETS}
-    try:
-        for name in PAPER_SETS:
-            found[name] = found[name] or read_zip(download(name), name)
-    except Unavailable as reason:  # One failure is enough: more tries would take minutes offline.
-        lacking = [name for name in PAPER_SETS if not found[name]]
+    unreachable: set[str] = set()
+    lacking = {}
+    for name in PAPER_SETS:
+        try:
+            found[name] = found[name] or download(name, unreachable)
+        except Unavailable as reason:
+            lacking[name] = reason
+    if lacking:
         fallback = "GENERATED series" if len(lacking) == len(PAPER_SETS) else "the other sets"
         print(
-            f"No data for {', '.join(lacking)}: {reason}. Running on {fallback}. "
-            "Give a folder of UCR sets with --data_dir or TSJAX_DATA.",
+            f"No data for {', '.join(lacking)}: {next(iter(lacking.values()))}. Running on "
+            f"{fallback}. Give a folder of UCR sets with --data_dir or TSJAX_DATA.",
             file=sys.stderr,
         )
     return [dataset for dataset in found.values() if dataset] or [generate()]
@@ -67,7 +70,10 @@ def _find(name: str, data_dir: Folder) -> Dataset | None:
             raise ValueError(f"{place} does not exist. Give a folder of archive sets, or a zip.")
         if found := read_folder(place, name) if place.is_dir() else read_zip(place, name):
             return found
-    return read_folder(cache_folder(), name) if cache_folder().is_dir() else None
+    try:
+        return read_folder(cache_folder(), name)
+    except OSError:  # There is no cache, or it cannot be read.
+        return None
 
 
 def _is_name(text: str) -> bool:
@@ -79,7 +85,7 @@ def _fetch(name: str) -> Dataset:
         raise ValueError(f"{name} lacks a pair of files named like its own name + _TRAIN, _TEST.")
     name = next((known for known in PAPER_SETS if name_key(known) == name_key(name)), name)
     try:
-        return read_zip(download(name), name)
+        return download(name, set())
     except Unavailable as reason:
         raise Unavailable(
             f"No set named {name} was found: {reason}. Check the spelling, or put {name}.zip or "

@@ -5,6 +5,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterable
 from pathlib import Path, PurePath
+from typing import BinaryIO
 
 import numpy as np
 
@@ -28,7 +29,7 @@ def read_folder(folder: Path, name: str) -> Dataset | None:
     return next((read_zip(path, name) for path in own if path.suffix.lower() == ".zip"), None)
 
 
-def read_zip(path: Path, name: str) -> Dataset:
+def read_zip(path: Path | BinaryIO, name: str) -> Dataset:
     """Reads the set from a zip file, without unpacking it."""
     try:
         with zipfile.ZipFile(path) as archive:
