@@ -1,28 +1,35 @@
 """Classifies series before and after imputing: the paper's Table 4. Run it again to resume it.
 
 python experiments/classify.py --datasets=GunPoint
-python experiments/classify.py --runs=3
+python experiments/classify.py --runs=3 --parts=ours
 """
 
 from absl import flags as absl
 
 from tsjax.runtime import progress_bar
-from tsjax.studies import Report, flags, vary
-from tsjax.studies.classification import STUDY, Classifier, run_classification
+from tsjax.studies import Report, Study, flags, vary
+from tsjax.studies.classification import PARTS, Classifier, run_classification
 
-flags.define(STUDY, out_dir="results/classify", without=["rep"])
+flags.define(Study(), out_dir="results/classify", without=["rep"])
 STEPS = absl.DEFINE_integer("cnn_steps", Classifier.training.steps, "Training steps of each CNN.")
 CLEAN = absl.DEFINE_boolean("train_on_clean", False, "Train every CNN on clean data.")
-FILLS = absl.DEFINE_list(
-    "fills", ["linear", "default"], "What fills half of each series: linear, fast, default."
-)
+SIZE = absl.DEFINE_integer("cnn_size", Classifier.size, "The side of the images that a CNN sees.")
+WANTED = absl.DEFINE_list("parts", list(PARTS), "paper is Table 4; ours is tsjax.fit_classifier.")
+FILLS = absl.DEFINE_list("fills", ["linear"], "Methods that fill half of each series for ours.")
+IMAGES = absl.DEFINE_list("images", [], "Images whose features ours adds: rp, gasf.")
 
 
 def experiment() -> Report:
-    classifier = vary(Classifier(), steps=STEPS.value, train_on_clean=CLEAN.value)
-    study, fills = flags.read(STUDY), tuple(FILLS.value)
+    classifier = vary(Classifier(), steps=STEPS.value, size=SIZE.value, train_on_clean=CLEAN.value)
+    study, fills = flags.read(Study()), tuple(FILLS.value)
     return run_classification(
-        study, classifier, fills=fills, cells=flags.cells(), progress=progress_bar
+        study,
+        classifier,
+        parts=WANTED.value,
+        fills=fills,
+        images=IMAGES.value,
+        cells=flags.cells(),
+        progress=progress_bar,
     )
 
 

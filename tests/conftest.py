@@ -8,6 +8,7 @@ from hypothesis import settings
 # Test processes share the cores, and BLAS threads that wait for each other stall them all.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # Or each takes 75% of a GPU.
 jax.config.update("jax_numpy_rank_promotion", "raise")
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=10, database=None)
 settings.load_profile("quick")

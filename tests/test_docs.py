@@ -8,7 +8,9 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 # The examples of the transforms and the experiments have tests of their own.
-@pytest.mark.parametrize("page", ["../README", "imputer", "fill", "pipelines", "data", "speed"])
+@pytest.mark.parametrize(
+    "page", ["../README", "imputer", "classifier", "fill", "pipelines", "data", "speed"]
+)
 def test_the_examples_run(page, tmp_path, monkeypatch):
     text = (ROOT / "docs" / f"{page}.md").read_text(encoding="utf-8")
     examples = re.findall(r"```python\n(.*?)```", text, re.DOTALL)

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 import tsjax
@@ -12,7 +13,7 @@ from sklearn.linear_model import RidgeClassifier
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 
-from tsjax.sklearn import GADF, GASF, MTF, Imputer, RecurrencePlot
+from tsjax.sklearn import GADF, GASF, MTF, Classifier, Imputer, RecurrencePlot
 
 DATA = generate(series=24, length=48)
 
@@ -56,3 +57,24 @@ def test_the_imputer_leads_a_pipeline_under_cross_validation():
 def test_transform_needs_fit(estimator):
     with pytest.raises(NotFittedError):
         estimator().transform(DATA.train)
+
+
+def test_pandas_output_keeps_the_index_and_names_each_column():
+    frame = pd.DataFrame(DATA.train, index=range(100, 124)).add_prefix("t")
+    imager = RecurrencePlot(size=3, flatten=True)
+    pipeline = make_pipeline(Imputer(fast=True), imager).set_output(transform="pandas")
+    pixels = pipeline.fit_transform(frame)
+    assert list(pipeline[0].transform(frame)) == list(frame)
+    assert list(pixels) == list(pipeline.get_feature_names_out())
+    assert list(pixels.index) == list(frame.index)
+    right = tsjax.recurrence_plot(DATA.train, size=3)[:, 1, 2]
+    np.testing.assert_allclose(pixels["recurrenceplot_1_2"], right, rtol=1e-5)
+    with pytest.raises(ValueError, match="flatten=True"):
+        GASF().set_output(transform="pandas").fit_transform(frame)
+
+
+def test_the_classifier_takes_gaps_and_text_labels():
+    names, gappy = np.array(DATA.classes), np.where(np.arange(48) % 3, DATA.test, np.nan)
+    fitted = clone(Classifier()).fit(DATA.train, names[DATA.train_labels])
+    assert fitted.score(gappy, names[DATA.test_labels]) > 0.9
+    assert list(fitted.classes_) == sorted(names)

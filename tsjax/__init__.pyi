@@ -1,3 +1,5 @@
+from .classifiers.model import classify as classify
+from .classifiers.model import fit_classifier as fit_classifier
 from .imputers.collection import fit as fit
 from .imputers.collection import impute as impute
 from .imputers.collection import impute_draws as impute_draws

@@ -12,8 +12,9 @@ import numpy as np
 import tsjax
 
 try:
-    from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
-    from sklearn.utils.validation import check_is_fitted, validate_data
+    from sklearn.base import BaseEstimator, ClassifierMixin, OneToOneFeatureMixin, TransformerMixin
+    from sklearn.utils.multiclass import check_classification_targets
+    from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
         "tsjax.sklearn needs scikit-learn: install tsjax[sklearn]."
@@ -28,7 +29,7 @@ def _with_parameters(cls: Any) -> Any:
     return dataclasses.dataclass(cls, kw_only=True, eq=False, repr=False)
 
 
-class _Transformer(TransformerMixin, BaseEstimator):
+class _Estimator(BaseEstimator):
     def _checked(self, X: Any, *, reset: bool) -> np.ndarray:
         return validate_data(
             self,
@@ -46,7 +47,7 @@ class _Transformer(TransformerMixin, BaseEstimator):
 
 
 @_with_parameters
-class Imputer(OneToOneFeatureMixin, _Transformer):
+class Imputer(OneToOneFeatureMixin, TransformerMixin, _Estimator):
     """The default imputer: `tsjax.fit`, then `tsjax.impute`. NaN is a gap."""
 
     seed: int = 0
@@ -62,7 +63,30 @@ class Imputer(OneToOneFeatureMixin, _Transformer):
 
 
 @_with_parameters
-class _Imager(_Transformer):
+class Classifier(ClassifierMixin, _Estimator):
+    """`tsjax.fit_classifier`, then `tsjax.classify`. NaN is a gap."""
+
+    seed: int = 0
+    images: tuple[str, ...] = ()
+
+    def fit(self, X: Any, y: Any) -> Self:
+        series, labels = self._checked(X, reset=True), column_or_1d(y, warn=True)
+        check_classification_targets(labels)
+        self.model_ = tsjax.fit_classifier(series, labels, seed=self.seed, images=self.images)
+        self.classes_ = self.model_.classes
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        return tsjax.classify(self.model_, self._checked(X, reset=False))
+
+    def predict(self, X: Any) -> np.ndarray:
+        likeliest = self.predict_proba(X).argmax(axis=-1)
+        return self.classes_[likeliest]
+
+
+@_with_parameters
+class _Imager(TransformerMixin, _Estimator):
     size: int | None = None
     shared_scale: bool = False  # Scale each channel by its range in `fit`, so amplitude survives.
     flatten: bool = False  # One row a series, as most classifiers want.
@@ -73,14 +97,30 @@ class _Imager(_Transformer):
     def fit(self, X: Any, y: Any = None) -> Self:
         series = self._checked(X, reset=True)
         self.scale_ = tsjax.fit_scale(series, axis=(0, -1)) if self.shared_scale else None
+        self.series_shape_ = series.shape[1:]
         return self
+
+    def _images(self, series: np.ndarray) -> np.ndarray:
+        options = self.get_params()
+        del options["shared_scale"], options["flatten"]
+        return np.asarray(self._function()(series, scale=self.scale_, **options))
 
     def transform(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        options = self.get_params()
-        del options["shared_scale"], options["flatten"]
-        images = self._function()(self._checked(X, reset=False), scale=self.scale_, **options)
-        return np.asarray(images).reshape(len(images), -1) if self.flatten else np.asarray(images)
+        images = self._images(self._checked(X, reset=False))
+        return images.reshape(len(images), -1) if self.flatten else images
+
+    def set_output(self, *, transform: str | None = None) -> Self:
+        if transform not in (None, "default") and not self.flatten:
+            raise ValueError(f"A {transform} table has one row for each series. Pass flatten=True.")
+        return super().set_output(transform=transform)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """The flattened pixels, such as "gasf_3_5" for row 3 and column 5, after any channel."""
+        check_is_fitted(self)
+        shape = self._images(np.full((1, *self.series_shape_), np.nan)).shape[1:]
+        prefix = type(self).__name__.lower()
+        return np.array(["_".join([prefix, *map(str, cell)]) for cell in np.ndindex(shape)], object)
 
 
 @_with_parameters

@@ -1,8 +1,8 @@
 import jax
 import numpy as np
 import pytest
+from benchmarks import training
 
-from tsjax.benchmarks import training
 from tsjax.networks.autoencoders import ConvDAE
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from tsjax.networks.autoencoders import ConvDAE
-from tsjax.networks.classifiers import DilatedFeatures, PaperCNN
+from tsjax.networks.classifiers import PaperCNN
 
 
 def conv(params, name, x, padding="SAME"):
@@ -69,16 +69,3 @@ def test_the_control_has_as_many_weights_as_the_image_network():
         return sum(leaf.size for leaf in jax.tree.leaves(shapes))
 
     assert weights(1, 24, 3) == weights(1, 24, 24, 3)
-
-
-def test_dilated_features_are_shares_of_a_convolution_above_its_levels():
-    x = np.random.default_rng(0).normal(size=(3, 33, 1)).astype(np.float32)
-    layer = DilatedFeatures(kernels=2, dilations=2, thresholds=3)
-    features, variables = jax.jit(layer.init_with_output)(jax.random.key(0), x)
-    kernels, levels = (np.asarray(variables["params"][name]) for name in ("kernels", "levels"))
-    dilated = np.zeros(33)
-    dilated[::4] = kernels[1, :, 0]  # The second dilation spans the series.
-    response = np.correlate(x[2, :, 0], dilated, "same")
-    shares = (response > levels[:, 1, 0, None]).mean(axis=1)
-    np.testing.assert_allclose(features.reshape(3, 3, 4, 2)[2, :, 1, 0], shares, atol=1.01 / 33)
-    np.testing.assert_allclose(kernels.sum(axis=1), 0, atol=1e-5)

@@ -3,11 +3,11 @@
 import jax
 import numpy as np
 import pytest
+from benchmarks import references
+from benchmarks import transforms as benchmarks
 from numpy.testing import assert_allclose, assert_array_equal
 
 import tsjax
-from tsjax.benchmarks import references
-from tsjax.benchmarks import transforms as benchmarks
 
 
 def assert_close(ours, theirs):

@@ -18,6 +18,8 @@ from jaxtyping import Array, ArrayLike, PRNGKeyArray
 
 from tsjax.training import Variables
 
+RUN_ONCE = {"xla_backend_optimization_level": 0}
+"""Compiler options for such as `initialize`, which takes far longer to optimise than to run."""
 _WHILE_TRAINING = {
     "train": True,
     "training": True,

@@ -6,6 +6,7 @@ from tsjax.imputers import autoencoder
 from tsjax.imputers.autoencoder import Autoencoder
 from tsjax.studies.registry import fit_plain
 from tsjax.studies.study import vary
+from tsjax.transforms import resize_image
 
 
 def _channels_last(rows: np.ndarray, series: np.ndarray) -> np.ndarray:
@@ -28,9 +29,11 @@ def interpolated(gappy: np.ndarray, settings: Autoencoder) -> np.ndarray:
     return _channels_last(rows, gappy)
 
 
-def imputed(gappy: np.ndarray, model: autoencoder.Fitted) -> np.ndarray:
-    """The filled series, or the autoencoder's output image."""
+def imputed(gappy: np.ndarray, model: autoencoder.Fitted, size: int) -> np.ndarray:
+    """The filled series, or the autoencoder's output image at `size`."""
     rows = autoencoder.as_rows(gappy, model.settings)
     if model.settings.rep == "raw":
         return _channels_last(autoencoder.impute(model, rows), gappy)
-    return _channels_last(autoencoder.restore(model, rows).images, gappy)
+    groups = np.array_split(rows, 1 + len(rows) // 512)
+    images = [resize_image(autoencoder.restore(model, one).images, size=size) for one in groups]
+    return _channels_last(np.concatenate(images), gappy)

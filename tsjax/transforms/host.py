@@ -44,7 +44,7 @@ def masked(x: np.ndarray, keep: np.ndarray, otherwise: float) -> np.ndarray | No
     return x if keep.all() else None
 
 
-def extremes(x: np.ndarray, axis: Any) -> tuple[np.ndarray, ...]:
+def extremes(x: np.ndarray, axis: Any) -> tuple[Array, ...]:
     if axis == -1 and x.size:  # This form spends the least time on each row.
         cells, starts = x.ravel(), np.arange(0, x.size, x.shape[-1])
         low, high = np.fmin.reduceat(cells, starts), np.fmax.reduceat(cells, starts)

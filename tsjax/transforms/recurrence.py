@@ -134,7 +134,7 @@ def recurrence_plot(
     norm: str = "euclidean",
     threshold: Threshold = None,
     by: str = "distance",
-    softness: float = 0,
+    softness: float | Array = 0,
     scale: Scale | None = None,
 ) -> Plots:
     """The distances between a series' delay vectors, or 1 where they are below a threshold.
@@ -176,7 +176,7 @@ def cross_recurrence_plot(
     norm: str = "euclidean",
     threshold: Threshold = None,
     by: str = "distance",
-    softness: float = 0,
+    softness: float | Array = 0,
     scale: Scale | None = None,
 ) -> Plots:
     """`recurrence_plot` from the vectors of `x`, in rows, to those of `y`, in columns.
@@ -204,7 +204,7 @@ def multichannel_recurrence_plot(
     norm: str = "euclidean",
     threshold: Threshold = None,
     by: str = "distance",
-    softness: float = 0,
+    softness: float | Array = 0,
     scale: Scale | None = None,
 ) -> Plots:
     """One `recurrence_plot` of `(..., channel, time)`, whose vectors hold every channel.
@@ -230,7 +230,7 @@ def joint_recurrence_plot(
     norm: str = "euclidean",
     threshold: Threshold | Sequence[float | None] = None,
     by: str | Sequence[str] = "distance",
-    softness: float = 0,
+    softness: float | Array = 0,
     scale: Scale | None = None,
 ) -> Plots:
     """The product of the `recurrence_plot` of each channel of `(..., channel, time)`.

@@ -15,6 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 
 Call = Callable[[], Any]
+_LONG = 3  # Seconds, after which no further round is begun for the sake of a median.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Case:
     """One job, done by us and by each named peer.
 
     A job that starts a process of its own is `repeated=False`: only its first call is timed.
+    `traced` is the same job under `jit`, with its input and output on the device.
     """
 
     name: str
@@ -38,6 +40,7 @@ class Case:
     peers: Mapping[str, Call]
     limit: Limit | None = None
     repeated: bool = True
+    traced: Call | None = None
 
 
 class Timing(NamedTuple):
@@ -63,8 +66,8 @@ def measure(calls: list[Call], *, seconds: float, repeated: bool = True) -> list
     """Times the calls in turn, so that all meet the same load: 3 rounds, or `seconds` of them."""
     first = [_milliseconds(call) for call in calls]
     rounds: list[list[float]] = [] if repeated else [first]
-    stop = time.perf_counter() + seconds
-    while repeated and (len(rounds) < 3 or time.perf_counter() < stop):
+    start = time.perf_counter()
+    while repeated and time.perf_counter() - start < (seconds if len(rounds) >= 3 else _LONG):
         rounds.append([_milliseconds(call) for call in calls])
     later = map(statistics.median, zip(*rounds, strict=True))
     return [Timing(*pair) for pair in zip(first, later, strict=True)]

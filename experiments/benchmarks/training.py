@@ -10,24 +10,29 @@ import jax.numpy as jnp
 import numpy as np
 
 from tsjax import training
-from tsjax.benchmarks.timing import Call, Case, Limit, optional
+from tsjax.classifiers.network import CrossEntropy
+from tsjax.networks import calling
 from tsjax.networks.autoencoders import ConvDAE
 from tsjax.networks.classifiers import PaperCNN
-from tsjax.studies.classifiers import CrossEntropy
 from tsjax.training import steps
 from tsjax.training.settings import make_optimizer
 
+from .timing import Call, Case, Limit, optional
+
 _BATCH, _CLASSES = 20, 10
 _STEPS = 10  # In a row, as in training: PyTorch's threads spin after a call, and slow what follows.
+initialize = jax.jit(calling.initialize, static_argnums=0, compiler_options=calling.RUN_ONCE)
 
 
-def _squared_error(params: training.Params, batch: Any, key: jax.Array) -> jax.Array:
-    return jnp.mean((ConvDAE().apply(params, batch[0]) - batch[1]) ** 2)
+def squared_error(variables: training.Variables, batch: Any, key: jax.Array) -> tuple[Any, Any]:
+    """The loss of the paper's autoencoder."""
+    return jnp.mean((calling.apply(ConvDAE(), variables, batch[0]) - batch[1]) ** 2), {}
 
 
 def _our_step(network: nn.Module, loss: training.Loss, batch: tuple[np.ndarray, ...]) -> Call:
     key, optimizer = jax.random.key(0), make_optimizer(training.Training(), 1000, 5)
-    state = steps.start(key, jax.jit(network.init)(key, batch[0]), optimizer=optimizer)
+    variables = initialize(network, key, batch[0])
+    state = steps.start(key, variables, optimizer=optimizer)
 
     def call() -> jax.Array:
         nonlocal state
@@ -98,7 +103,7 @@ def _ten_runs(batch: tuple[np.ndarray, ...], epochs: int) -> Case:
         list(jax.random.split(jax.random.key(0), 10)),
         [np.tile(a, (5, 1, 1, 1)) for a in batch],
     )
-    params = [jax.jit(ConvDAE().init)(key, batch[0]) for key in keys]
+    params = [initialize(ConvDAE(), key, batch[0]) for key in keys]
     settings = training.Training(epochs=epochs, patience=epochs)
 
     def repeated(step: Call) -> Call:
@@ -107,7 +112,7 @@ def _ten_runs(batch: tuple[np.ndarray, ...], epochs: int) -> Case:
     return Case(
         "DAE, 10 runs",
         f"{epochs} x 5 steps each",
-        lambda: training.train_runs(keys, params, _squared_error, examples, settings=settings),
+        lambda: training.train_runs(keys, params, squared_error, examples, settings=settings),
         {name: repeated(step) for name, step in _peers(torch_dae, batch, ("",)).items()},
     )
 
@@ -120,7 +125,7 @@ def cases(quick: bool) -> Iterator[Case]:
     yield Case(
         f"DAE, {_STEPS} steps",
         f"{_BATCH} x {side} x {side}",
-        _our_step(ConvDAE(), _squared_error, batch),
+        _our_step(ConvDAE(), squared_error, batch),
         _peers(torch_dae, batch, modes if quick else (*modes, "compiled")),
         Limit(flops=_STEPS * 0.86e9 * (side / 64) ** 2),  # With up-sampling done at 4/9.
     )

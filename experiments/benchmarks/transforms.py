@@ -1,5 +1,6 @@
-"""Every transform beside its peer, with NumPy arrays in and out."""
+"""Every transform beside its peer."""
 
+import dataclasses
 import functools
 import os
 import subprocess
@@ -10,7 +11,8 @@ from typing import Any
 import jax
 import numpy as np
 
-from .. import transforms
+from tsjax import transforms
+
 from . import references
 from .timing import Case, Limit, optional
 
@@ -25,6 +27,12 @@ def _case(name: str, x: np.ndarray, ours: Job, peer: str, theirs: Job | None, pi
     peers = {peer: lambda: theirs(x)} if theirs else {}
     limit = Limit(bytes_written=4 * pixels) if pixels else None
     return Case(name, " x ".join(map(str, x.shape)), lambda: ours(x), peers, limit)
+
+
+def _both_ways(name: str, x: np.ndarray, ours: Job, theirs: Job | None, pixels: int) -> Case:
+    """Beside pyts, with NumPy in and out, and under `jit`."""
+    traced = functools.partial(jax.jit(ours), jax.device_put(x))
+    return dataclasses.replace(_case(name, x, ours, "pyts", theirs, pixels), traced=traced)
 
 
 def _ours(function: Callable[..., Any], **options: Any) -> Job:
@@ -49,7 +57,7 @@ def _images(x: np.ndarray) -> Iterator[Case]:
         ("GASF to 32", _ours(t.gasf, size=32), _pyts(field, image_size=32), 32),
         ("MTF to 32", _ours(t.mtf, size=32), _pyts(markov, n_bins=5, image_size=32), 32),
     ]:
-        yield _case(name, x, ours, "pyts", theirs, count * side**2)
+        yield _both_ways(name, x, ours, theirs, count * side**2)
 
 
 def _plots(x: np.ndarray) -> Iterator[Case]:
@@ -61,7 +69,7 @@ def _plots(x: np.ndarray) -> Iterator[Case]:
     ]:
         ours = _ours(t.recurrence_plot, threshold=threshold, by=by)
         peer = _pyts("image.RecurrencePlot", threshold=theirs, **embedding)
-        yield _case(f"RP by {by}", x, ours, "pyts", peer, len(x) * side**2)
+        yield _both_ways(f"RP by {by}", x, ours, peer, len(x) * side**2)
     full = _pyts("image.RecurrencePlot", **embedding)
     reduced = full and (lambda x: references.block_means(full(x), 32))
     yield _case("RP to 32", x, _ours(t.recurrence_plot, size=32), "pyts, NumPy", reduced, 0)
@@ -116,7 +124,9 @@ def _series(x: np.ndarray) -> Iterator[Case]:
 
 def cases(quick: bool) -> Iterator[Case]:
     """Images of one series, of small and large batches, and of long series."""
-    shapes = [(2, 60)] if quick else [(1, 140), (100, 96), (1000, 150), (20, 1100)]
+    shapes = (
+        [(2, 60)] if quick else [(1, 140), (10, 75), (40, 75), (100, 96), (1000, 150), (20, 1100)]
+    )
     for shape in shapes:
         yield from _images(_walks(*shape))
 
@@ -145,18 +155,14 @@ def startup_cases(quick: bool) -> Iterator[Case]:
 
 
 def device_cases(quick: bool) -> Iterator[Case]:
-    """The transforms under `jit`, with input and output on the device, and the way back."""
+    """Jobs with no peer: two under `jit`, and the way back."""
     x = _walks(2, 60) if quick else _walks(1000, 150)
-    count, length = x.shape
-    jobs: list[tuple[str, Job, int]] = [
-        ("RP", transforms.recurrence_plot, length - 20),
-        ("RP to 32", _ours(transforms.recurrence_plot, size=32), 0),
-        ("GASF", transforms.gasf, length),
-        ("MTF", transforms.mtf, length),
-        ("Gradient of an RP", jax.grad(lambda x: transforms.recurrence_plot(x).sum()), 0),
+    jobs: list[tuple[str, Job]] = [
+        ("RP to 32", _ours(transforms.recurrence_plot, size=32)),
+        ("Gradient of an RP", jax.grad(lambda x: transforms.recurrence_plot(x).sum())),
     ]
-    for name, job, side in jobs:
-        yield _case(f"{name} under jit", jax.device_put(x), jax.jit(job), "", None, count * side**2)
+    for name, job in jobs:
+        yield _case(f"{name} under jit", jax.device_put(x), jax.jit(job), "", None, 0)
     plots = transforms.recurrence_plot(x, size=64)
     inverse = functools.partial(transforms.inverse_recurrence_plot, plots)
     yield _case("Inverse of a 64-pixel RP", x, inverse, "", None, 0)

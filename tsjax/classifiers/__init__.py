@@ -1,0 +1,1 @@
+"""Classifiers of series: ours, which takes gaps, and the fitting of any network."""
