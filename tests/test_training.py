@@ -112,3 +112,11 @@ def test_weight_decay_under_a_schedule_is_adamws():
         weights = weights + updates
     trained = train(KEY, ZEROS + 1, squared_error, (X, Y), settings=settings)
     np.testing.assert_allclose(trained.params, weights, rtol=1e-5)
+
+
+def test_running_out_of_memory_is_named():
+    def greedy(weights, batch, key):
+        return 1 + jnp.sort(jax.random.uniform(key, (2**23, 2**23)))[0, 0] * weights.sum()
+
+    with pytest.raises(ValueError, match="ran out of memory"):
+        train(KEY, ZEROS, greedy, X, settings=Training(epochs=1))

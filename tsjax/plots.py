@@ -1,6 +1,7 @@
 """The experiments' figures. They are plain `Figure`s: nothing here opens a window."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -27,21 +28,40 @@ def _show(axes: Axes, image: np.ndarray, like: np.ndarray) -> None:
 def restoration(
     series: Sequence[np.ndarray], images: Sequence[np.ndarray], *, title: str
 ) -> Figure:
-    """Clean, corrupted (NaN in its gaps) and restored: as series and, if 2-D, as images."""
+    """Clean, corrupted (NaN in its gaps) and restored: as series, and as each image's channels."""
     clean, corrupted, restored = series
-    figure, axes = _grid(images[0].ndim, 3, title)
+    is_image = images[0].ndim > 1 and images[0].shape[0] == images[0].shape[1]
+    planes: list[Any] = [
+        np.moveaxis(np.atleast_3d(image), -1, 0) if is_image else [] for image in images
+    ]
+    figure, axes = _grid(1 + len(planes[0]), 3, title)
     hidden = np.flatnonzero(np.isnan(corrupted))
     for column, name in enumerate(("clean", "corrupted", "restored")):
         axes[0, column].plot(series[column], ".-", markersize=2)
         axes[0, column].set(title=name, xlabel="time")
         axes[0, column].sharey(axes[0, 0])
-        if images[0].ndim == 2:
-            _show(axes[1, column], images[column], images[0])
+        for row, (plane, like) in enumerate(zip(planes[column], planes[0], strict=True), 1):
+            _show(axes[row, column], plane, like)
     axes[0, 1].plot(hidden, clean[hidden], "x", color="C3", markersize=4, label="hidden")
     axes[0, 2].plot(clean, color="grey", linewidth=0.8, zorder=0, label="clean")
     axes[0, 2].plot(hidden, restored[hidden], "o", color="C1", markersize=3, label="fills")
     axes[0, 1].legend(fontsize="small")
     axes[0, 2].legend(fontsize="small")
+    return figure
+
+
+def losses(runs: Sequence[tuple[np.ndarray, Sequence[int]]], *, title: str) -> Figure:
+    """Each run's loss by epoch, and the epochs, counted from 0, in which its rate was cut."""
+    figure, axes = _grid(1, 1, title)
+    chart = axes[0, 0]
+    for curve, _ in runs:
+        chart.plot(np.arange(1, len(curve) + 1), curve, linewidth=1)
+    cuts = [(epoch + 1, curve[epoch]) for curve, epochs in runs for epoch in epochs]
+    if cuts:
+        chart.plot(*np.transpose(cuts), "kv", markersize=5, label="the rate is divided by 10")
+        chart.legend(fontsize="small")
+    positive = all((curve > 0).all() for curve, _ in runs)
+    chart.set(xlabel="epoch", ylabel="training loss", yscale="log" if positive else "linear")
     return figure
 
 

@@ -6,7 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import tsjax
 from tsjax import datasets, studies
+from tsjax.imputers import autoencoder
+from tsjax.metrics import mse
 from tsjax.studies import improvement, vary
 from tsjax.studies.study import with_gaps
 
@@ -86,7 +89,7 @@ class Linear(nn.Module):
         return nn.Dense(self.classes)(x.reshape(len(x), -1))
 
 
-def test_classification_learns_and_chooses_without_the_test_labels(tiny):
+def test_classification_learns_without_the_test_labels(tiny):
     def scores(dataset):
         classifier = vary(studies.Classifier(network=Linear), steps=20)
         study = vary(tiny, datasets=[dataset])
@@ -94,10 +97,10 @@ def test_classification_learns_and_chooses_without_the_test_labels(tiny):
 
     right = scores(SMALL)
     wrong = scores(SMALL._replace(test_labels=(SMALL.test_labels + 1) % 3))
-    chosen = right[right.classifier != "paper"].set_index("treatment").accuracy
-    assert list(chosen.index) == ["clean", "zeros", "linear", "half_linear"]
-    assert chosen["clean"] > 0.8
-    assert len(right) == 3 * 4 + 4
+    ours = right[right.classifier == "ours"].set_index("treatment").accuracy
+    assert list(ours.index) == ["clean", "gaps", "half", "half_linear"]
+    assert ours.min() > 0.8 and len(right) == 3 * 4 + 4
+    assert (right.accuracy + wrong.accuracy <= 1).all()  # No prediction is right in both.
     pd.testing.assert_frame_equal(right.drop(columns="accuracy"), wrong.drop(columns="accuracy"))
 
 
@@ -118,3 +121,16 @@ def test_the_ladder_and_the_blend(tiny, monkeypatch):
 def test_an_unknown_setting_is_named(tiny):
     with pytest.raises(ValueError, match="Unknown setting 'rat'"):
         studies.run_ablation(tiny, {"rat": [0.2]})
+
+
+def test_the_main_experiment_keeps_its_autoencoder_and_draws_its_cuts(tiny, tmp_path):
+    study = vary(tiny, patience=1, epochs=40)
+    report = studies.run_imputation(study, baselines=[])
+    report.write(tmp_path)
+    model = tsjax.load(tmp_path / "autoencoder.safetensors", network=study.autoencoder.network)
+    gappy = with_gaps(SMALL.test, study.autoencoder, study.seed)
+    error = mse(autoencoder.impute(model, gappy), SMALL.test, where=np.isnan(gappy))
+    assert error == pytest.approx(report.results.mse_hidden[0])
+    curve, marks = report.figures["loss"].axes[0].lines
+    np.testing.assert_array_equal(curve.get_ydata(), model.losses)
+    assert len(marks.get_xdata()) == 3 and marks.get_xdata()[-1] == len(model.losses)

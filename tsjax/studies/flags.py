@@ -19,7 +19,7 @@ _FLAGS: dict[str, tuple[Callable[..., Any], str]] = {
     "test_series": (flags.DEFINE_integer, "Score at most this many series of each set."),
     "runs": (flags.DEFINE_integer, "Repeats, each with its own weights and gaps."),
     "seed": (flags.DEFINE_integer, "The first run's seed."),
-    "rep": (flags.DEFINE_string, "gasf, gadf, rp or raw."),
+    "rep": (flags.DEFINE_string, "gasf, gadf, rp, mtf, raw, or images stacked as in rp+gasf."),
     "rate": (flags.DEFINE_float, "The share of each series that is hidden."),
     "pattern": (flags.DEFINE_string, "How it is hidden: scattered, block, ends or peaks."),
     "test_rate": (flags.DEFINE_float, "The share that is hidden for scoring. Default: --rate."),

@@ -1,5 +1,6 @@
 """The main experiment: one autoencoder beside the baselines."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,12 +13,13 @@ from tsjax.imputers import autoencoder
 from tsjax.imputers.autoencoder import Autoencoder
 from tsjax.progress import Progress, silent
 from tsjax.studies import scoring
+from tsjax.studies.autoencoders import Trainer
 from tsjax.studies.cache import Folder
 from tsjax.studies.names import label
 from tsjax.studies.publishing import latex_table, with_ranks
 from tsjax.studies.registry import Choice, resolve
 from tsjax.studies.report import Report, markdown, means, with_spread
-from tsjax.studies.study import Study, load_data, with_gaps
+from tsjax.studies.study import Data, Study, load_data, with_gaps
 
 BASELINES = ("raw_dae", "adjacent_mean", "ar3", "linear")
 
@@ -45,6 +47,24 @@ def picture(model: autoencoder.Fitted, dataset: Dataset, study: Study) -> Figure
     )
 
 
+def loss_curves(models: Sequence[autoencoder.Fitted]) -> Figure:
+    """The training of each run's autoencoder."""
+    title = f"Training the {label(models[0].settings.rep)} autoencoder"
+    return plots.losses([(model.losses, model.cuts) for model in models], title=title)
+
+
+def _kept_models(trainer: Trainer, data: Data, study: Study) -> dict[str, autoencoder.Fitted]:
+    """The first run's autoencoder or, where each set trains its own, one for each set."""
+    models = {source.name: trainer.model(source.train, study.seed) for source, _ in data.groups()}
+    if len(models) == 1:
+        return {"autoencoder": models.popitem()[1]}
+    names = [re.sub(r"\W+", "_", name) for name in models]
+    return {
+        f"autoencoder_{i}_{n}": m
+        for i, (n, m) in enumerate(zip(names, models.values(), strict=True))
+    }
+
+
 def _verdict(results: pd.DataFrame) -> str:
     table = means(results, "mse_hidden", "dataset", "method")
     if "linear" not in table:
@@ -69,6 +89,8 @@ def run_imputation(
 ) -> Report:
     """Trains the autoencoder, and scores it and the baselines on the same gaps in TEST.
 
+    The report's `models` holds the trained autoencoder, and its `write` saves it.
+
     Args:
         study: The data and the autoencoder.
         baselines: Methods' names, such as "raw_dae", "linear", "knn" or "default", or your own
@@ -82,7 +104,6 @@ def run_imputation(
     methods = [trainer.method("dae"), *(choice for choice in baselines if choice != "dae")]
     scores = scoring.score(study, data, methods, cells=cells, progress=progress)
     results, first = scoring.frame(scores.rows), data.sets[0]
-    model = trainer.model(first.train, study.seed)
     learned = describe_gaps(study.autoencoder)
     heading = (
         f"MSE on hidden values ({describe_gaps(study.tested)}; runs: {study.runs}). "
@@ -95,7 +116,8 @@ def run_imputation(
     ]
     text = "\n\n".join(filter(None, [heading, table, _verdict(results), *more]))
     settings = {"study": study, **data.names(), "baselines": baselines}
-    figures = {"restoration": picture(model, first, study)}
-    latex = latex_table(results, "mse_hidden")
-    report = Report(text, results, settings, figures, fills=scores.fills, latex=latex)
+    models = [trainer.model(first.train, seed) for seed in study.seeds]
+    figures = {"restoration": picture(models[0], first, study), "loss": loss_curves(models)}
+    latex, kept = latex_table(results, "mse_hidden"), _kept_models(trainer, data, study)
+    report = Report(text, results, settings, figures, fills=scores.fills, latex=latex, models=kept)
     return with_ranks(report, means(results, "mse_hidden", "dataset", "method"))

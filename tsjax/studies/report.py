@@ -14,6 +14,7 @@ import matplotlib
 import pandas as pd
 from matplotlib.figure import Figure
 
+import tsjax
 from tsjax.files import written_whole
 from tsjax.runtime import describe_device
 from tsjax.studies.cache.values import describe
@@ -32,6 +33,7 @@ class Report:
     figures: Mapping[str, Figure] = dataclasses.field(default_factory=dict)
     fills: Sequence[Outcome] = dataclasses.field(default=(), kw_only=True)
     latex: str | None = dataclasses.field(default=None, kw_only=True)  # Its main table.
+    models: Mapping[str, Any] = dataclasses.field(default_factory=dict, kw_only=True)
     failed: bool = dataclasses.field(default=False, kw_only=True)  # Its script then exits with 1.
 
     def __str__(self) -> str:
@@ -56,6 +58,8 @@ class Report:
                 figure.savefig(scratch(f"{name}.png"), dpi=80)
                 with matplotlib.rc_context({"pdf.fonttype": 42}):  # Publishers refuse Type 3.
                     figure.savefig(scratch(f"{name}.pdf"))
+            for name, model in self.models.items():
+                tsjax.save(model, scratch(f"{name}.safetensors"))
             if self.latex:
                 scratch("table.tex").write_text(self.latex, encoding="utf-8")
             if self.fills:

@@ -1,7 +1,8 @@
 """The host's side of training: it draws each epoch's examples, and decides when to stop."""
 
+import contextlib
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -48,6 +49,20 @@ def _draw(key: PRNGKeyArray, examples: Examples, epoch: int) -> tuple[Any, np.nd
     return data, shuffler.permutation(len(jax.tree.leaves(data)[0]))
 
 
+@contextlib.contextmanager
+def _naming_lack_of_memory() -> Iterator[None]:
+    try:
+        yield
+    except jax.errors.JaxRuntimeError as error:
+        if "RESOURCE_EXHAUSTED" not in str(error):
+            raise
+        raise ValueError(
+            "The device ran out of memory in training. Lower batch_size or the input's size, or "
+            "set fused=False to train one run at a time."
+        ) from error
+
+
+@_naming_lack_of_memory()
 def train_runs(
     keys: Sequence[PRNGKeyArray],
     params: Sequence[Params],

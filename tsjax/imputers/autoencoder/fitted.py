@@ -67,7 +67,7 @@ def _by_path(variables: Variables) -> dict[str, Any]:
 def _variables(arrays: dict[str, np.ndarray], settings: Autoencoder, length: int) -> Variables:
     series = np.zeros((1, length), np.float32)
     windows = kernels.Windows(series, series, series > 0)
-    wanted = jax.eval_shape(lambda: kernels.initialize(jax.random.key(0), windows, settings))
+    wanted = jax.eval_shape(lambda: kernels.initial_variables(jax.random.key(0), windows, settings))
     shapes = {name: leaf.shape for name, leaf in _by_path(wanted).items()}
     if differing := shapes.items() ^ {name: array.shape for name, array in arrays.items()}.items():
         raise ValueError(

@@ -40,9 +40,9 @@ class Lesson(NamedTuple):
     weights: Float[ArrayLike, "window time"]
 
 
-def _compiled(kernel: Callable[..., Any]) -> Callable[..., Any]:
+def _compiled(kernel: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     """Jits a function whose last argument is the settings."""
-    jitted = jax.jit(kernel, static_argnames="settings")
+    jitted = jax.jit(kernel, static_argnames="settings", **options)
     return functools.wraps(kernel)(lambda *args: jitted(*args[:-1], settings=args[-1].traced))
 
 
@@ -74,48 +74,57 @@ def _touched(cells: ArrayLike, images: Images, settings: Autoencoder) -> Images:
     return share if images.ndim == 3 else (share[:, :, None] + share[:, None, :]) / 2
 
 
-class _Input(NamedTuple):
-    images: Images
-    channels: Images  # The images, then any mask and curvature.
-    unit: Array | float  # Of the network's output.
+class Extras(NamedTuple):
+    """What a network may be given beside the images."""
+
+    channels: list[Images]  # Any mask and curvature.
+    unit: Array | None  # Of its output, with curvature.
 
 
-def _network_input(windows: Windows, settings: Autoencoder) -> _Input:
-    series = jnp.asarray(windows.shown)
-    images = draw(series, settings)
-    channels, unit = [images], jnp.ones(())
+@_compiled
+def extras(windows: Windows, settings: Autoencoder) -> Extras:
+    """The settings' mask and curvature."""
+    series, channels, unit = jnp.asarray(windows.shown), [], None
     if settings.mask:
-        channels.append(_touched(windows.hidden, images, settings))
+        channels.append(_touched(windows.hidden, draw(series, settings), settings))
     if settings.curvature:
         bend = jnp.pad(jnp.diff(series, n=2), [(0, 0), (1, 1)])
         _, change = jax.jvp(lambda x: draw(x, settings), [series], [bend])
-        unit = jnp.sqrt(jnp.mean(change**2, range(1, images.ndim - 1), keepdims=True) + 1e-8)
+        unit = jnp.sqrt(jnp.mean(change**2, range(1, change.ndim - 1), keepdims=True) + 1e-8)
         channels.append(change / unit)
-    return _Input(images, jnp.concatenate(channels, axis=-1), unit)
+    return Extras(channels, unit)
 
 
-def _restored(given: _Input, output: Array, settings: Autoencoder) -> Images:
-    if output.shape != given.images.shape:
+def _joined(images: Images, given: Extras) -> Images:
+    return jnp.concatenate([images, *given.channels], axis=-1)
+
+
+def _restored(images: Images, given: Extras, output: Array, settings: Autoencoder) -> Images:
+    if output.shape != images.shape:
         raise ValueError(
-            f"The network turned {given.channels.shape} into {output.shape}. It must keep the "
-            f"shape, and return {given.images.shape[-1]} channel(s), as the representation has."
+            f"The network turned {_joined(images, given).shape} into {output.shape}. It must keep "
+            f"the shape, and return {images.shape[-1]} channel(s), as the representation has."
         )
-    return given.images + given.unit * output if settings.residual else output
+    if not settings.residual:
+        return output
+    return images + (output if given.unit is None else given.unit * output)
 
 
-@_compiled
-def initialize(key: PRNGKeyArray, windows: Windows, settings: Autoencoder) -> Variables:
+def initial_variables(key: PRNGKeyArray, windows: Windows, settings: Autoencoder) -> Variables:
     """Random weights for the settings' network."""
-    given = _network_input(windows, settings)
-    return calling.initialize(settings.module(given.images.shape[-1]), key, given.channels)
+    images = draw(windows.shown, settings)
+    channels = _joined(images, extras(windows, settings))
+    return calling.initialize(settings.module(images.shape[-1]), key, channels)
+
+
+initialize = _compiled(initial_variables, compiler_options=calling.RUN_ONCE)
 
 
 @_compiled
-def denoise(variables: Variables, windows: Windows, settings: Autoencoder) -> Images:
-    """The restored images."""
-    given = _network_input(windows, settings)
-    output = calling.apply(settings.module(given.images.shape[-1]), variables, given.channels)
-    return _restored(given, output, settings)
+def denoise(variables: Variables, images: Images, given: Extras, settings: Autoencoder) -> Images:
+    """The restored images. Their size is fixed, so series of every length share a compilation."""
+    output = calling.apply(settings.module(images.shape[-1]), variables, _joined(images, given))
+    return _restored(images, given, output, settings)
 
 
 @_compiled
@@ -148,10 +157,10 @@ class Loss:
         self, variables: Variables, lesson: Lesson, key: PRNGKeyArray
     ) -> tuple[Array, Any]:
         settings, windows = self.settings, lesson.windows
-        given = _network_input(windows, settings)
-        network = settings.module(given.images.shape[-1])
-        output, statistics = calling.apply_in_training(network, variables, given.channels, key)
-        restored = _restored(given, output, settings)
+        images, given = draw(windows.shown, settings), extras(windows, settings)
+        network, channels = settings.module(images.shape[-1]), _joined(images, given)
+        output, statistics = calling.apply_in_training(network, variables, channels, key)
+        restored = _restored(images, given, output, settings)
         if settings.series_loss:
             restored, clean = read(restored, windows, settings), lesson.clean
             weights, hidden = lesson.weights, windows.hidden

@@ -61,7 +61,7 @@ def _scaled(series: np.ndarray, scale: transforms.Scale) -> np.ndarray:
 
 
 def _lines(scaled: np.ndarray) -> np.ndarray:
-    return np.nan_to_num(in_chunks(linear, scaled, size=128))
+    return np.nan_to_num(linear(scaled))
 
 
 def _windows(gappy: np.ndarray, settings: Autoencoder) -> kernels.Windows:
@@ -158,6 +158,8 @@ def _plain(images: np.ndarray) -> np.ndarray:
 
 
 def _images(scaled: Any, settings: Autoencoder) -> np.ndarray:
+    if isinstance(settings.rep, str) and jax.default_backend() == "cpu":
+        return np.asarray(settings.representation.images(scaled, settings))  # Spares compiling.
     return in_chunks(lambda chunk: kernels.draw(chunk, settings), scaled)
 
 
@@ -184,7 +186,14 @@ def _read(images: np.ndarray, windows: Any, settings: Autoencoder) -> np.ndarray
 
 
 def _restore_windows(model: Fitted, windows: kernels.Windows) -> Restored:
-    images = in_chunks(lambda chunk: kernels.denoise(model.params, chunk, model.settings), windows)
+    settings = model.settings
+
+    def denoise(images: np.ndarray, chunk: kernels.Windows) -> jax.Array:
+        wanted = settings.mask or settings.curvature
+        extras = kernels.extras(chunk, settings) if wanted else kernels.Extras([], None)
+        return kernels.denoise(model.params, images, extras, settings)
+
+    images = in_chunks(denoise, _images(windows.shown, settings), windows)
     return Restored(_read(images, windows, model.settings), _plain(images))
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from tsjax import transforms
+from tsjax.transforms.arrays import namespace, pixel_type
 
 _UNIT = transforms.Scale(0.0, 1.0)
 _MOST_CHANNELS = 8  # Of a result with two axes. A longer axis is a side of an image.
@@ -41,11 +42,12 @@ class Representation:
 
     def images(self, series: Any, settings: Any) -> Float[Array, "batch *space channel"]:
         """What `draw` gives, at the settings' size and with an axis of channels last."""
-        drawn = _channels_last(jnp.asarray(self.draw(series, settings), float))
+        xp = namespace(series)
+        drawn = _channels_last(xp.asarray(self.draw(series, settings), pixel_type()))
         if set(drawn.shape[1:-1]) == {settings.size}:
             return drawn
         resize = transforms.resize_image if drawn.ndim == 4 else transforms.resize_series
-        return jnp.moveaxis(resize(jnp.moveaxis(drawn, -1, 1), size=settings.size), 1, -1)
+        return xp.moveaxis(resize(xp.moveaxis(drawn, -1, 1), size=settings.size), 1, -1)
 
 
 def _channels_last(drawn: Array) -> Array:
@@ -60,7 +62,7 @@ def _channels_last(drawn: Array) -> Array:
         return drawn[..., None]
     if len(sides) == 3 and sides[0] == sides[1]:  # A square image may have any number.
         return drawn
-    return jnp.moveaxis(drawn, -1 - sides[::-1].index(min(sides)), -1)
+    return namespace(drawn).moveaxis(drawn, -1 - sides[::-1].index(min(sides)), -1)
 
 
 def stack(*parts: Representation) -> Representation:
@@ -70,7 +72,7 @@ def stack(*parts: Representation) -> Representation:
         images = [part.images(series, settings) for part in parts]
         if {image.shape for image in images} != {(*images[0].shape[:-1], 1)}:
             raise ValueError("Stack only images with images, or series with series, one each.")
-        return jnp.concatenate(images, axis=-1)
+        return namespace(*images).concatenate(images, axis=-1)
 
     def invert(images: Any, gappy: Any, settings: Any) -> np.ndarray:
         inverses = [(c, part.invert) for c, part in enumerate(parts) if part.invert]
@@ -84,24 +86,26 @@ def stack(*parts: Representation) -> Representation:
 def read_by_regression(images: np.ndarray, gappy: np.ndarray, settings: Any) -> np.ndarray:
     """An inverse for any image whose rows and columns stand for times, with no need of a gradient.
 
-    In each series, a ridge regression learns the observed values from their rows and columns, and
-    reads the others from theirs. The row of a Markov field tells only the bin of its value, so a
-    clean field gives back the mean of each bin.
+    In each series, a regression learns the observed values from the `settings.bins` main directions
+    of their rows and columns, and reads the others from theirs. A Markov field has no more
+    directions than that, and its rows tell only the bin, so a clean one gives each bin's mean. More
+    directions would let the regression interpolate the observed values, whatever the image held.
     """
     pixels = np.concatenate([images, images.swapaxes(1, 2)], axis=2).astype(float)
     rows = pixels.reshape(*images.shape[:2], -1)
-    # (series, time, row): how much of each row a time takes.
-    shares = transforms.restore_length(np.eye(rows.shape[1]), length=gappy.shape[-1]).T[None]
-    seen = ~np.isnan(gappy)[..., None]
-    weights = seen / np.maximum(seen.sum(axis=1, keepdims=True), 1)
-    values = np.nan_to_num(gappy)[..., None]
-    level, centred = weights.mT @ values, shares - weights.mT @ shares
-    likeness, overlap = rows @ rows.mT, centred.mT @ (weights * centred)
-    system = overlap @ likeness
+    rows -= rows.mean(axis=1, keepdims=True)
+    strengths, directions = np.linalg.eigh(rows @ rows.mT)
+    directions = directions * np.sqrt(strengths.clip(0))[:, None]
+    terms = transforms.restore_length(directions.mT[:, -settings.bins :], length=gappy.shape[-1])
+    seen = ~np.isnan(gappy)[:, None]
+    weights = seen / np.maximum(seen.sum(axis=-1, keepdims=True), 1)
+    values = np.nan_to_num(gappy)[:, None]
+    level, terms = values @ weights.mT, terms - terms @ weights.mT
+    system = (weights * terms) @ terms.mT
     penalty = 1e-3 * np.trace(system, axis1=1, axis2=2)[:, None, None] + 1e-12
-    system += penalty * np.eye(rows.shape[1])
-    solution = np.linalg.solve(system, centred.mT @ (weights * (values - level)))
-    return np.clip(level + centred @ (likeness @ solution), 0, 1)[..., 0]
+    system += penalty * np.eye(terms.shape[1])
+    slopes = np.linalg.solve(system, (weights * terms) @ (values - level).mT)
+    return np.clip(level + slopes.mT @ terms, 0, 1)[:, 0]
 
 
 def _field(transform: Callable[..., Any]) -> Callable[[Any, Any], Any]:
