@@ -17,6 +17,7 @@ _ = np.nan
         "  1.0e+00  1.5  2  NaN\n -1.0e+00  4  5  6\n",
         'Export\t\t\t\n\nlabel\ta\tb\tc\n"1"\t"1.5"\t"2"\t""\n"-1"\t"4"\t"5"\t"6"\n',
         "1,1.5,2,NaN\n-1,4,5,6\n",
+        "1,1.5,2,,\n-1,4,5,6,\n",
         "1;1,5;2;\n-1;4;5;6\n;;;\n",
         "# about\n@problemName X\n@classLabel true 1 -1\n@data\n1.5,2,?:1\n4,5,6:-1\n",
         "@equalLength false\n@classLabel true 1 -1\n@data\n1.5,2:1\n4,5,6:-1\n",

@@ -123,7 +123,8 @@ def _read_archive(path: Path) -> _Cases:
     data = datasets.load(str(path))
     splits = {"train": data.train, "test": data.test}
     names = [f"{split}_{i}" for split, series in splits.items() for i in range(len(series))]
-    labels = np.array(data.classes)[np.concatenate([data.train_labels, data.test_labels])]
+    codes = np.concatenate([data.train_labels, data.test_labels])
+    labels = np.array(data.classes)[codes] if data.classes else None
     return _Cases(np.concatenate([data.train, data.test]), names, labels)
 
 

@@ -35,6 +35,8 @@ def parse_archive(data: bytes, source: str) -> Split:
     """
     header, lines = _lines(data)
     form, split_case = _form(header)
+    if form == "plain" and all(line[-1] in "\t,;" for line in lines.values()):
+        lines = {number: line[:-1] for number, line in lines.items()}  # It ends a line, not a gap.
     cases: dict[int, list[np.ndarray]] = {}
     labels = []
     for number, line in lines.items():
