@@ -32,6 +32,11 @@ def test_standard_input_and_output(monkeypatch, capsysbinary):
     assert capsysbinary.readouterr().out == WHOLE
 
 
+def test_the_input_may_follow_the_options():
+    main(["fill", "--seed", "1", "-o", "out.csv", "in.csv"])
+    assert Path("out.csv").read_bytes() == WHOLE
+
+
 def test_gzip():
     main(["fill", "in.csv", "-o", "out.csv.gz"])
     assert gzip.decompress(Path("out.csv.gz").read_bytes()) == WHOLE

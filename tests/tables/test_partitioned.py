@@ -1,10 +1,17 @@
+import functools
+from pathlib import Path
+
 import dask
 import dask.dataframe as dd
+import distributed
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import tsjax
+from tsjax.cli import main
 from tsjax.tables import partitioned
 
 
@@ -46,3 +53,38 @@ def test_times_in_the_index_and_absent_rows(table):
 def test_what_cannot_be_done_in_parts_is_refused(table, options, message):
     with pytest.raises(ValueError, match=message):
         tsjax.fill(dd.from_pandas(table, 2), **options)
+
+
+@pytest.fixture
+def dataset(table, tmp_path, monkeypatch):
+    """Its workers are threads, which see the stand-in imputer."""
+    threads = functools.partial(distributed.LocalCluster, processes=False, protocol="tcp")
+    monkeypatch.setattr(distributed, "LocalCluster", threads)
+    monkeypatch.chdir(tmp_path)
+    typed = table.assign(x=table["x"].astype("float32"), side=table["store"] % 2)
+    arrow = pa.table(typed).replace_schema_metadata({"source": "tills"})
+    pq.write_to_dataset(arrow, "in", partition_cols=["side"])
+    return ["fill", "in", "-o", "out", "--id=store", "--workers=1", "--no-check"]
+
+
+def test_a_parquet_data_set_keeps_its_schema_and_folders(dataset):
+    with dask.config.set(scheduler=None):
+        main(dataset)
+    before, after = pq.read_table("in"), pq.read_table("out")
+    assert after.schema.equals(before.schema) and after.schema.metadata[b"source"] == b"tills"
+    assert len(after) == 240 and after["x"].null_count == 0 < before["x"].null_count
+    assert sorted(path.name for path in Path("out").iterdir()) == ["side=0", "side=1"]
+    with pytest.raises(SystemExit, match="out exists"):
+        main(dataset)
+
+
+def test_a_data_set_that_fails_midway_leaves_nothing(dataset, core):
+    def guess(values):
+        if len(core.inferences) > 4:
+            raise OSError("No space left on device")
+        return 0
+
+    core.guess = guess
+    with pytest.raises(SystemExit, match="No space"), dask.config.set(scheduler=None):
+        main(dataset)
+    assert [path.name for path in Path().iterdir()] == ["in"]

@@ -87,7 +87,7 @@ def test_the_imputer_s_bend_reaches_irregular_times(core):
 
     core.guess, step = wave, np.quantile(np.diff(times), 0.5, method="lower")
     assert (gappy.interpolate("index") - truth).abs().max() > 0.8
-    assert (tsjax.fill(gappy) - truth).abs().max() < 0.15
+    assert ((tsjax.fill(gappy) - truth).abs() < 0.15).all()
 
 
 def test_a_line_on_the_grid_is_a_line_in_true_time(core):

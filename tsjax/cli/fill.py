@@ -144,11 +144,11 @@ def _fill_file(targets: Targets, settings: Settings, args: argparse.Namespace) -
             files.enter_context(written_whole(path)).write_bytes(contents(values, {}))
         if args.save_model:
             _save_model(outcome, files.enter_context(written_whole(args.save_model)))
-        if targets.output == "-":
-            sys.stdout.buffer.write(filled)
-            sys.stdout.buffer.flush()
-        else:
+        if targets.output != "-":
             files.enter_context(written_whole(targets.output)).write_bytes(filled)
+    if targets.output == "-":  # Last, since its reader may stop early, as `head` does.
+        sys.stdout.buffer.write(filled)
+        sys.stdout.buffer.flush()
     if outcome.counts:
         _say(f"Device: {describe_device()}")
     _say(summary)

@@ -204,12 +204,10 @@ def _bounds(kind: Number, rule: Rule, guess: Guess) -> tuple[np.ndarray, np.ndar
     if rule.never_zero:
         lowest = np.fmin.accumulate(readings) if past_only else np.fmin.reduce(readings)
         low = np.where(low == 0, lowest, low)
-    low, high = (np.clip(end, low, high) for end in kind.limits(guess))
     stated_low, stated_high = rule.bounds
-    if stated_low is not None:  # It replaces what the readings suggest, but not what they force.
-        low = np.maximum(np.where(low == kind.low, -np.inf, low), stated_low)
-        high = np.maximum(high, low)
+    if stated_low is not None:
+        low, high = np.full_like(low, stated_low), np.maximum(high, stated_low)
     if stated_high is not None:
-        high = np.minimum(np.where(high == kind.high, np.inf, high), stated_high)
-        low = np.minimum(low, high)
-    return low, high
+        low, high = np.minimum(low, stated_high), np.full_like(high, stated_high)
+    least, most = kind.limits(guess)
+    return np.clip(least, low, high), np.clip(most, low, high)

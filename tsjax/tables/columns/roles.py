@@ -32,52 +32,51 @@ class Roles(NamedTuple):
     left: dict[int, tuple[int, str]]  # Other columns with gaps: how many, and why they stay.
 
 
+class _Candidate(NamedTuple):
+    """A column that is neither a time nor an id."""
+
+    values: np.ndarray | None  # None for text that is no state.
+    labels: list[str]
+    reason: str | None  # Why it is no measurement, if that is worth saying.
+
+
 def find_roles(
     table: Table, timeline: Timeline, settings: Settings, known: Mapping[str, list[str]]
 ) -> Roles:
     """`known` has a saved model's columns, each with its labels if it holds text."""
     named, timed = table.find(settings.columns), np.isfinite(timeline.clock.ticks)
-    markers = marker_values(settings.missing)
     stated = {str(name).casefold() for name in settings.kinds}
-    several = sum(column.numbers is not None for column in table.columns) > 1
+    alone = table.plain or sum(column.numbers is not None for column in table.columns) == 1
     roles, measured = Roles({}, {}, [], {}), False
     for index, column in enumerate(table.columns):
         wanted = index in named or not named
-        chosen = index in named or column.name in known or column.name.casefold() in stated
-        placed = column.in_index or index in (*timeline.clock.columns, *timeline.ids)
-        if placed or (column.numbers is None and not column.is_text):
-            values, reason = None, None
+        asked = column.name in known or column.name.casefold() in stated
+        chosen = asked or index in named
+        if column.in_index or index in (*timeline.clock.columns, *timeline.ids):
+            values, labels, reason = _Candidate(None, [], None)
         elif column.numbers is None or known.get(column.name):
-            asked = column.name.casefold() in stated or column.name in known
-            values, labels = _states(column, timeline, settings, known.get(column.name, []), asked)
-            reason = None if labels else _why_text_stays(column)
-            values = values if labels else None
-            roles.labels.update({index: labels} if labels else {})
+            values, labels, reason = _text(column, timeline, settings, known, asked)
         else:
-            values = np.where(is_marked(column.numbers, markers), np.nan, column.numbers)
-            unsure = several and not chosen and not table.plain
-            reason = _not_a_measurement(column, table, settings.past_only) if unsure else None
+            values, labels, reason = _numbers(column, table, settings, chosen or alone)
+        if values is None and index in named:
+            raise ValueError(f"Column {column.name!r} holds text, times or ids, not readings.")
 
-        if values is None:
-            if index in named:
-                raise ValueError(f"Column {column.name!r} holds text, times or ids, not readings.")
-            if reason and wanted and (gaps := int((column.cells == "")[timed].sum())):
-                roles.left[index] = gaps, reason
-            continue
-        values[~timed] = np.nan
-        measured |= not reason
-        if not reason and not chosen and not settings.past_only:
-            reason = _too_empty(values[timed]) if index not in roles.labels else None
-        if not reason and (problem := _suspect_value(table, column, values, settings)):
-            if wanted or settings.past_only:
+        if values is not None and not reason:
+            measured, values[~timed] = True, np.nan
+            reason = None if chosen or labels or settings.past_only else _too_empty(values[timed])
+        if values is not None and not reason:
+            problem = _suspect_value(table, column, values, settings)
+            if problem and (wanted or settings.past_only):
                 raise ValueError(problem)
-        elif not reason:
-            roles.values[index] = np.append(values, np.full(len(timeline.new.near), np.nan))
-            roles.targets.extend([index] * wanted)
-        elif wanted and (gaps := int(np.isnan(values[timed]).sum())):
-            is_padding = gaps == timed.sum() and column.name == f"column{index + 1}"
-            if not is_padding:  # As a separator at the end of each line makes.
-                roles.left[index] = gaps, reason
+            if not problem:
+                roles.values[index] = np.append(values, np.full(len(timeline.new.near), np.nan))
+                roles.labels.update({index: labels} if labels else {})
+                roles.targets.extend([index] * wanted)
+        elif reason and wanted:
+            empty = (column.cells == "" if values is None else np.isnan(values))[timed]
+            is_padding = empty.all() and column.name == f"column{index + 1}"
+            if empty.any() and not is_padding:  # A separator at the end of each line makes one.
+                roles.left[index] = int(empty.sum()), reason
     if not measured:
         names = ", ".join(repr(column.name) for column in table.columns[:10] if not column.in_index)
         raise ValueError(
@@ -86,6 +85,28 @@ def find_roles(
             f"or a time, name it in {table.option('columns')}."
         )
     return roles
+
+
+def _numbers(column: Column, table: Table, settings: Settings, measured: bool) -> _Candidate:
+    numbers = np.asarray(column.numbers)
+    values = np.where(is_marked(numbers, marker_values(settings.missing)), np.nan, numbers)
+    reason = None if measured else _not_a_measurement(column, table, settings.past_only)
+    return _Candidate(values, [], reason)
+
+
+def _text(
+    column: Column,
+    timeline: Timeline,
+    settings: Settings,
+    known: Mapping[str, list[str]],
+    asked: bool,
+) -> _Candidate:
+    if column.numbers is None and not column.is_text:
+        return _Candidate(None, [], None)
+    values, labels = _states(column, timeline, settings, known.get(column.name, []), asked)
+    if labels:
+        return _Candidate(values, labels, None)
+    return _Candidate(None, [], _why_text_stays(column))
 
 
 def check_width(table: Table) -> None:
