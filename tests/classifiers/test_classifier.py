@@ -75,7 +75,7 @@ def test_features_equal_plain_loops():
         "likest": 1 - likeness.max(axis=0),
     }
     for kind, values in right.items():
-        ours = getattr(pooled, kind)[3, 64 * group : 64 * (group + 1)]
+        ours = getattr(pooled, kind)[3, 128 * group : 128 * (group + 1)]
         np.testing.assert_allclose(ours**2, values, atol=0.03 if kind == "above" else 3e-3)
 
 

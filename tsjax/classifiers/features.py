@@ -16,7 +16,7 @@ import numpy as np
 from einops import rearrange
 from jaxtyping import Array, Float, Int
 
-_TAPS, _DILATIONS, _FILTERS, _LEVELS, _TEAM = 9, 8, 64, 4, 8
+_TAPS, _DILATIONS, _FILTERS, _LEVELS, _TEAM = 9, 8, 128, 4, 8
 _MOST_CHANNELS = 3  # That one filter mixes.
 _FLAT = 1e-3  # A patch with less variation than this has no shape.
 _product = functools.partial(jnp.einsum, precision="highest")

@@ -109,7 +109,7 @@ def _examples(
 ) -> tuple[Batch, np.ndarray]:
     """The series, then copies whose lost halves the imputer and a line have filled; and sources.
 
-    The copies teach the head to pass over what filling changes. They help on whole series too.
+    The copies teach the head to pass over what filling changes.
     """
     level, unit = scale
     copied = np.arange(min(len(batch.values), _MOST_COPIED))
