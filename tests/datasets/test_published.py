@@ -39,6 +39,10 @@ def test_a_download_is_read_and_kept(site, monkeypatch):
     with zipfile.ZipFile(site / "STMVL-Release.zip", "w") as archive:
         for name, value in (("ground", 1), ("missing", 2)):
             archive.writestr(f"Code/STMVL/SampleData/pm25_{name}.txt", hourly(8759, 36, value))
+    (blocked := site / "blocked").touch()
+    with monkeypatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(blocked))
+        assert len(published.aqi36()[0]) == 8759
     for offline in "01":
         monkeypatch.setenv("TSJAX_OFFLINE", offline)
         assert [table.iloc[0, 0] for table in published.aqi36()] == [1, 2]
@@ -55,7 +59,7 @@ def test_a_wrong_download_is_refused_and_not_kept(site):
     for message, load in loads.items():
         with pytest.raises(ValueError, match=f"{message}.*--data_dir"):
             load()
-    assert not list(cache_folder().iterdir())
+    assert not list(cache_folder().glob("*"))
 
 
 def test_a_local_file_that_was_cut_short_is_refused(tmp_path):

@@ -1,6 +1,8 @@
 """Finding a benchmark's file as its publisher named it: in a folder, the cache, or the network."""
 
+import contextlib
 import os
+import shutil
 import tarfile
 import tempfile
 import zipfile
@@ -10,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from tsjax.datasets.download import Unavailable, cache_folder
+from tsjax.files import written_whole
 
 Content = TypeVar("Content")
 Folder = str | os.PathLike[str] | None
@@ -53,9 +56,8 @@ def _download(source: Source, reader: Callable[[Path], Content]) -> Content:
     import pooch
     import requests
 
-    cache_folder().mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=cache_folder(), prefix=".") as scratch:
-        path = Path(scratch, f"partial{''.join(Path(source.names[0]).suffixes)}")
+    with tempfile.TemporaryDirectory() as scratch:
+        path = Path(scratch, source.names[0])
         try:
             pooch.HTTPDownloader(timeout=_TIMEOUT)(source.address, str(path), None)
         except requests.RequestException:
@@ -66,7 +68,10 @@ def _download(source: Source, reader: Callable[[Path], Content]) -> Content:
             content = reader(path)
         except _UNREADABLE:
             raise Unavailable("its address sent something else") from None
-        path.replace(cache_folder() / source.names[0])
+        with contextlib.suppress(OSError):  # A cache that cannot be written only costs time.
+            cache_folder().mkdir(parents=True, exist_ok=True)
+            with written_whole(cache_folder() / path.name) as kept:
+                shutil.copyfile(path, kept)
     return content
 
 
