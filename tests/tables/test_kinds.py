@@ -109,6 +109,14 @@ def test_a_meter_rises_when_the_imputer_expects_it_to(core):
     np.testing.assert_allclose(filled, meter, atol=15)
 
 
+def test_a_solar_meter_stands_still_at_night(core):
+    sun = sunshine()
+    core.guess = lambda values: sun[:, None] + 30
+    result = tsjax.fill_details(hourly(kwh=without(5000 + sun.cumsum(), (50, 90))))
+    for table in (result.filled, result.lower, *result.draws(2)):
+        assert (table["kwh"].diff()[1:][sun[1:] == 0] == 0).all()
+
+
 def test_a_meter_goes_on_past_its_ends_and_across_a_reset():
     meter = np.concatenate([500 + 2.0 * np.arange(40), 2.0 * np.arange(1, 41)])
     filled = tsjax.fill(hourly(meter=without(meter, (0, 3), (35, 46), (76, 80))))["meter"]

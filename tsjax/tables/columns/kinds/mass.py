@@ -78,16 +78,23 @@ class Mass(Number):
         return self.point + self.side * amount * leaves
 
     def limits(self, guess: Guess) -> tuple[np.ndarray | float, np.ndarray | float]:
-        certain = np.zeros(len(guess.time), bool)
-        for cycle in guess.cycles:
-            if self.typical and abs(cycle - round(cycle)) < 0.01:
-                certain |= _always_rests(guess, self.point, round(cycle))
+        if not self.typical:
+            return -np.inf, np.inf
+        certain = always_rests(guess, self.point)
         certain &= np.abs(guess.mean[:, 0] - self.point) < self.typical / 2
         return np.where(certain, self.point, -np.inf), np.where(certain, self.point, np.inf)
 
 
-def _always_rests(guess: Guess, point: float, cycle: int) -> np.ndarray:
+def always_rests(guess: Guess, point: float) -> np.ndarray:
     """Where the nearby cycles all rest at the same phase, if that holds for 99% of readings."""
+    rests = np.zeros(len(guess.time), bool)
+    for cycle in guess.cycles:
+        if abs(cycle - round(cycle)) < 0.01:
+            rests |= _rests_in_cycle(guess, point, round(cycle))
+    return rests
+
+
+def _rests_in_cycle(guess: Guess, point: float, cycle: int) -> np.ndarray:
     phase = np.round(guess.time - guess.time[0]).astype(np.int64) % cycle
     order = np.argsort(phase, kind="stable")
     phase, readings = phase[order], guess.readings[order]

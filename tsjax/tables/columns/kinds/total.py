@@ -6,6 +6,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from tsjax.tables.columns.kinds.guess import Guess, Sample
+from tsjax.tables.columns.kinds.mass import always_rests
 from tsjax.tables.columns.kinds.number import Number, Readings
 from tsjax.tables.time import gaps
 
@@ -84,14 +85,16 @@ class Total(Number):
 
     def _summed(self, guess: Guess, rates: np.ndarray) -> np.ndarray:
         readings, waited = guess.readings, np.diff(guess.time, prepend=guess.time[0])
-        climb = np.cumsum(np.nan_to_num(rates).clip(0) * waited)
-        known = np.where(np.isnan(readings), np.nan, climb)
+        rises = self.encode(readings, guess.time)[:, 0]
+        resting = always_rests(guess._replace(readings=rises), 0.0)  # As a solar meter at night.
+        climb = np.cumsum(np.nan_to_num(rates).clip(0) * np.where(resting, 0, waited))
         left, right = gaps.last_reading(readings), _ahead(guess)
-        onward, backward = climb - gaps.last_reading(known), gaps.next_reading(known) - climb
+        onward, backward = _from_readings(climb, readings)
         # Where no rise was expected, what there is goes evenly.
-        when = np.where(np.isnan(readings), np.nan, guess.time)
-        since, until = guess.time - gaps.last_reading(when), gaps.next_reading(when) - guess.time
-        even = 0.01 * np.abs(right - left) / np.maximum(since + until, 1e-9) + 1e-300
+        since, until = _from_readings(np.cumsum(waited * ~resting), readings)
+        throughout = since + until == 0
+        since, until = np.where(throughout, _from_readings(guess.time, readings), (since, until))
+        even = 0.01 * np.abs(right - left) / np.maximum(since + until, 1e-12)
         share = (onward + even * since) / (onward + backward + even * (since + until) + 1e-300)
         values = np.where(np.isnan(right), left + onward, left + share * (right - left))
         values = np.where(np.isnan(left), right - backward, values)
@@ -109,6 +112,12 @@ class Total(Number):
 
 def _resets(values: np.ndarray) -> np.ndarray:
     return values[1:] < values[:-1] / 2
+
+
+def _from_readings(running: np.ndarray, readings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """How far a running sum has come since the last reading, and has to go until the next."""
+    known = np.where(np.isnan(readings), np.nan, running)
+    return running - gaps.last_reading(known), gaps.next_reading(known) - running
 
 
 def _ahead(guess: Guess) -> np.ndarray:
