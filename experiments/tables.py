@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from absl import app, flags
+from absl import app, flags, logging
 
 import tsjax
 from tsjax.runtime import command
@@ -109,6 +109,7 @@ def daily() -> Rows:
 
 
 def main(arguments: list[str]) -> None:
+    logging.set_verbosity(logging.WARNING)
     with command(), warnings.catch_warnings(action="ignore", category=UserWarning):
         rows = pd.DataFrame({"trust": trust, "past": past, "daily": daily}[flags.FLAGS.test]())
     print(rows.to_string(index=False, float_format="{:.3g}".format))

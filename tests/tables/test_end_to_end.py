@@ -67,6 +67,28 @@ def test_periods_and_other_columns_beat_a_straight_line():
     pd.testing.assert_frame_equal(tsjax.fill(GAPPY), result.filled, check_exact=True)
 
 
+def test_each_kind_gets_sensible_fills_and_draws():
+    rng = np.random.default_rng(0)
+    sun = np.sin((HOURS % 24 - 6) * np.pi / 12).clip(0).round(3) * rng.uniform(700, 900, 480)
+    columns = {
+        "wd": (15 * np.sin(HOURS / 9) + rng.normal(size=480)) % 360,
+        "meter": 5000 + np.roll(sun, 48).cumsum(),
+        "pv": sun,
+        "rain": (rng.random(480) < 0.2) * rng.gamma(1, 7, 480),
+    }
+    whole = pd.DataFrame(columns, WHOLE.index)
+    gaps = np.column_stack([GAPS, GAPS, GAPS, rng.random(480) < 0.2])
+    result = tsjax.fill_details(whole.mask(gaps))
+    errors, lines = (
+        (f - whole).abs().max() for f in (result.filled, whole.mask(gaps).interpolate())
+    )
+    assert (np.cos(np.radians(result.filled["wd"] - whole["wd"])) > np.cos(np.radians(30))).all()
+    assert errors["meter"] < lines["meter"] / 3 and result.filled["meter"].is_monotonic_increasing
+    assert (result.filled["pv"][sun == 0] == 0).all() and errors["pv"] < lines["pv"] / 2
+    wet = np.mean([draw["rain"][gaps[:, 3]] > 0 for draw in result.draws(10)])
+    assert wet == pytest.approx(0.2, abs=0.1)
+
+
 def test_a_saved_model_gives_the_same_file_in_a_new_process(fill_text, tmp_path):
     model = tmp_path / "model.safetensors"
     first = fill_text(GAPPY.to_csv(), "--save-model", model)

@@ -70,6 +70,10 @@ def test_past_only_fills_forward_and_says_what_it_leaves(fills):
     assert "(no earlier reading): x (1)" in said and "(over 2 rows after a reading): x (1)" in said
 
 
+def test_past_only_leaves_an_event_flag(fills):
+    assert "event flag): storm (2)" in fills("storm,x\n1,1\n,2\n1,«→2»\n,4\n", "--past-only")
+
+
 def test_past_only_fits_at_counts_that_double(core):
     tsjax.fill(np.where(np.arange(200) % 10 == 9, NAN, np.sin(np.arange(200))), past_only=True)
     assert [len(fit["recordings"][0].values) for fit in core.fits] == [16, 32, 64, 128]

@@ -11,7 +11,7 @@ from tsjax.tables.model import TableModel, as_table_model
 from tsjax.tables.settings import Settings
 from tsjax.tables.table import Table, check_size
 from tsjax.tables.time.across import Across, find_across
-from tsjax.tables.time.gaps import Gaps, find_gaps, so_far
+from tsjax.tables.time.gaps import Gaps, find_gaps
 from tsjax.tables.time.paces import Axis
 from tsjax.tables.time.timeline import Timeline, make_timeline
 
@@ -71,9 +71,9 @@ class Plan(NamedTuple):
         if settings.past_only and not (
             self.saved or settings.columns or index in self.roles.labels
         ):
-            own = np.split(values[self.rows], self.bounds[1:-1])
-            varied = np.concatenate([so_far((one < 1) | (one > 1), True) for one in own])
-            reasons["only 1s so far, as in an event flag"] = ~varied[places]
+            ticks = np.concatenate([track.ticks for track in self.timeline.tracks])
+            varied = ticks[np.abs(values[self.rows] - 1) > 0].min(initial=np.inf)
+            reasons["only 1s so far, as in an event flag"] = ticks[places] < varied
         if settings.max_gap and settings.past_only:  # How long a gap will last is not yet known.
             count = np.cumsum(self.absent + 1)
             opened = count[gaps.start] - self.absent[gaps.start] - 1 - earlier
