@@ -1,9 +1,11 @@
 import json
+from pathlib import Path
 
 import flax.linen as nn
 import jax
 import numpy as np
 import optax
+import pandas as pd
 import pytest
 import safetensors
 import safetensors.numpy
@@ -12,6 +14,7 @@ import tsjax
 from tsjax.imputers import autoencoder
 from tsjax.training import Training
 
+FIXTURES = Path(__file__).parent / "fixtures"
 SERIES = np.random.default_rng(0).normal(size=(8, 12))
 GAPPY = np.where(SERIES > 1, np.nan, SERIES)
 
@@ -97,3 +100,25 @@ def test_own_code_is_passed_again_or_asked_for(tmp_path):
             tsjax.load(path, **given)
     with pytest.raises(ValueError, match=r"own loss, log_cosh"):
         autoencoder.fit(SERIES, loaded.settings)
+
+
+def test_a_collection_model_of_version_1_opens_and_fills(tmp_path):
+    """It was fitted to 18 series of this kind."""
+    model = tsjax.load(FIXTURES / "collection_v1.safetensors")
+    truth = 5 + np.sin(np.arange(20) / 2 + np.arange(6)[:, None])
+    gappy = np.where((np.arange(20) >= 6) & (np.arange(20) < 14), np.nan, truth)
+    np.testing.assert_allclose(tsjax.impute(model, gappy), truth, atol=0.15)
+    tsjax.save(model, tmp_path / "again")
+    again = tsjax.load(tmp_path / "again")
+    np.testing.assert_array_equal(tsjax.impute(again, gappy), tsjax.impute(model, gappy))
+
+
+def test_a_table_model_of_version_1_opens_and_fills():
+    """It was fitted to eight weeks of such a load, beside a constant."""
+    model = tsjax.load(FIXTURES / "recording_v1.safetensors")
+    load = 20 + 5 * np.sin(np.arange(3, 38) * 2 * np.pi / 7)
+    whole = pd.DataFrame({"flag": 3.0, "load": load}, pd.date_range("2025", periods=35))
+    gappy = whole.copy()
+    gappy.iloc[15:20] = np.nan
+    assert model.columns == ("load", "flag") and model.periods == (7,)
+    np.testing.assert_allclose(tsjax.fill(gappy, model=model), whole, atol=0.6)

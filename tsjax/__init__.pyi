@@ -4,6 +4,8 @@ from .imputers.collection import fit as fit
 from .imputers.collection import impute as impute
 from .imputers.collection import impute_draws as impute_draws
 from .imputers.collection import impute_interval as impute_interval
+from .imputers.collection import impute_quantiles as impute_quantiles
+from .imputers.collection import predict as predict
 from .storage import load as load
 from .storage import save as save
 from .tables.fill import fill as fill

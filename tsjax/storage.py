@@ -18,11 +18,9 @@ import hashlib
 import json
 import os
 import pkgutil
-import typing
 from pathlib import Path
 from typing import Any
 
-import jax
 import numpy as np
 import safetensors
 import safetensors.numpy
@@ -34,32 +32,10 @@ FORMAT_VERSION = 2
 _KINDS = {
     "autoencoder": "tsjax.imputers.autoencoder.fitted:Fitted",
     "classifier": "tsjax.classifiers.model:ClassifierModel",
-    "collection": "tsjax.imputers.default.units:Model",
+    "collection": "tsjax.imputers.default.model:Model",
     "table": "tsjax.tables.model:TableModel",
     "recording": "tsjax.imputers.recording:RecordingModel",
 }
-_VERSION_1_KINDS = ("collection", "recording")  # Their trees are their NamedTuples' fields.
-
-
-def _fields(node: Any) -> Any:
-    """The tree of a kind of version 1."""
-    if hasattr(node, "_asdict") or isinstance(node, dict):
-        fields = node if isinstance(node, dict) else node._asdict()
-        return {name: _fields(part) for name, part in fields.items()}
-    return [_fields(part) for part in node] if isinstance(node, list | tuple) else node
-
-
-def _from_fields(node: Any, kind: Any) -> Any:
-    """Undoes `_fields`. The classes come from our own annotations, never from the file."""
-    if isinstance(node, list):
-        return typing.get_origin(kind)(_from_fields(p, typing.get_args(kind)[0]) for p in node)
-    if not isinstance(node, dict):
-        return node
-    for record in (kind, *typing.get_args(kind)):  # The second form is `Record | None`.
-        if hasattr(record, "_fields"):
-            hints = typing.get_type_hints(record)
-            return record(**{name: _from_fields(node[name], hints[name]) for name in hints})
-    return {name: _from_fields(part, None) for name, part in node.items()}
 
 
 def _kind_of(model: Any) -> str | None:
@@ -67,22 +43,17 @@ def _kind_of(model: Any) -> str | None:
     return next((kind for kind, known in _KINDS.items() if known == name), None)
 
 
-def _to_tree(model: Any, kind: str) -> Any:
-    return _fields(model) if kind in _VERSION_1_KINDS else model.to_tree()
-
-
 def _from_tree(tree: Any, kind: str, own: dict[str, Any]) -> Any:
-    record = pkgutil.resolve_name(_KINDS[kind])
-    return _from_fields(tree, record) if kind in _VERSION_1_KINDS else record.from_tree(tree, **own)
+    return pkgutil.resolve_name(_KINDS[kind]).from_tree(tree, **own)
 
 
 def _outline(node: Any, path: str, arrays: dict[str, np.ndarray]) -> Any:
     """The tree as JSON, with each array moved to `arrays` and replaced by its name there."""
-    if isinstance(node, np.ndarray | jax.Array):
+    if hasattr(node, "__array__") and not np.isscalar(node):
         arrays[path] = np.asarray(node, order="C")  # safetensors scrambles any other layout.
         return {"array": path}
     if kind := _kind_of(node):
-        return {"model": kind, "tree": _outline(_to_tree(node, kind), path, arrays)}
+        return {"model": kind, "tree": _outline(node.to_tree(), path, arrays)}
     if isinstance(node, dict):
         return {name: _outline(part, f"{path}/{name}", arrays) for name, part in node.items()}
     if isinstance(node, list | tuple):
@@ -119,9 +90,9 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     if kind is None:
         raise ValueError(f"Cannot save a {type(model).__name__}. Call tsjax.save(model, path).")
     arrays: dict[str, np.ndarray] = {}
-    outline = _outline(_to_tree(model, kind), "model", arrays)
+    outline = _outline(model.to_tree(), "model", arrays)
     header = {
-        "version": 1 if kind in _VERSION_1_KINDS else FORMAT_VERSION,
+        "version": FORMAT_VERSION,
         "kind": kind,
         "tree": outline,
         "sha256": _checksum(outline, arrays),
@@ -156,9 +127,15 @@ def load(path: str | os.PathLike[str], **own: Any) -> Any:
     """Reads a model that `save` wrote. Nothing in the file is executed.
 
     A file holds no code, so pass an autoencoder's own `network=` and `rep=` again. Its own `loss=`,
-    `pattern=` and `optimizer=` are needed only in order to train with its settings.
+    `pattern=` and `optimizer=` are needed only in order to train with its settings. An imputer's
+    own `experts=` are passed again too. A file of version 1 is fitted anew to the series it holds.
     """
     header, arrays = _read(path)
     if header.get("kind") not in _KINDS:
         raise ValueError(f"{path} holds an unknown kind of model. Upgrade tsjax.")
-    return _from_tree(_filled(header["tree"], arrays), header["kind"], own)
+    tree = _filled(header["tree"], arrays)
+    if header["version"] == 1:
+        from tsjax.imputers.migration import from_version_1
+
+        return from_version_1(tree, header["kind"])
+    return _from_tree(tree, header["kind"], own)

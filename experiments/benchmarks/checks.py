@@ -4,13 +4,13 @@ A GPU rounds matrix products to TF32 unless told otherwise, which a test on a CP
 tolerances are well below the error of about 1e-3 that this would cause.
 """
 
-import functools
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
+import tsjax
 from tsjax import training
 from tsjax import transforms as t
 from tsjax.classifiers import features
@@ -163,24 +163,16 @@ def every_check() -> Iterator[Check]:
 
 
 def imputer_checks() -> Iterator[Check]:
-    """The Gramian's kernel against the textbook; the float32 kernels against their float64 runs."""
-    from tsjax.imputers.default import covariance, recurrence, totals
-
-    walks = np.random.default_rng(0).normal(size=(201, 64)).cumsum(axis=1) / 8
-    prior, window, seen = walks[1:].T @ walks[1:] / 200, walks[0], np.arange(64) % 16 > 4
-
-    with jax.enable_x64(True):
-        given = jax.device_put((np.linalg.inv(prior), np.where(seen, window, np.nan), 0 * window))
-        mean = np.asarray(covariance.condition(*given, most_hidden=20))[0, ~seen]
-    right = prior[~seen][:, seen] @ np.linalg.solve(prior[seen][:, seen], window[seen])
-    yield check("Gramian estimate", mean, right, 1e-8)
-
-    jobs = {
-        "Recurrence estimate": (
-            functools.partial(recurrence.condition, matching=recurrence.SLIDING),
-            (walks[1:], prior, window, seen, seen + 1e-3),
-        ),
-        "Totals": (totals.impose, (np.array([9.0, 40]), window, np.full(64, 0.5), ~seen)),
-    }
-    for name, (kernel, arrays) in jobs.items():
-        yield against_float64(name, kernel, *arrays, tolerance=1e-4)
+    """`predict` on the device against `impute` on the host, through every expert."""
+    rng = np.random.default_rng(0)
+    waves = np.sin(np.arange(48) / 3 + rng.uniform(0, 7, (41, 1, 1))) + rng.normal(
+        0, 0.1, (41, 2, 48)
+    )
+    model = tsjax.fit(waves[1:], without=["network"])
+    gappy = np.where(rng.random((2, 48)) < 0.3, np.nan, waves[0])
+    yield check(
+        "Default imputer",
+        tsjax.predict(model, jax.numpy.asarray(gappy)).mean,
+        tsjax.impute(model, gappy[None])[0],
+        2e-3,
+    )

@@ -1,4 +1,3 @@
-import functools
 import os
 import subprocess
 import sys
@@ -10,6 +9,7 @@ import pytest
 
 import tsjax
 from tsjax import gaps
+from tsjax.imputers.default.experts import EXPERTS, Expert
 
 _ = np.nan
 NOISE = 0.05
@@ -52,7 +52,6 @@ def test_fills_come_near_the_noise_and_intervals_cover(model, pattern):
     truth = waves(150, 1)
     gappy = hide(truth, pattern)
     filled, lower, upper = tsjax.impute_interval(model, gappy)
-    assert model.state.network is not None
     assert error(filled, truth, gappy) < 1.4 * NOISE < error(line(gappy), truth, gappy) / 2
     assert 0.84 < ((lower <= truth) & (truth <= upper))[np.isnan(gappy)].mean() < 0.97
 
@@ -92,7 +91,6 @@ def test_the_seed_fixes_the_model():
         ([_, 2, 3], [2]),
         ([1, 2, _], [2]),
         ([5, 0, 5], []),
-        ([1, 2, _, 4] * 50, [3] * 50),
         ([[1, 2, _, 4]] * 50, [3] * 50),
     ],
 )
@@ -166,10 +164,11 @@ def test_a_longer_gap_is_less_sure_and_draws_follow_the_intervals():
     [
         lambda x: x + 1000,
         lambda x: 100 * x,
+        lambda x: x / 100,
         lambda x: x[:, :40],
         lambda x: np.hstack([x, x[:, ::-1]]),
     ],
-    ids=["level", "size", "shorter", "longer"],
+    ids=["level", "larger", "smaller", "shorter", "longer"],
 )
 def test_series_unlike_the_training_data_do_no_worse_than_a_line(model, change):
     truth = change(waves(40, 1))
@@ -179,28 +178,86 @@ def test_series_unlike_the_training_data_do_no_worse_than_a_line(model, change):
     assert ((lower <= truth) & (truth <= upper))[np.isnan(gappy)].mean() > 0.7
 
 
-def test_five_series_with_a_peak_that_others_lack_do_no_worse_than_a_line():
-    rng, time = np.random.default_rng(0), np.arange(24)
-    days = rng.uniform(1, 3, (105, 1)) * np.sin(time / 8) + rng.normal(0, 0.1, (105, 24))
-    days[:5, 8:10] += rng.uniform(2, 8, (5, 1))
+def test_five_series_of_steps_and_spikes_do_no_worse_than_a_line():
+    rng, time = np.random.default_rng(0), np.arange(120)
+    since = time - rng.uniform(30, 70, (105, 1))
+    days = np.tanh(since) + 3 * np.exp(-(since**2) / 4) + rng.normal(0, 0.03, (105, 120))
     gappy = hide(days[5:], rate=0.5)
-    filled = tsjax.impute(tsjax.fit(days[:5]), gappy)
-    assert error(filled, days[5:], gappy) < 1.1 * error(line(gappy), days[5:], gappy)
+    filled = tsjax.impute(tsjax.fit(days[:5], without=["network"]), gappy)
+    assert error(filled, days[5:], gappy) < 1.02 * error(line(gappy), days[5:], gappy)
 
 
-def test_shared_totals_help_where_they_hold_and_are_dropped_where_they_do_not():
-    def normalised(x):
-        return (x - np.nanmean(x, axis=1, keepdims=True)) / np.nanstd(x, axis=1, keepdims=True)
+def test_a_fill_does_not_depend_on_the_other_series_of_the_call(model):
+    gappy = hide(waves(30, 1))
+    others = np.concatenate([gappy[:2], 100 * gappy[2:] + 7])
+    np.testing.assert_allclose(
+        tsjax.impute(model, others)[:2], tsjax.impute(model, gappy[:2]), atol=1e-4
+    )
 
-    walks = normalised(np.random.default_rng(0).normal(size=(160, 48)).cumsum(axis=1))
-    fit = functools.partial(tsjax.fit, walks[:60], fast=True)
-    using, plain, truth = fit(), fit(without=["totals"]), walks[60:]
-    gappy = hide(truth, gaps.block)
-    errors = [error(tsjax.impute(one, gappy), truth, gappy) for one in (using, plain)]
-    assert errors[0] < 0.9 * errors[1]
-    for other in (normalised(gappy), gappy + 0.5):
-        np.testing.assert_allclose(tsjax.impute(using, other), tsjax.impute(plain, other))
-    assert tsjax.fit(waves(60, 0), fast=True).state.totals is None
+
+def test_quantiles_rise_and_each_has_its_share_below_it(model):
+    truth, levels = waves(150, 1), [0.05, 0.25, 0.5, 0.9]
+    gappy = hide(truth)
+    found = np.array(tsjax.impute_quantiles(model, gappy, levels))[:, np.isnan(gappy)]
+    assert (np.diff(found, axis=0) > 0).all()
+    np.testing.assert_allclose((truth[np.isnan(gappy)] < found).mean(axis=1), levels, atol=0.04)
+
+
+def test_an_expert_of_ones_own_is_heeded_as_far_as_it_is_right_and_can_be_saved(tmp_path):
+    half = np.random.default_rng(0).normal(size=(80, 16))
+    series = np.hstack([half, half[:, ::-1]])  # Only a mirror can fill these.
+    gappy = np.where(np.isin(np.arange(32), [3, 8, 9]), _, series[60:])
+
+    def mirror(params, window):
+        return window.values[..., ::-1], np.where(window.observed[..., ::-1], 1e-4, 1)
+
+    def liar(params, window):
+        return window.values + 3 * ~window.observed, 1e-4
+
+    def fit(**own):
+        experts = {name: (lambda rng, train: {}, predict) for name, predict in own.items()}
+        return tsjax.fit(
+            series[:60], fast=True, without=["gramian", "long recurrence"], experts=experts
+        ), experts
+
+    plain, misled = (
+        error(tsjax.impute(one[0], gappy), series[60:], gappy) for one in (fit(), fit(liar=liar))
+    )
+    helped, experts = fit(mirror=mirror)
+    assert (
+        error(tsjax.impute(helped, gappy), series[60:], gappy) < plain / 5 and misled < 1.05 * plain
+    )
+
+    tsjax.save(helped, tmp_path / "model")
+    with pytest.raises(ValueError, match=r"experts=\{'mirror'"):
+        tsjax.load(tmp_path / "model")
+    loaded = tsjax.load(tmp_path / "model", experts=experts)
+    np.testing.assert_array_equal(tsjax.impute(loaded, gappy), tsjax.impute(helped, gappy))
+
+
+@pytest.mark.parametrize("name", EXPERTS)
+def test_an_expert_that_is_left_out_is_never_run(name, monkeypatch):
+    monkeypatch.setitem(EXPERTS, name, Expert(pytest.fail, pytest.fail))
+    series = hide(waves(8, 0, channels=(2,)))
+    assert np.isfinite(tsjax.impute(tsjax.fit(series, without=[name, "network"]), series)).all()
+
+
+def test_predict_is_impute_under_jit_and_vmap(model):
+    gappy = hide(waves(3, 1))
+    mean, scale = jax.jit(jax.vmap(tsjax.predict, (None, 0)))(model, gappy)
+    filled, lower, upper = tsjax.impute_interval(model, gappy)
+    np.testing.assert_allclose(mean, filled, atol=0.1 * NOISE)
+    np.testing.assert_allclose(scale, (upper - lower) / 3.29, rtol=0.3)
+
+
+def test_the_gradient_of_predict_equals_a_difference():
+    walk = np.random.default_rng(0).normal(size=200).cumsum()
+    fitted = tsjax.fit(walk, without=["network", "spectrum", "cycles", "glitches", "jumps"])
+    window = np.array([0.0, 1.3, 0.4, _, _, 2.9, 3.5, 2.2], np.float32)
+    slopes = jax.grad(lambda values: tsjax.predict(fitted, values).mean[3])(window)
+    nudge = 0.002 * (np.arange(8) == 2)
+    rise = tsjax.impute(fitted, window + nudge) - tsjax.impute(fitted, window - nudge)
+    assert np.isfinite(slopes).all() and slopes[2] == pytest.approx(rise[3] / 0.004, abs=0.02)
 
 
 def test_a_new_process_on_four_devices_gets_the_same_fills_from_the_file(model, tmp_path):

@@ -1,139 +1,180 @@
-import functools
+"""Each part of the default imputer against a plain computation of the same thing."""
 
-import jax
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.linalg
+import scipy.stats
 from hypothesis import given
 from hypothesis import strategies as st
+from threadpoolctl import threadpool_info, threadpool_limits
 
-from tsjax.imputers.default import copies, covariance, cuts, layout, linear, recurrence, totals
-from tsjax.imputers.default.tape import Tape, sweep
+from tsjax.imputers.default import calibration, holdout, periods, quantiles, scaling, smoothing
+from tsjax.imputers.default.experts import circle, gramian, spectrum
+from tsjax.imputers.default.window import Layout, Window, find_reach, straight_line
+from tsjax.threads import single_threaded_blas
 
-LENGTHS = st.lists(st.integers(1, 40), min_size=1, max_size=5)
+SEEDS = st.integers(0, 1000)
 
 
-def random_tape(lengths, rate=0.0, seed=0):
+def window_of(values, observed):
+    reach = find_reach(observed)
+    values = np.where(observed, values, straight_line(values * observed, reach))
+    return Window(values.astype("f"), observed, (~observed).astype("f"), reach, Layout())
+
+
+def conditional(covariance, values, observed):
+    gain = np.linalg.solve(covariance[observed][:, observed], covariance[observed][:, ~observed]).T
+    left = covariance[~observed][:, ~observed] - gain @ covariance[observed][:, ~observed]
+    return gain @ values[observed], np.diag(left)
+
+
+@given(SEEDS, st.integers(1, 40))
+def test_the_line_equals_pandas(seed, length):
     rng = np.random.default_rng(seed)
-    return Tape.join(
-        [np.where(rng.random((2, n)) < rate, np.nan, rng.normal(size=(2, n))) for n in lengths]
+    values, observed = rng.normal(size=(3, 2, length)), rng.random((3, 2, length)) < 0.5
+    gappy = pd.DataFrame(np.where(observed, values, np.nan).reshape(6, -1).T)
+    expected = gappy.interpolate(limit_direction="both").fillna(0).T
+    np.testing.assert_allclose(
+        window_of(values, observed).values.reshape(6, -1), expected, atol=1e-5
     )
 
 
-@given(LENGTHS, st.integers(2, 20))
-def test_sweeping_the_identity_gives_the_tape_back(lengths, window):
-    tape = random_tape(lengths)
+@pytest.mark.parametrize("share", [0.15, 0.8], ids=["directly", "iteratively"])
+def test_solving_on_the_circle_equals_the_textbook_formula(share):
+    rng, size = np.random.default_rng(0), 60
+    frequency = np.arange(size // 2 + 1) / size
+    spectra = np.array([1 / (0.02 + frequency**2), 1 / (0.1 + frequency)], "f") / 10
+    between = np.array([[1, 0.7], [0.7, 1]])
+    inverse = np.array([[np.linalg.inv(between), np.zeros((2, 2))]], "f")
+    blocks = np.fft.irfft(between[..., None] * np.sqrt(spectra[:, None] * spectra), size)
+    covariance = np.block([[scipy.linalg.circulant(lags) for lags in row] for row in blocks])
+    values, observed = rng.normal(size=(1, 2, size)).astype("f"), rng.random((1, 2, size)) < share
 
-    def identity(steps, inside):
-        return tape.values[:, steps].swapaxes(0, 1)[:, None], 1.0
-
-    swept = sweep(tape, window, np.ones(sum(lengths), bool), identity, fields=1)
-    np.testing.assert_allclose(swept[0], tape.values, rtol=1e-5)
-
-
-@given(LENGTHS)
-def test_the_line_equals_pandas_and_never_crosses_between_series(lengths):
-    tape = random_tape(lengths, rate=0.5)
-    for one, filled in zip(
-        tape.split(tape.values), tape.split(linear.filled(tape).values), strict=True
-    ):
-        expected = pd.DataFrame(one.T).interpolate(limit_direction="both").fillna(0)
-        np.testing.assert_allclose(filled.T, expected, atol=1e-5)
+    assert circle.is_sparse(~observed, size) == (share < 0.3)
+    solved = spectrum.Process(size, spectra, inverse).solve(
+        values, ~observed, 0 * values, size, 200
+    )
+    expected, _ = conditional(covariance, values.ravel(), observed.ravel())
+    np.testing.assert_allclose(solved[~observed], expected, atol=0.01)
 
 
-@jax.enable_x64(True)
-def test_conditioning_equals_the_textbook_formula():
+def test_the_spectrum_of_an_autoregression_is_recovered_from_gappy_data():
     rng = np.random.default_rng(0)
-    full = np.cov(rng.normal(size=(12, 30)))
-    window, hidden = rng.normal(size=12), np.isin(np.arange(12), [0, 4, 5, 9])
-    gain = np.linalg.solve(full[~hidden][:, ~hidden], full[~hidden][:, hidden]).T
-    posterior = full[hidden][:, hidden] - gain @ full[~hidden][:, hidden]
-    kernel = functools.partial(
-        covariance.condition,
-        jax.numpy.linalg.inv(full),
-        np.where(hidden, np.nan, window),
-        most_hidden=6,
-    )
-    mean, variance, draws = np.asarray(jax.jit(jax.vmap(kernel))(np.eye(12)))[..., hidden].swapaxes(
-        0, 1
-    )
-    np.testing.assert_allclose(mean[0], gain @ window[~hidden])
-    np.testing.assert_allclose(variance[0], np.diag(posterior))
-    np.testing.assert_allclose(draws.T @ draws, posterior, atol=1e-12)
+    covariance = scipy.linalg.toeplitz(0.9 ** np.arange(1500))
+    values = (np.linalg.cholesky(covariance) @ rng.normal(size=1500))[None, None]
+    observed = ~holdout.runs(rng, values.shape, 0.3, 10)
+    window = window_of(values, observed)
+    mean, variance = spectrum.predict(spectrum.fit_alone(rng, window), window)
+    best, least = conditional(covariance, values.ravel(), observed.ravel())
+    assert np.mean((mean[~observed] - best) ** 2) < 0.03 * least.mean()
+    assert np.median(variance[~observed] / least) == pytest.approx(1, abs=0.25)
 
 
-@jax.enable_x64(True)
-def test_whitening_recovers_an_autoregression():
-    gram = 0.8 ** np.abs(np.subtract.outer(np.arange(20), np.arange(20)))
-    filters = np.asarray(covariance.whitening(gram[None, :, None]))[0]
-    np.testing.assert_allclose(filters[-1, -3:] * 0.6, [0, -0.8, 1], atol=1e-5)
-    np.testing.assert_allclose(filters @ gram @ filters.T, np.eye(20), atol=1e-5)
-
-
-def test_the_recurrence_kernels_find_a_twin_unless_it_is_banned():
-    bank = np.random.default_rng(0).normal(size=(300, 20)).astype(np.float32)
-    observed = np.arange(20) % 4 > 0
-    window, trust, matching = bank[7] * observed, observed + 1e-6, recurrence.WHOLE_SERIES
-    found = np.asarray(recurrence.nearest(bank, window, trust, np.zeros(300, bool), matching))
-    assert (found[:, 0] == 7).all()
-    assert 7 not in np.asarray(
-        recurrence.nearest(bank, window, trust, np.arange(300) == 7, matching)
-    )
-
-    def fill(window):
-        return recurrence.condition(
-            bank[found.ravel()], np.eye(20), window, observed, trust, matching
-        )[0]
-
-    np.testing.assert_allclose(jax.jit(fill)(window), bank[7], atol=1e-2)
-    assert np.isfinite(jax.jit(jax.grad(lambda x: fill(x).sum()))(window + 0.1)).all()
-
-
-def test_a_known_sum_gives_a_lone_hidden_cell_away():
-    mean, hidden = np.array([1.0, 2, 0, 4]), np.array([False, False, True, False])
-    filled = jax.jit(totals.impose)(np.array([10, np.nan]), mean, np.full(4, 3.0), hidden)[0]
-    np.testing.assert_allclose(filled, [1, 2, 3, 4], atol=0.1)
-
-
-def test_copies_of_training_series_are_traced_and_others_are_not():
-    training = random_tape([50, 60, 70])
-    copy = training.values[:, 60:100].copy()
-    copy[:, ::3] = np.nan
-    origins = copies.origins(training, Tape.join([random_tape([30], seed=1).values, copy]))
-    assert (origins[:30] < -1000).all()
-    np.testing.assert_array_equal(origins[30:], np.arange(60, 100))
-
-
-@pytest.mark.parametrize("hop", [1, 5])
-def test_sliding_windows_are_rejoined(hop):
-    whole = random_tape([60]).values
-    windows = [whole[:, start : start + 20] for start in range(0, 41, hop)]
-    np.testing.assert_array_equal(copies.rejoined(windows), whole)
-    assert copies.rejoined(windows[::-1]) is None
-
-
-def test_periods_are_found_under_a_trend_and_not_in_noise():
-    time, noise = np.arange(3000), np.random.default_rng(0).normal(size=3000)
-    cycles = 3 * np.sin(2 * np.pi * time / 24) + 2 * np.sin(2 * np.pi * time / 168)
-    assert layout.periods(Tape.join([(cycles + time / 50 + noise)[None]])) == (24, 168)
-    assert layout.periods(Tape.join([noise.cumsum()[None]])) == ()
-
-
-def test_related_channels_share_a_group():
+def test_the_gramian_equals_the_textbook_formula_on_gaps_and_on_readings():
     rng = np.random.default_rng(0)
-    values = rng.normal(size=(2, 500))[[0, 1, 0, 1]] + 0.3 * rng.normal(size=(4, 500))
-    groups = layout.groups(layout.relatedness(Tape.join([values])), layout.MOST_CELLS // 2)
-    assert sorted(group.tolist() for group in groups) == [[0, 2], [1, 3]]
+    covariance = np.cov(rng.normal(size=(12, 30)))
+    values, observed = rng.normal(size=12), ~np.isin(np.arange(12), [0, 4, 5, 9])
+    window = window_of(values[None, None], observed[None, None])._replace(layout=Layout((), 12))
+    params = {"profile": np.zeros((1, 12), "f"), "precision": np.linalg.inv(covariance)[None]}
+    found = np.array(gramian.predict(params, window))[:, 0, 0]
+    np.testing.assert_allclose(
+        found[:, ~observed], conditional(covariance, values, observed), atol=1e-5
+    )
+    others = observed & (np.arange(12) != 3)
+    np.testing.assert_allclose(
+        found[:, 3], np.array(conditional(covariance, values, others))[:, 1], atol=1e-5
+    )
 
 
-@pytest.mark.parametrize("like_real_gaps", [False, True])
-def test_cuts_hide_their_truth_and_leave_real_gaps_out_of_it(like_real_gaps):
-    tape = random_tape([300, 200], rate=0.1)
-    pieces = cuts.cut(
-        np.random.default_rng(0), tape, cells=5000, longest=100, like_real_gaps=like_real_gaps
+def test_a_cycle_mean_leaves_the_cell_itself_out():
+    values = np.tile([1.0, 5, 9], 30)[None]
+    values[0, 40] = 1000
+    means = smoothing.cycle_mean(values, np.ones_like(values), 3, 5.0)
+    assert means[0, 40] == pytest.approx(5) and means[0, 43] > 50
+    np.testing.assert_allclose(means[0, ::3], 1, atol=0.01)
+
+
+@pytest.mark.parametrize(
+    "lengths, calendar, expected",
+    [
+        ([24], (), [24]),
+        ([24, 168], (), [24, 168]),
+        ([37.3], (), [37.3]),
+        ([24], (24, 168, 8766), [24]),
+        ([], (24, 168), []),
+        ([], (), []),
+    ],
+)
+def test_the_periods_that_are_there_are_found_and_no_others(lengths, calendar, expected):
+    rng, time = np.random.default_rng(0), np.arange(3000)
+    values = rng.normal(size=3000) + 0.1 * rng.normal(size=3000).cumsum()
+    values += sum(2 * np.sin(2 * np.pi * time / length) for length in lengths)
+    assert periods.find(values[None, None], calendar) == pytest.approx(expected, abs=0.05)
+
+
+def test_a_warp_is_chosen_for_skew_alone_and_is_undone():
+    walk = np.sin(np.arange(2000) / 30) + np.random.default_rng(0).normal(0, 0.2, 2000)
+    series = np.array([[np.exp(2.5 * walk), 100 + walk]])
+    fitted = scaling.fit(series, warp=True)
+    standard = scaling.to_standard(fitted, series)
+    assert scipy.stats.skew(standard[0, 0]) < scipy.stats.skew(series[0, 0]) / 2
+    assert np.corrcoef(standard[0, 1], walk)[0, 1] == pytest.approx(1)
+    np.testing.assert_allclose(scaling.from_standard(fitted, standard, 0 * standard), series)
+
+
+@given(SEEDS)
+def test_a_normal_score_undoes_a_quantile(seed):
+    rng = np.random.default_rng(seed)
+    knots, scores = rng.uniform(0.1, 2, (9, 50)).cumsum(axis=0), rng.normal(0, 2, 50)
+    values = quantiles.at(knots, scores)
+    np.testing.assert_allclose(quantiles.normal_score(knots, values), scores, atol=1e-5)
+    assert quantiles.at(knots, scores[0])[0] == pytest.approx(values[0])
+
+
+def test_the_nodes_give_a_lognormal_its_mean():
+    mean = quantiles.MASSES @ np.exp(0.8 * quantiles.NODES)
+    assert mean == pytest.approx(np.exp(0.32), rel=0.015)
+
+
+def test_calibration_widens_only_the_channel_and_gaps_that_need_it():
+    rng, count = np.random.default_rng(0), 20_000
+    channel, kind = rng.integers(2, size=count), rng.choice([0, 5], count)
+    scores = rng.normal(size=count) * np.where((channel == 1) & (kind == 5), 2, 1)
+    table = calibration.fit(
+        [calibration.Errors(channel, kind, np.ones(count), True, scores, 0, 0)], 2
     )
-    cut = ~np.isnan(pieces.truth)
-    assert cut.mean() > 0.05 and np.isnan(pieces.tape.values[cut]).all()
-    np.testing.assert_array_equal(
-        np.fmax(pieces.truth, pieces.tape.values), tape.values[:, pieces.origins]
-    )
+    np.testing.assert_allclose(table[-2][:, [0, 5]], [[1.645, 1.645], [1.645, 3.29]], rtol=0.05)
+
+
+def test_cut_gaps_have_the_real_ones_lengths_and_company():
+    real = np.zeros((1, 3, 5000), bool)
+    real[0, :2, 100:107] = True
+    hidden = holdout.like_real_gaps(np.random.default_rng(0), real, real.shape, 0.1, 500)[0]
+    edges = np.flatnonzero(np.diff(hidden[0], prepend=False, append=False))
+    assert np.median(edges[1::2] - edges[::2]) == 7 and 0.08 < hidden[0].mean() < 0.11
+    assert (hidden[0] == hidden[1]).all() and not hidden[2].any()
+
+
+def test_no_trial_fits_to_a_cell_that_it_scores():
+    rng = np.random.default_rng(0)
+    observed = rng.random((12, 2, 40)) < 0.9
+    trials = holdout.by_cells(rng, observed, 2)
+    trials += holdout.by_series(rng, observed, 5000, 30, np.zeros(12, bool))
+    for trial in trials:
+        fitted = np.zeros_like(observed)
+        fitted[trial.train] = ~np.asarray(trial.withheld)
+        seen = fitted[trial.series[:, None], :, trial.steps].swapaxes(1, 2)
+        assert trial.hidden.any() and not (seen & trial.hidden).any()
+
+
+def test_overlapping_calls_leave_the_blas_limit_as_they_found_it():
+    def limits():
+        return [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
+
+    with threadpool_limits(2, user_api="blas"):
+        before, first, second = limits(), single_threaded_blas(), single_threaded_blas()
+        first.__enter__(), second.__enter__(), first.__exit__(None, None, None)
+        assert set(limits()) == {1}
+        second.__exit__(None, None, None)
+        assert limits() == before

@@ -2,46 +2,80 @@ import numpy as np
 import pytest
 
 import tsjax
-from tsjax.imputers.recording import Recording, fit, infer
+from tsjax.imputers import recording
+from tsjax.imputers.recording import Recording
+
+RNG = np.random.default_rng(0)
+WALK = RNG.normal(size=600).cumsum()
+TRUTH = np.stack([np.sin(np.arange(600) * np.pi / 6), WALK, -2 * WALK], axis=1)
+TRUTH += 0.05 * RNG.normal(size=TRUTH.shape)
+GAPPY = TRUTH[:500].copy()
+GAPPY[100:115, 0] = GAPPY[200:215, 1] = np.nan
 
 
 @pytest.fixture(scope="module")
-def case():
-    """A cycle, and two readings of one random walk; only the last column is complete."""
-    rng = np.random.default_rng(0)
-    walk = rng.normal(size=380).cumsum()
-    truth = np.stack([np.sin(np.arange(380) * np.pi / 6), walk, -2 * walk], axis=1)
-    truth += 0.05 * rng.normal(size=truth.shape)
-    gappy = truth.copy()
-    gappy[100:115, 0] = gappy[200:215, 1] = np.nan
-    model = fit([Recording(gappy)], columns=["a", "b", "c"])
-    return truth, gappy, infer(model, [Recording(gappy)])[0], model
+def model():
+    return recording.fit([Recording(GAPPY, 1000)], columns=["a", "b", "c"])
 
 
-def test_a_cycle_and_another_column_each_carry_a_fill_across_a_gap(case):
-    truth, gappy, belief, model = case
+def believed(model, values, start=1000, **options):
+    return recording.infer(model, [Recording(values, start)], **options)[0]
+
+
+def test_a_cycle_and_another_column_each_carry_a_fill_across_a_gap(model):
+    belief = believed(model, GAPPY)
     assert model.periods == (12,)
-    assert np.abs(belief.mean - truth).max() < 0.3
-    np.testing.assert_array_equal(belief.at(1) > belief.at(-1), np.isnan(gappy))
+    assert np.abs(belief.mean - TRUTH[:500]).max() < 0.3
+    np.testing.assert_array_equal(belief.at(1.645) > belief.at(-1.645), np.isnan(GAPPY))
 
 
-def test_a_draw_differs_from_the_mean_in_the_gaps_only(case):
-    _, gappy, belief, _ = case
-    draw = belief.at(belief.normals(np.random.default_rng(0)))
-    np.testing.assert_array_equal(draw != belief.mean, np.isnan(gappy))
-
-
-def test_a_saved_model_gives_the_same_fills(case, tmp_path):
-    _, gappy, belief, model = case
+def test_a_saved_model_gives_the_same_fills(model, tmp_path):
     tsjax.save(model, tmp_path / "model")
     loaded = tsjax.load(tmp_path / "model")
     assert loaded.columns == ("a", "b", "c") and loaded.periods == (12,)
-    np.testing.assert_array_equal(infer(loaded, [Recording(gappy)])[0].mean, belief.mean)
+    np.testing.assert_array_equal(believed(loaded, GAPPY).mean, believed(model, GAPPY).mean)
 
 
-def test_a_small_series_is_not_drowned_by_a_large_one():
-    wave = np.sin(np.arange(60.0))[:, None]
-    gappy = np.where(np.arange(60)[:, None] == 30, np.nan, wave)
-    recordings = [Recording(gappy * size, series=str(size)) for size in (1e-3, 1, 1e3)]
-    small, *_ = infer(fit(recordings, columns=["x"]), recordings)
-    np.testing.assert_allclose(small.mean * 1e3, wave, atol=0.2)
+@pytest.mark.parametrize("past_only", [False, True])
+def test_one_new_row_is_filled_from_the_history_which_can_grow(model, past_only):
+    empty = np.full((1, 3), np.nan)
+    assert believed(model, empty, 1500, past_only=past_only).mean[0, 0] == pytest.approx(
+        TRUTH[500, 0], abs=0.2
+    )
+    extended = recording.extend(model, [Recording(TRUTH[500:599], 1500)])
+    filled = believed(extended, empty, 1599, past_only=past_only).mean[0]
+    np.testing.assert_allclose(filled[1:], TRUTH[598, 1:], atol=1.5)
+
+
+def test_with_the_past_only_a_later_row_changes_nothing(model):
+    changed = GAPPY.copy()
+    changed[208:] = RNG.normal(0, 50, changed[208:].shape)
+    first, second = (believed(model, values, past_only=True) for values in (GAPPY, changed))
+    for read in (
+        lambda one: one.mean,
+        lambda one: one.at(2.0),
+        lambda one: one.at(one.normals(np.random.default_rng(0))),
+    ):
+        np.testing.assert_array_equal(read(first)[:208], read(second)[:208])
+    assert np.abs(first.mean - TRUTH[:500])[1:].max() < 1
+
+
+def test_nothing_is_filled_across_series():
+    pieces = [
+        Recording(np.full((2, 1), np.nan), 0, "a"),
+        Recording(np.array([[50.0], [60]]), 9, "b"),
+    ]
+    empty, full = recording.infer(recording.fit(pieces, columns=["x"]), pieces)
+    assert np.isnan(empty.mean).all() and full.mean.tolist() == [[50], [60]]
+
+
+def test_a_series_of_a_table_is_filled_the_same_alone_and_in_company():
+    shared = RNG.normal(size=200).cumsum()
+    whole = [10.0**size * (50 + shared + RNG.normal(0, 0.2, 200)) for size in range(-2, 3)]
+    pieces = [Recording(values[:, None].copy(), 0, str(name)) for name, values in enumerate(whole)]
+    pieces[0].values[50:90] = pieces[4].values[120:160] = np.nan
+    model = recording.fit(pieces, columns=["x"])
+    together, (alone,) = recording.infer(model, pieces), recording.infer(model, pieces[4:])
+    np.testing.assert_allclose(alone.mean, together[4].mean, rtol=5e-4)
+    for index in (0, 4):
+        np.testing.assert_allclose(together[index].mean[:, 0], whole[index], rtol=0.03)

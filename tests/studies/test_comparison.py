@@ -7,7 +7,7 @@ import pytest
 
 import tsjax
 from tsjax import datasets
-from tsjax.imputers.collection import PARTS
+from tsjax.imputers.default.config import PARTS
 from tsjax.studies.comparison import Comparison, run_comparison
 from tsjax.studies.registry import resolve
 

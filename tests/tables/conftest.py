@@ -66,7 +66,7 @@ def core(monkeypatch):
     """Replaces the numerical imputer, which takes seconds, with straight lines."""
     core = Core()
     for name in ("fit", "infer", "extend"):
-        monkeypatch.setattr(recording, name, getattr(core, name), raising=False)
+        monkeypatch.setattr(recording, name, getattr(core, name))
     return core
 
 

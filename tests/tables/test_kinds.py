@@ -239,6 +239,17 @@ def test_a_stated_number_is_in_no_sum_and_one_broken_row_ends_a_sum():
     assert tsjax.fill(gappy)["web"][30] == line
 
 
+def test_a_flag_turns_a_column_off_only_if_it_always_has(core):
+    running = np.arange(200) % 5 > 0
+    pump = pd.DataFrame({"on": running, "flow": running * np.linspace(5.5, 9, 200)}, dtype=float)
+    pump.loc[[50, 52], "flow"] = np.nan
+    result = tsjax.fill_details(pump)
+    assert result.filled["flow"][50] == result.upper["flow"][50] == 0 < result.filled["flow"][52]
+    assert "on turns flow off" in result.summary
+    pump.loc[100, "flow"] = 0.7
+    assert "turns" not in tsjax.fill_details(pump).summary
+
+
 def test_an_order_is_kept(fill_text):
     rng = np.random.default_rng(0)
     close = 100 + rng.normal(size=200).cumsum()

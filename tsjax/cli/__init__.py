@@ -19,7 +19,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     """Runs the command line `argv`. By default it runs that of the process, and ends it."""
     if argv is not None:
         return _run(argv)
-    # Collecting garbage while JAX loads, and unloading it, are a third of a short run.
+    # Collecting garbage while libraries load, and unloading them, are a third of a short run.
     gc.set_threshold(500_000)
     _run(sys.argv[1:])
     with stopping_cleanly():
@@ -31,7 +31,7 @@ def main(argv: Sequence[str] | None = None) -> None:
 def _run(argv: Sequence[str]) -> None:
     with stopping_cleanly():
         args = _parser(argv).parse_args(argv)
-        # `fill` loads JAX only once it has found a gap.
+        # `fill` loads JAX only if it trains a network.
         with reporting_bad_input() if argv[0] == "fill" else command():
             args.run(args)
 

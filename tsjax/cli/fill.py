@@ -117,7 +117,7 @@ def _fill_file(targets: Targets, settings: Settings, args: argparse.Namespace) -
         _SEPARATORS.get(args.separator), args.decimal, args.header, args.sheet
     )
     document = documents.open_document(data, settings, layout, wanted)
-    outcome = fill_table(document.table, settings, progress_bar)
+    outcome = fill_table(document.table, settings, progress_bar, check=not args.no_check)
 
     def contents(values: Columns, extras: dict[str, Columns]) -> bytes:
         edits = {suffix: outcome.edits(own) for suffix, own in extras.items()}
@@ -149,7 +149,7 @@ def _fill_file(targets: Targets, settings: Settings, args: argparse.Namespace) -
     if targets.output == "-":  # Last, since its reader may stop early, as `head` does.
         sys.stdout.buffer.write(filled)
         sys.stdout.buffer.flush()
-    if outcome.counts:
+    if outcome.counts and settings.effort > 1:  # Nothing else is worth a device.
         _say(f"Device: {describe_device()}")
     _say(summary)
 

@@ -1,11 +1,9 @@
-"""Checking a user's collection of series, laying it on a tape, and giving it back as it came."""
+"""Checking a user's collection of series, and giving it back as it came."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-
-from tsjax.imputers.default.tape import Tape
 
 _SHAPES = "(series, time), (series, channel, time), or a list of series of any lengths"
 
@@ -31,8 +29,10 @@ def _refuse_table(what: str) -> ValueError:
     )
 
 
-def to_tape(series: Any, *, training: bool = False) -> tuple[Tape, Callable[[np.ndarray], Any]]:
-    """A float64 tape, and a function that gives values like the tape's the input's form."""
+def to_list(
+    series: Any, *, training: bool = False
+) -> tuple[list[np.ndarray], Callable[[Sequence[np.ndarray]], Any]]:
+    """Float64 `(channel, time)` arrays, and a function that gives their like the input's form."""
     if hasattr(series, "iloc"):
         raise _refuse_table(f"A {type(series).__name__}")
     whole = None
@@ -64,24 +64,24 @@ def to_tape(series: Any, *, training: bool = False) -> tuple[Tape, Callable[[np.
             raise _refuse_table(f"An array of shape {whole.shape}")
         items = [whole] if whole.ndim == 1 else list(whole)
     _check_shapes(items)
-    values, bounds, _ = Tape.join([np.atleast_2d(one) for one in items])
-    tape = Tape(values.astype(float), bounds)
-    for channel, step in np.argwhere(np.isinf(tape.values))[:1]:
-        index = np.searchsorted(bounds, step, "right") - 1
-        raise ValueError(
-            f"Series {index}, channel {channel}, time {step - bounds[index]} is infinite. "
-            "If that marks a gap, replace it with NaN."
-        )
+    listed = [np.atleast_2d(one).astype(float) for one in items]
+    for index, one in enumerate(listed):
+        if np.isinf(one).any():
+            channel, step = np.argwhere(np.isinf(one))[0]
+            raise ValueError(
+                f"Series {index}, channel {channel}, time {step} is infinite. "
+                "If that marks a gap, replace it with NaN."
+            )
 
-    def restore(values: np.ndarray) -> Any:
+    def restore(values: Sequence[np.ndarray]) -> Any:
         # Observed cells come from the input itself: float64 cannot hold every integer.
         parts = [
             np.where(np.isnan(one), part.reshape(one.shape).astype(one.dtype), one)
-            for one, part in zip(items, tape.split(values), strict=True)
+            for one, part in zip(items, values, strict=True)
         ]
         return parts if whole is None else np.stack(parts).reshape(whole.shape)
 
-    return tape, restore
+    return listed, restore
 
 
 def _check_shapes(items: list[np.ndarray]) -> None:

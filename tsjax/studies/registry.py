@@ -12,7 +12,7 @@ import pandas as pd
 
 import tsjax
 from tsjax.imputers.autoencoder import Autoencoder
-from tsjax.imputers.collection import PARTS
+from tsjax.imputers.default.config import PARTS
 from tsjax.studies.autoencoders import Trainer
 from tsjax.studies.method import Fill, Filler, Method, as_fill
 from tsjax.studies.names import by_label
@@ -60,8 +60,7 @@ def _fill_table(table: pd.DataFrame, **options: Any) -> Fill:
 
 
 def _fill_series(model: Any, gappy: np.ndarray) -> Fill:
-    impute_quantiles = getattr(tsjax, "impute_quantiles", None)
-    quantiles = impute_quantiles and functools.partial(impute_quantiles, model, gappy)
+    quantiles = functools.partial(tsjax.impute_quantiles, model, gappy)
     return Fill(*tsjax.impute_interval(model, gappy), quantiles=quantiles)
 
 

@@ -37,20 +37,20 @@ class Check(NamedTuple):
     lengths: dict[str, "Check"]  # The same for each length of gap, such as "5-16 rows".
 
 
-def check_columns(
-    plan: Plan, filled: dict[int, np.ndarray], progress: Progress
-) -> dict[int, Check]:
-    """`filled` has the rows that were filled in each column."""
-    if not filled:
-        return {}
+Trials = dict[int, np.ndarray]
+"""For each column, a line for each tested cell: its row, then what `_scores` gives."""
+
+
+def try_columns(plan: Plan, wanted: dict[int, np.ndarray], progress: Progress) -> Trials:
+    """`wanted` has each column's rows to fill. This needs no fill, so it can run beside it."""
     readings, places = plan.readings(), {rule.column: at for at, rule in enumerate(plan.rules)}
-    targets = {places[index]: rows for index, rows in filled.items()}
+    targets = {places[at]: rows for at, rows in wanted.items() if at in places and rows.any()}
     rounds = choose_rounds(plan, readings, targets, _unseen(plan))
     tracks, model = plan.timeline.tracks, plan.saved
     if rounds and not model and not plan.settings.past_only:
         hidden = np.any([one.hidden for one in rounds], axis=0)
         model = learning.learn(plan, tracks, np.where(hidden, np.nan, readings), progress)
-    scores: dict[int, list[np.ndarray]] = {column: [] for column in targets}
+    scores = {column: [np.zeros((0, 5 + _MOST_CYCLES))] for column in targets}
     for one in progress(rounds, "check"):
         shown = np.where(one.hidden, np.nan, readings)
         if model and not plan.settings.past_only:
@@ -62,13 +62,20 @@ def check_columns(
         for completion in completions:
             for column, score in _scores(plan, completion, one, readings, strata):
                 scores[column].append(score)
+    return {plan.rules[column].column: np.concatenate(own) for column, own in scores.items()}
 
-    together, checks = fails_with_others(np.isnan(readings)), {}
+
+def check_columns(
+    plan: Plan, trials: Trials, filled: dict[int, np.ndarray], suspects: dict[int, np.ndarray]
+) -> dict[int, Check]:
+    """`filled` has the rows that were filled in each column. To miss a suspect is no error."""
+    empty, checks = np.isnan(plan.readings()), {}
+    together, places = fails_with_others(empty), [rule.column for rule in plan.rules]
     for index, rows in filled.items():
-        column = places[index]
-        strata_now, lengths = _strata(plan, np.isnan(readings[:, column]), together[:, column])
-        tested = np.concatenate([np.zeros((0, 4 + _MOST_CYCLES)), *scores[column]])
-        checks[index] = _summed_up(tested, strata_now[rows], lengths[rows])
+        column = places.index(index)
+        strata, lengths = _strata(plan, empty[:, column], together[:, column])
+        sound = ~np.isin(trials[index][:, 0], suspects.get(index, []))
+        checks[index] = _summed_up(trials[index][sound, 1:], strata[rows], lengths[rows])
     return checks
 
 
@@ -97,7 +104,7 @@ def _strata(plan: Plan, empty: np.ndarray, together: np.ndarray) -> tuple[np.nda
 def _scores(
     plan: Plan, completion: Completion, one: Round, truth: np.ndarray, strata: dict[int, np.ndarray]
 ) -> list[tuple[int, np.ndarray]]:
-    """For each tested cell: its stratum, whether it was covered, and each method's miss."""
+    """For each tested cell: its row and stratum, whether it was covered, and each method's miss."""
     rows, series = completion.rows, completion.series
     scored = one.scored[rows] & ~np.isnan(completion.fills)
     if not scored.any():
@@ -112,7 +119,8 @@ def _scores(
         rivals = [rival[completion.points[at]] for rival in (straight, *profiles)]
         misses = [kind.miss(fills, true) for fills in (completion.fills[at, column], *rivals)]
         covered = kind.holds(lower[at, column], upper[at, column], true)
-        scores.append((column, np.column_stack([strata[column][rows[at]], covered, *misses])))
+        fields = [rows[at], strata[column][rows[at]], covered, *misses]
+        scores.append((column, np.column_stack(fields)))
     return scores
 
 

@@ -10,15 +10,18 @@ from tsjax.tables.columns.kinds.number import Number, Readings
 from tsjax.tables.columns.orders import Order
 from tsjax.tables.columns.rules import Rule
 from tsjax.tables.columns.sums import Sum, deduced
+from tsjax.tables.columns.switches import Switch, switched_off
 from tsjax.tables.time.gaps import so_far
 from tsjax.tables.time.series import Series
+
+Relation = Sum | Order | Switch
 
 
 class Encoded(NamedTuple):
     series: Series
     kinds: list[Number]
-    trusted: np.ndarray  # The points at which no row is known to break a sum or an order.
-    known: np.ndarray  # (point, column): the readings, and the cells that sums give exactly.
+    trusted: np.ndarray  # The points at which no row is known to break a relation.
+    known: np.ndarray  # (point, column): the readings, and the cells that relations give exactly.
     given: np.ndarray  # (point, channel)
     channels: list[tuple[int, str]]
     spans: list[slice]  # Each column's channels.
@@ -52,15 +55,14 @@ def _is_binary(values: np.ndarray) -> bool:
     return bool(zeros and ones and 4 <= zeros + ones == (~np.isnan(values)).sum())
 
 
-def encode(
-    series: Series, kinds: list[Number], sums: Sequence[Sum], orders: Sequence[Order]
-) -> Encoded:
+def encode(series: Series, kinds: list[Number], relations: Sequence[Relation]) -> Encoded:
     broken = np.zeros(len(series.time), bool)
-    relations: list[Sum | Order] = [*sums, *orders]
     for relation in relations:
         broken |= relation.broken(series.readings)
     trusted = ~so_far(broken, series.past_only)
-    known = deduced(sums, series.readings, trusted)
+    switches = [one for one in relations if isinstance(one, Switch)]
+    sums = [one for one in relations if isinstance(one, Sum)]
+    known = deduced(sums, switched_off(switches, series.readings, trusted), trusted)
     parts = [kind.encode(known[:, column], series.time) for column, kind in enumerate(kinds)]
     stops = np.cumsum([part.shape[1] for part in parts])
     spans = [slice(stop - part.shape[1], stop) for part, stop in zip(parts, stops, strict=True)]

@@ -1,36 +1,48 @@
 """Filling a table: its plan, a model, and each series' completion, gathered into columns."""
 
 import functools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
-from tsjax.progress import Progress
+from tsjax.progress import Progress, silent
 from tsjax.tables import learning
-from tsjax.tables.check import Check, check_columns
+from tsjax.tables.check import Check, Trials, check_columns, try_columns
 from tsjax.tables.completion import Completion
 from tsjax.tables.model import TableModel
 from tsjax.tables.past import complete_onward
 from tsjax.tables.plan import Plan, make_plan
 from tsjax.tables.settings import Settings
 from tsjax.tables.table import Edits, Table
+from tsjax.threads import run_all
 
 Columns = dict[int, np.ndarray]  # For each column to fill, a value for each row, or NaN.
+_LARGE = 400_000  # Cells. A smaller table's fit is several jobs, which keep the cores busy.
 
 
-def fill_table(table: Table, settings: Settings, progress: Progress) -> "Outcome":
-    """One fit and one inference. A table with nothing to fill needs neither."""
+def fill_table(
+    table: Table, settings: Settings, progress: Progress, *, check: bool = False
+) -> "Outcome":
+    """One fit and one inference. If a `check` will be asked for, it may run beside them."""
     plan = make_plan(table, settings)
     wanted, left = _wanted(plan)
-    model, completions, tracks = plan.saved, [], plan.timeline.tracks
-    if any(rows.any() for rows in wanted.values()):
-        readings = plan.readings()
-        if settings.past_only:
-            completions = complete_onward(plan, readings, progress)
-        else:
-            model = model or learning.learn(plan, tracks, readings, progress)
-            completions = learning.complete(plan, tracks, readings, model, progress)
-    return Outcome(plan, wanted, left, model, completions, progress)
+    if not any(rows.any() for rows in wanted.values()):
+        return Outcome(plan, wanted, left, plan.saved, [], progress)
+    jobs: list[Callable[[], Any]] = [functools.partial(_completed, plan, progress)]
+    cells = len(plan.rows) * len(plan.rules)
+    if check and cells > _LARGE and settings.effort <= 1:  # Training a network takes every core.
+        jobs.append(functools.partial(try_columns, plan, wanted, silent))
+    (model, completions), *trials = run_all(jobs, cells)
+    return Outcome(plan, wanted, left, model, completions, progress, *trials)
+
+
+def _completed(plan: Plan, progress: Progress) -> tuple[TableModel | None, list[Completion]]:
+    readings, tracks = plan.readings(), plan.timeline.tracks
+    if plan.settings.past_only:
+        return plan.saved, complete_onward(plan, readings, progress)
+    model = plan.saved or learning.learn(plan, tracks, readings, progress)
+    return model, learning.complete(plan, tracks, readings, model, progress)
 
 
 def _wanted(plan: Plan) -> tuple[Columns, dict[int, dict[str, int]]]:
@@ -58,9 +70,10 @@ class Outcome:
         used: TableModel | None,
         completions: Sequence[Completion],
         progress: Progress,
+        trials: Trials | None = None,
     ) -> None:
         self.plan, self.wanted, self.left, self.used = plan, wanted, left, used
-        self.completions, self.progress = completions, progress
+        self.completions, self.progress, self._trials = completions, progress, trials
         self.places = {rule.column: place for place, rule in enumerate(plan.rules)}
         self.fills = self._gathered(one.fills for one in completions)
         self.counts = {i: n for i, own in self.fills.items() if (n := int((own == own).sum()))}
@@ -91,7 +104,10 @@ class Outcome:
     @functools.cached_property
     def checks(self) -> dict[int, Check]:
         filled = {index: ~np.isnan(self.fills[index]) for index in self.counts}
-        return check_columns(self.plan, filled, self.progress)
+        if not filled:
+            return {}
+        trials = self._trials or try_columns(self.plan, self.wanted, self.progress)
+        return check_columns(self.plan, trials, filled, self.suspects)
 
     @functools.cached_property
     def suspects(self) -> dict[int, np.ndarray]:

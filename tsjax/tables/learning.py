@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tsjax.backend import computing
 from tsjax.progress import Progress
 from tsjax.tables.columns.kinds.number import Number
 from tsjax.tables.columns.orders import Order, find_orders
 from tsjax.tables.columns.sums import Sum, find_sums
+from tsjax.tables.columns.switches import Switch, find_switches
 from tsjax.tables.completion import Completion
-from tsjax.tables.encoding import Encoded, encode, find_kinds
+from tsjax.tables.encoding import Encoded, Relation, encode, find_kinds
 from tsjax.tables.model import TableModel
 from tsjax.tables.opinion import Opinion
 from tsjax.tables.plan import Plan
@@ -27,7 +27,7 @@ _REMEMBERED_CYCLES = 10  # Of the shortest, which is enough to tell when a colum
 
 
 def _imputer() -> Any:
-    """Loaded late, so that bad input and a table without gaps do not wait for JAX."""
+    """Loaded late, so that bad input and a table without gaps do not wait for SciPy."""
     from tsjax.imputers import recording
 
     return recording
@@ -63,8 +63,9 @@ def learn(
     """Finds the kinds and relations of these tracks' rows, and `fit`s the imputer to them."""
     series, settings = _series(plan, tracks, readings, None), plan.settings
     kinds = find_kinds(series, plan.rules)
-    sums, orders = _relations(plan, series, kinds)
-    encoded = [encode(one, own, sums, orders) for one, own in zip(series, kinds, strict=True)]
+    sums, orders, switches = _relations(plan, series, kinds)
+    relations: list[Relation] = [*sums, *orders, *switches]
+    encoded = [encode(one, own, relations) for one, own in zip(series, kinds, strict=True)]
     read = (one.channels[at] for one in encoded for at in np.flatnonzero(_ever_read(one.given)))
     axis = plan.timeline.axis(plan.table, {track.name: track.pace for track in tracks})
     model = TableModel(
@@ -75,23 +76,23 @@ def learn(
         kinds={one.name: own for one, own in zip(series, kinds, strict=True)},
         sums=sums,
         orders=orders,
+        switches=switches,
         axis=axis,
     )
     model = _remembering(model, tracks, readings)
     if not fit or not (recordings := _to_learn_from(encoded, model)):
         return model
-    with computing():
-        imputer = _imputer().fit(
-            recordings,
-            columns=[model.columns[column] + ending for column, ending in model.channels],
-            calendar=axis.calendar(),
-            periods=axis.periods(settings.periods),
-            seed=settings.seed,
-            fast=settings.fast,
-            effort=settings.effort,
-            without=settings.without,
-            progress=progress,
-        )
+    imputer = _imputer().fit(
+        recordings,
+        columns=[model.columns[column] + ending for column, ending in model.channels],
+        calendar=axis.calendar(),
+        periods=axis.periods(settings.periods),
+        seed=settings.seed,
+        fast=settings.fast,
+        effort=settings.effort,
+        without=settings.without,
+        progress=progress,
+    )
     return dataclasses.replace(model, imputer=imputer)
 
 
@@ -101,10 +102,10 @@ def _ever_read(values: np.ndarray) -> np.ndarray:
 
 def _relations(
     plan: Plan, series: Sequence[Series], kinds: list[list[Number]]
-) -> tuple[list[Sum], list[Order]]:
+) -> tuple[list[Sum], list[Order], list[Switch]]:
     """To state that a column is a plain number takes it out of them."""
     if len(plan.rules) < 2:
-        return [], []
+        return [], [], []
     values = np.concatenate([one.readings for one in series])
     summed, ordered = [], []
     for column in np.flatnonzero(_ever_read(values)).tolist():
@@ -115,7 +116,8 @@ def _relations(
             ordered += [column] * (usual != "total")
     sums = find_sums(values, summed)
     implied = {(part, one.whole[0]) for one in sums if one.whole for part in one.parts}
-    return sums, [order for order in find_orders(values, ordered) if order[:2] not in implied]
+    orders = [order for order in find_orders(values, ordered) if order[:2] not in implied]
+    return sums, orders, find_switches(values, ordered)
 
 
 def _remembering(model: TableModel, tracks: Sequence[Track], readings: np.ndarray) -> TableModel:
@@ -147,7 +149,7 @@ def _encoded(plan: Plan, series: list[Series], model: TableModel) -> list[Encode
                 for kept, fresh, name in zip(old, new, stated, strict=True)
             ]
     pairs = zip(series, kinds, strict=True)
-    return [encode(one, list(own or ()), model.sums, model.orders) for one, own in pairs]
+    return [encode(one, list(own or ()), model.relations) for one, own in pairs]
 
 
 def _usual_kinds(model: TableModel) -> list[Number]:
@@ -176,13 +178,11 @@ def complete(
     mark = " (another)" if model is plan.saved and not plan.follows(model) else ""
     pieces = [_recordings(one, model, one.series.name + mark) for one in encoded]
     beliefs = []
-    # An imputer that cannot fill from the past alone leaves each gap its last reading.
-    able = not plan.settings.past_only or "past_only" in _imputer().infer.__kwdefaults__
-    if able and model.imputer and (recordings := [piece for own in pieces for piece in own]):
-        with computing():
-            beliefs = _imputer().infer(
-                model.imputer, recordings, progress=progress, **_ONWARD(plan)
-            )
+    if model.imputer and (recordings := [piece for own in pieces for piece in own]):
+        past_only = plan.settings.past_only
+        beliefs = _imputer().infer(
+            model.imputer, recordings, past_only=past_only, progress=progress
+        )
     places = {channel: place for place, channel in enumerate(model.channels)}
     calendar = model.axis.calendar() if model.axis else ()
     cycles = tuple(dict.fromkeys([*calendar, *model.periods]))
@@ -196,10 +196,6 @@ def complete(
     return completions
 
 
-def _ONWARD(plan: Plan) -> dict:
-    return {"past_only": True} if plan.settings.past_only else {}
-
-
 def extend(plan: Plan, model: TableModel) -> TableModel:
     """The model with the table's rows taken in. It is not fitted again."""
     if not plan.follows(model) or not model.imputer or not model.axis:
@@ -207,9 +203,8 @@ def extend(plan: Plan, model: TableModel) -> TableModel:
     tracks, readings = plan.timeline.tracks, plan.readings()
     encoded = _encoded(plan, _series(plan, tracks, readings, model), model)
     imputer = model.imputer
-    if (recordings := _to_learn_from(encoded, model)) and hasattr(_imputer(), "extend"):
-        with computing():
-            imputer = _imputer().extend(imputer, recordings)
+    if recordings := _to_learn_from(encoded, model):
+        imputer = _imputer().extend(imputer, recordings)
     extended = dataclasses.replace(
         model,
         imputer=imputer,

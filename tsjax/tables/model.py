@@ -9,6 +9,7 @@ from tsjax.tables.columns.kinds import KINDS
 from tsjax.tables.columns.kinds.number import Number
 from tsjax.tables.columns.orders import Order
 from tsjax.tables.columns.sums import Sum
+from tsjax.tables.columns.switches import Switch
 from tsjax.tables.options import Option
 from tsjax.tables.time.grid import Pace
 from tsjax.tables.time.paces import Axis
@@ -29,6 +30,7 @@ class TableModel:
     kinds: dict[str, list[Number]] = dataclasses.field(default_factory=dict)  # By series.
     sums: list[Sum] = dataclasses.field(default_factory=list)
     orders: list[Order] = dataclasses.field(default_factory=list)
+    switches: list[Switch] = dataclasses.field(default_factory=list)
     axis: Axis | None = None
     recent: dict[str, Recent] = dataclasses.field(default_factory=dict)
 
@@ -38,8 +40,8 @@ class TableModel:
         return tuple(self.imputer.periods) if self.imputer else ()
 
     @property
-    def relations(self) -> list[Sum | Order]:
-        return [*self.sums, *self.orders]
+    def relations(self) -> list[Sum | Order | Switch]:
+        return [*self.sums, *self.orders, *self.switches]
 
     def __repr__(self) -> str:
         return f"TableModel(columns={self.columns}, periods={self.periods})"
@@ -58,6 +60,7 @@ class TableModel:
             ],
             "sums": self.sums,
             "orders": self.orders,
+            "switches": self.switches,
             "axis": axis,
             "recent": {
                 "series": [[name, len(own.ticks)] for name, own in self.recent.items()],
@@ -84,6 +87,7 @@ class TableModel:
             kinds={series: [kind(*one) for one in kinds] for series, kinds in tree["kinds"]},
             sums=[Sum(*one) for one in tree["sums"]],
             orders=[Order(*one) for one in tree["orders"]],
+            switches=[Switch(*one) for one in tree["switches"]],
             axis=axis,
             recent={
                 name: Recent(*(recent[part][stop - size : stop] for part in Recent._fields))

@@ -1,1 +1,1 @@
-"""The parts of the default imputer, which works on a standardised `Tape`. `model` joins them."""
+"""The default imputer. docs/imputer.md gives its equations; `model.py` is the place to start."""

@@ -1,49 +1,86 @@
-"""Turning a fill's scale into intervals and draws, by the errors seen on cut gaps."""
+"""The last step: moving each quantile until held-out readings pass it as often as it says."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri
 
-from tsjax.imputers.default.blend import GAP_CLASSES, Fill
+from tsjax.imputers.default import quantiles
+from tsjax.imputers.default.backend import Array, namespace, pick
+from tsjax.imputers.default.quantiles import LEVELS, MEDIAN, SCORES
+from tsjax.imputers.default.skill import CLASSES
 
-LEVELS = np.concatenate([np.linspace(0, 0.99, 100), [0.995, 0.999, 0.9999]])
-NORMAL = ndtri((1 + LEVELS) / 2)
-
-
-class Calibration(NamedTuple):
-    factors: np.ndarray  # (gap class,), that make a scale a normal deviation at the 90% level
-    quantiles: np.ndarray  # (level,), of an error's size in such deviations
-
-
-UNCALIBRATED = Calibration(np.ones(GAP_CLASSES), NORMAL)
-
-
-def fit(fill: Fill, truth: np.ndarray, classes: np.ndarray) -> Calibration:
-    """Split conformal calibration, on each class of gap together with those nearest to it."""
-    cut = ~np.isnan(truth)
-    if cut.sum() < 50:
-        return UNCALIBRATED
-    sizes, classes = (np.abs(fill.mean - truth) / fill.scale)[cut], classes[cut]
-    distances = (np.abs(classes - gap_class) for gap_class in range(GAP_CLASSES))
-    limits = [np.quantile(sizes[far <= np.quantile(far, 0.25)], 0.9) for far in distances]
-    factors = np.maximum(limits, 1e-3) / ndtri(0.95)
-    return Calibration(factors, np.quantile(sizes / factors[classes], LEVELS))
+PRIOR_GAPS = 40.0  # The stacker's own quantiles count for this many, as does each wider pool.
+PRIOR_GAPS_OF_LEAN = 300.0
+PRIOR_SKEW = 4.0  # The precision of the prior that the mean is right.
+WIDEST = 4.0  # No quantile moves further out than this many times its distance.
+_TAIL = np.geomspace(4.3, 1000, 30)
+_EDGES = np.concatenate([-_TAIL[::-1], np.linspace(-4, 4, 81), _TAIL])
 
 
-def apply(calibration: Calibration, fill: Fill, classes: np.ndarray) -> Fill:
-    return Fill(fill.mean, fill.scale * calibration.factors.astype(np.float32)[classes])
+class Errors(NamedTuple):
+    """Of some held-out cells."""
+
+    channel: np.ndarray
+    kind: np.ndarray  # The class of gap.
+    weight: np.ndarray
+    tested: np.ndarray  # Whether it had no say in the blend either.
+    score: np.ndarray  # Where the truth lay among the quantiles.
+    lean: np.ndarray  # The mean less the median, in the data's units.
+    miss: np.ndarray  # The truth less the median.
 
 
-def error_at(calibration: Calibration, normal: np.ndarray | float) -> np.ndarray:
-    """The error, in deviations, that is as rare as a standard normal value."""
-    size = np.abs(normal)
-    beyond = np.maximum(size / NORMAL[-1], 1)
-    return np.sign(normal) * np.interp(size, NORMAL, calibration.quantiles) * beyond
+def beyond_bounds(scores: np.ndarray, on_floor: np.ndarray, on_ceiling: np.ndarray) -> np.ndarray:
+    """A reading on a bound stands for any value beyond it, so its score is spread over them.
+
+    Else the many dry days of a rain gauge would pass for small errors, and shrink the wet ones.
+    """
+    shares = np.random.default_rng(0).uniform(1e-3, 1, len(scores))
+    below, above = (ndtri(shares * ndtr(np.clip(side, -30, 30))) for side in (scores, -scores))
+    return np.where(on_floor, below, np.where(on_ceiling, -above, scores))
 
 
-def normal_limit(level: float) -> float:
-    """The size that a standard normal value stays within with probability `level`."""
-    if not 0 < level < 1:
-        raise ValueError(f"level must lie between 0 and 1, such as 0.9 for 90%, not {level}.")
-    return float(ndtri((1 + level) / 2))
+def _toward(counts: np.ndarray, prior: np.ndarray, gaps: float = PRIOR_GAPS) -> np.ndarray:
+    return (counts + gaps * prior) / (counts.sum(axis=-1, keepdims=True) + gaps)
+
+
+def _shares(counts: np.ndarray) -> np.ndarray:
+    """From `(channel, class, bin)` counts. A width is learned sooner than a lean to one side."""
+    near = 0.2 ** np.abs(np.subtract.outer(np.arange(CLASSES), np.arange(CLASSES)))
+    counts = near @ counts
+    even = (counts + counts[..., ::-1]) / 2
+    others = _toward(even.sum(axis=0) - even, np.diff(ndtr(_EDGES)))
+    return _toward(counts, _toward(even, others), PRIOR_GAPS_OF_LEAN)
+
+
+def fit(errors: Sequence[Errors], channels: int) -> np.ndarray:
+    """`(score, channel, class)`: where on the stacker's scale each score truly lies."""
+    counts = np.zeros((channels, CLASSES, len(_EDGES) - 1))
+    for one in errors:
+        bins = np.searchsorted(_EDGES[1:-1], one.score)
+        np.add.at(counts, (one.channel, one.kind, bins), one.weight * one.tested)
+    below = np.pad(_shares(counts).cumsum(axis=-1), ((0, 0), (0, 0), (1, 0)))
+    found = np.array([np.interp(LEVELS, row, _EDGES) for row in below.reshape(-1, len(_EDGES))])
+    middle = found[:, [MEDIAN]]
+    apart = np.minimum(np.abs(found - middle), WIDEST * np.abs(SCORES))
+    # The outer quantiles rest on a few cells, and would swell the draws of every skewed one.
+    apart[:, [0, -1]] = np.minimum(apart[:, [0, -1]], 1.6 * apart[:, [1, -2]])
+    found = middle + np.sign(SCORES) * apart
+    return found.T.reshape(-1, channels, CLASSES).astype(np.float32)
+
+
+def fit_skew(errors: Sequence[Errors], channels: int) -> np.ndarray:
+    """`(channel, 1)`: the multiple of the lean at which fills add up as the truth does."""
+    sums = np.zeros((3, channels))
+    for one in errors:
+        error = one.miss - one.lean
+        terms = np.sign(one.lean) * error, np.abs(one.lean), error**2
+        sums += [np.bincount(one.channel, one.weight * term, channels) for term in terms]
+    lacking, lean, noise = sums
+    return np.clip(1 + lacking * lean / (lean**2 + PRIOR_SKEW * noise + 1e-300), 0.3, 2)[:, None]
+
+
+def apply(calibration: Array, raw: Array, classes: Array) -> Array:
+    xp = namespace(raw)
+    return xp.stack([quantiles.at(raw, pick(table, classes)) for table in xp.asarray(calibration)])

@@ -1,110 +1,125 @@
-"""The default imputer on a standardised tape: estimate, blend, refine, meet totals, calibrate."""
+"""The fitted imputer, and the pure path from gappy series to a distribution for each cell.
 
-import functools
-from typing import NamedTuple
+scale -> hide glitches -> take off the baseline -> experts -> stacker -> calibration -> unscale
+"""
+
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tsjax.imputers.default import (
-    blend,
+    bounds,
     calibration,
-    copies,
-    cuts,
-    estimates,
-    guard,
-    hedge,
-    layout,
-    refine,
-    totals,
+    evidence,
+    quantiles,
+    scaling,
+    stacker,
 )
-from tsjax.imputers.default.blend import Blend, Fill
-from tsjax.imputers.default.tape import Tape
-from tsjax.progress import Progress
-
-PARTS = (*estimates.NAMES, "network", "totals")
-LEAST_FOR_NETWORK = 2000  # Observed steps.
-CELLS_FOR_NETWORK, CELLS_FOR_BLEND = 320_000, 50_000  # How much is copied to cut gaps in.
-
-
-class State(NamedTuple):
-    """Everything that was fitted."""
-
-    estimators: estimates.Estimators
-    blend: Blend
-    network: refine.Network | None
-    totals: totals.Totals | None
-    calibration: calibration.Calibration
-    guard: guard.Guard
-    hedged: bool  # A recording is not: its table checks each column for itself.
+from tsjax.imputers.default.backend import Array, namespace
+from tsjax.imputers.default.bounds import Bounds
+from tsjax.imputers.default.evidence import Design, Norms, Prepared
+from tsjax.imputers.default.experts import line
+from tsjax.imputers.default.features import Channels, make_inputs
+from tsjax.imputers.default.posterior import Posterior
+from tsjax.imputers.default.scaling import Scaling
+from tsjax.imputers.default.skill import Skill, gap_classes
 
 
-def fit(
-    tape: Tape,
-    *,
-    seed: int,
-    without: frozenset[str],
-    window: int | None,
-    recording: bool,
-    progress: Progress,
-) -> State:
-    """Fits the estimators, then learns the rest from their errors on gaps cut into the tape."""
-    rng = np.random.default_rng(seed)
-    tape = tape._replace(aligned=not recording and bool(layout.can_align(tape)))
-    estimators, held = estimates.fit(rng, tape, window=window, without=without, progress=progress)
-    with_network = "network" not in without and tape.observed_steps >= LEAST_FOR_NETWORK
-    cells = min(CELLS_FOR_NETWORK if with_network else CELLS_FOR_BLEND, 50 * tape.bounds[-1])
-    widest = max((span.gramians[0].mean.shape[1] for span in estimators.spans), default=0)
-    pieces = cuts.cut(
-        rng,
-        tape,
-        cells=int(cells),
-        longest=window or max(512, 3 * widest),
-        like_real_gaps=recording,
-    )
-    evidence = estimates.gather(estimators, pieces.tape, pieces.origins, progress, held)
-    truth, classes = pieces.truth, evidence.gap_classes
-    mix = blend.fit(evidence, truth)
-    fill, network = blend.apply(mix, evidence), None
-    if with_network:
-        unseen = held.blocks[pieces.origins] % 6 == 0
-        inputs = refine.Inputs(estimators, evidence, mix, fill)
-        network, fill = refine.fit(rng, inputs, truth, unseen, progress)
-        truth = np.where(unseen, truth, np.nan)
-    shared = totals.find(tape) if tape.aligned and "totals" not in without else None
-    if shared is not None:
-        fill, surprise = totals.apply(shared, pieces.tape, fill, tape.lengths[0])
-        shared = shared._replace(usual_surprise=np.array(surprise))
-    law = calibration.fit(fill, truth, classes)
-    if tape.aligned:  # Series differ, and a few of them understate by how much.
-        series = len(np.unique(held.blocks[pieces.origins[~np.isnan(truth).all(axis=0)]]))
-        law = law._replace(factors=law.factors * (1 + 0.75 / max(series, 1)))
-    return State(
-        estimators,
-        mix,
-        network,
-        shared,
-        law,
-        guard.fit(evidence, little_data=tape.observed_steps < LEAST_FOR_NETWORK),
-        not recording and hedge.is_needed(tape),
+class Learned(NamedTuple):
+    """What was learned of the channels in `Design.taught`."""
+
+    norms: Norms
+    channels: Channels
+    experts: dict[str, Any]
+    skill: Skill
+    stackers: list[stacker.Params]
+    calibration: Array
+    skew: Array
+
+
+class Model(NamedTuple):
+    """A fitted imputer: a pytree of NumPy arrays, which can include the training series."""
+
+    design: Design
+    scaling: Scaling
+    bounds: Bounds
+    learned: Learned | None
+
+    @property
+    def periods(self) -> tuple[float, ...]:
+        """The cycles that it uses, in steps."""
+        return self.design.layout.periods
+
+    def to_tree(self) -> dict[str, Any]:
+        from tsjax.imputers.default import stored
+
+        return stored.to_tree(self)
+
+    @classmethod
+    def from_tree(cls, tree: dict[str, Any], **own: Any) -> "Model":
+        from tsjax.imputers.default import stored
+
+        return stored.from_tree(tree, **own)
+
+
+def standardised(scale: Scaling, series: Array) -> tuple[Array, Array]:
+    """The standardised values, with 0 in the gaps, and which cells are readings."""
+    xp = namespace(series)
+    observed = ~xp.isnan(series)
+    return scaling.to_standard(scale, xp.where(observed, series, scale.origin)) * observed, observed
+
+
+def prepared_for(model: Model, series: Array) -> Prepared:
+    """The taught channels of `series`, as the experts get them."""
+    assert model.learned is not None
+    taught = np.array(model.design.taught)
+    values, observed = standardised(model.scaling, series)
+    return evidence.prepare(
+        model.design, model.learned.norms, values[:, taught], observed[:, taught]
     )
 
 
-def run(state: State, tape: Tape, progress: Progress) -> Fill:
-    """The fill of the hidden cells; 90% of its errors are within 1.645 of its scale."""
-    fill = functools.partial(_fill, state, progress=progress)
-    return hedge.apply(fill, tape, state.estimators.roughness) if state.hedged else fill(tape)
-
-
-def _fill(state: State, tape: Tape, progress: Progress) -> Fill:
-    estimators = state.estimators
-    evidence = estimates.gather(
-        estimators, tape, copies.origins(estimators.training, tape), progress
+def _believe(model: Model, learned: Learned, series: Array) -> tuple[Array, ...]:
+    prepared = prepared_for(model, series)
+    found = evidence.gather(model.design, learned.experts, prepared)
+    inputs = make_inputs(found, learned.skill, learned.channels)
+    raw = stacker.quantiles_of(learned.stackers, inputs, ~found.window.observed)
+    calibrated = calibration.apply(learned.calibration, raw, gap_classes(found.window))
+    return (
+        calibrated * prepared.gain,
+        raw * prepared.gain,
+        learned.skew,
+        prepared.level,
+        prepared.suspect,
     )
-    fill = blend.apply(state.blend, evidence)
-    if state.network is not None:
-        inputs = refine.Inputs(estimators, evidence, state.blend, fill)
-        fill = refine.apply(state.network, inputs, np.isnan(tape.values))
-    if state.totals is not None:
-        fill, _ = totals.apply(state.totals, tape, fill, estimators.training.lengths[0])
-    fill = calibration.apply(state.calibration, fill, evidence.gap_classes)
-    return guard.apply(state.guard, estimators, evidence, fill)
+
+
+def infer(model: Model, series: Array) -> Posterior:
+    """The posterior of `(series, channel, time)` values with NaN in their gaps."""
+    xp, taught = namespace(series), list(model.design.taught)
+    others = [channel for channel in range(series.shape[1]) if channel not in taught]
+    parts = []
+    if model.learned is not None:
+        parts.append(_believe(model, model.learned, series))
+    if others:
+        values, observed = (
+            part[:, np.array(others)] for part in standardised(model.scaling, series)
+        )
+        level, (mean, variance) = line.untrained(values, observed)
+        # Their spread is a guess, which must not move their fill off the line.
+        found, raw = (quantiles.gaussian(mean, spread) for spread in (variance**0.5, 0))
+        parts.append((found, raw, np.ones((len(others), 1)), level, xp.zeros_like(observed)))
+    order = np.argsort(taught + others)
+    found, raw, skew, level, suspect = (
+        xp.concatenate(part, axis=-2)[..., order, :] for part in zip(*parts, strict=True)
+    )
+    observed = ~xp.isnan(series)
+    readings = xp.where(observed, series, 0)
+    limits = bounds.for_series(model.bounds, readings, observed & ~suspect)
+    unseen = np.isin(np.arange(series.shape[1]), model.design.unseen)[:, None]
+    empty = ~observed.any(axis=(1, 2), keepdims=True) | (
+        unseen & ~observed.any(axis=2, keepdims=True)
+    )
+    return Posterior(
+        readings, observed, suspect, empty, found, raw, skew, level, model.scaling, limits
+    )

@@ -72,6 +72,8 @@ class Mass(Number):
         distance = (self.side * (guess.mean[:, 0] - self.point)).clip(0)
         moments = distance**2 / (distance**2 + guess.spread()[:, 0] ** 2 + 1e-300)
         chance = np.minimum(moments * self.squared / self.typical**2, 1)
+        # A tail that is too light makes that chance too large, unless it is near 1.
+        chance = np.clip(distance / self.typical, chance**2, chance)
         leaves = share_below(self.side * sample.normal[:, 0]) > 1 - chance
         amount = self.side * (values - self.point)
         amount = np.where(chance < 1, np.maximum(amount, self.least), amount)

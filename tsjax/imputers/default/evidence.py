@@ -1,0 +1,108 @@
+"""From standardised series to every expert's estimate of them."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tsjax.imputers.default import baseline, faults, sizes
+from tsjax.imputers.default.backend import Array, namespace
+from tsjax.imputers.default.experts import Expert
+from tsjax.imputers.default.window import (
+    Estimate,
+    Layout,
+    Window,
+    find_reach,
+    straight_line,
+    with_guess,
+)
+
+
+@dataclasses.dataclass(frozen=True)
+class Design:
+    """The part of a model that is not arrays. Under `jit` it is static."""
+
+    layout: Layout
+    experts: tuple[tuple[str, Expert], ...]  # In the order in which they run.
+    without: frozenset[str]
+    taught: tuple[int, ...]  # The channels of which training taught something.
+    unseen: tuple[int, ...]  # Those of which it had no reading at all.
+
+
+class Norms(NamedTuple):
+    """What training showed to be usual."""
+
+    limits: faults.Limits
+    sizes: sizes.Sizes
+
+
+class Prepared(NamedTuple):
+    """Series as the experts get them, and what was taken off to make them so."""
+
+    window: Window
+    level: Array  # (series, channel, 1), in the input's precision.
+    gain: Array
+    baseline: baseline.Baseline
+    suspect: Array
+
+
+class Evidence(NamedTuple):
+    """What the stacker decides from. Values are as in `Prepared.window`, with the baseline."""
+
+    window: Window
+    estimates: dict[str, Estimate]  # A variance of 0 marks a cell that an expert passed over.
+
+
+def prepare(design: Design, norms: Norms, values: Array, observed: Array) -> Prepared:
+    """Hides the glitches, takes off the baseline, and draws lines through the gaps."""
+    xp = namespace(values)
+    suspect = xp.zeros_like(observed)
+    if "glitches" not in design.without:
+        suspect = faults.glitches(norms.limits, values, observed, design.layout.periods)
+    observed = observed & ~suspect
+    level, gain = sizes.level_and_gain(norms.sizes, values, observed)
+    values, reach = (values - level) / gain * observed, find_reach(observed)
+
+    base, doubt = xp.zeros_like(values), xp.zeros_like(values)
+    if "jumps" not in design.without:
+        base, doubt = baseline.steps(norms.limits, values, observed, reach)
+    if "trend" not in design.without and not design.layout.aligned_length:
+        base = base + baseline.trend(values - base, observed)
+    rest = ((values - base) * observed).astype(np.float32)
+    rest = rest + straight_line(rest, reach) * ~observed
+    window = Window(rest, observed, (~observed).astype(np.float32), reach, design.layout)
+    taken = baseline.Baseline(base.astype(np.float32), doubt.astype(np.float32))
+    return Prepared(window, level, gain.astype(np.float32), taken, suspect)
+
+
+def _ask(expert: Expert, params: Any, window: Window) -> Estimate | None:
+    answer = expert.predict(params, window)
+    if answer is None:
+        return None
+    xp, shape = namespace(window.values), window.values.shape
+    return Estimate(*(xp.broadcast_to(xp.asarray(part, np.float32), shape) for part in answer))
+
+
+def fit_experts(rng: np.random.Generator, design: Design, train: Window) -> dict[str, Any]:
+    """The parameters of each expert that can serve this data."""
+    fitted: dict[str, Any] = {}
+    waiting = None  # A guess is only worked out once an expert needs it.
+    for name, expert in design.experts:
+        if waiting and (guess := _ask(*waiting, train)) is not None:
+            train = with_guess(train, guess)
+        params = expert.fit(np.random.default_rng([rng.integers(1 << 31)]), train)
+        if params is not None:
+            fitted[name] = params
+        waiting = (expert, params) if expert.guesses and params is not None else None
+    return fitted
+
+
+def gather(design: Design, experts: Mapping[str, Any], prepared: Prepared) -> Evidence:
+    window, (base, doubt), estimates = prepared.window, prepared.baseline, {}
+    for name, expert in design.experts:
+        if name in experts and (estimate := _ask(expert, experts[name], window)) is not None:
+            spoke = estimate.variance > 0
+            estimates[name] = Estimate(estimate.mean + base, estimate.variance + doubt * spoke)
+            window = with_guess(window, estimate) if expert.guesses else window
+    return Evidence(window._replace(values=window.values + base), estimates)

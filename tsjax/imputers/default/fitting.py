@@ -1,0 +1,198 @@
+"""Fitting: the experts first, then all the rest from their errors on gaps cut into the data."""
+
+import dataclasses
+import functools
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tsjax.imputers.default import (
+    appraisal,
+    blending,
+    bounds,
+    evidence,
+    faults,
+    features,
+    holdout,
+    periods,
+    scaling,
+    sizes,
+    skill,
+    stacker,
+)
+from tsjax.imputers.default.config import Config
+from tsjax.imputers.default.evidence import Design, Norms
+from tsjax.imputers.default.model import Learned, Model, standardised
+from tsjax.imputers.default.skill import Scored
+from tsjax.imputers.default.window import Layout
+from tsjax.progress import Progress, silent
+from tsjax.threads import run_all
+
+LEAST_READINGS = 12  # A channel with fewer teaches nothing, and is filled by a line.
+CELLS_PER_JOB = 1 << 18
+
+
+class Training(NamedTuple):
+    """The taught channels, standardised."""
+
+    design: Design
+    norms: Norms
+    values: np.ndarray
+    observed: np.ndarray
+    bounds: bounds.Bounds
+
+
+def _without_glitches(series: np.ndarray, aligned: bool, calendar: tuple[float, ...]) -> np.ndarray:
+    limits, observed = faults.fit(series, aligned=aligned), ~np.isnan(series)
+    suspect = faults.glitches(limits, np.nan_to_num(series), observed, calendar)
+    return np.where(suspect, np.nan, series)
+
+
+def _taught(series: np.ndarray) -> tuple[int, ...]:
+    varies = np.fmax.reduce(series, axis=(0, 2)) > np.fmin.reduce(series, axis=(0, 2))
+    enough = (~np.isnan(series)).sum(axis=(0, 2)) >= LEAST_READINGS
+    return tuple(np.flatnonzero(varies & enough & (series.shape[-1] > 1)).tolist())
+
+
+def describe(series: np.ndarray, config: Config, aligned: bool) -> tuple[Model, Training | None]:
+    """The units, bounds, faults and cycles: all that is settled before an expert is fitted."""
+    known = tuple(config.calendar if config.periods is None else config.periods)
+    clean = _without_glitches(series, aligned, known) if config.uses("glitches") else series
+    taught = _taught(clean)
+    scale = scaling.fit(clean, warp=config.uses("warp"))
+    layout = Layout(known, series.shape[-1] * aligned)
+    unseen = tuple(np.flatnonzero(np.isnan(series).all(axis=(0, 2))).tolist())
+    experts = tuple(config.chosen_experts().items())
+    design = Design(layout, experts, frozenset(config.without), taught, unseen)
+    model = Model(design, scale, bounds.fit(clean), None)
+    if not taught:
+        return model._replace(design=dataclasses.replace(design, layout=Layout())), None
+
+    values, observed = (part[:, taught] for part in standardised(scale, series))
+    limits = faults.fit(np.where(observed, values, np.nan), aligned=aligned)
+    norms = Norms(limits, sizes.fit(values, observed, aligned=aligned))
+    cycles: tuple[float, ...] = ()
+    if config.uses("cycles") and config.periods is not None:
+        cycles = tuple(sorted({float(period) for period in config.periods}))
+    elif config.uses("cycles") and not aligned:
+        window = evidence.prepare(design, norms, values, observed).window
+        cycles = periods.find(window.values, config.calendar)
+    design = dataclasses.replace(design, layout=Layout(cycles, layout.aligned_length))
+    edges = bounds.Bounds(*(scaling.to_standard(scale, edge)[taught, :] for edge in model.bounds))
+    return model._replace(design=design), Training(design, norms, values, observed, edges)
+
+
+def _fit_experts(seed: int, training: Training, rows: Any, withheld: Any) -> dict[str, Any]:
+    shown = training.observed[rows] & ~np.asarray(withheld)
+    window = evidence.prepare(training.design, training.norms, training.values[rows], shown).window
+    return evidence.fit_experts(np.random.default_rng(seed), training.design, window)
+
+
+def scored(
+    training: Training,
+    experts: dict[str, Any],
+    values: np.ndarray,
+    known: np.ndarray,
+    hidden: np.ndarray,
+) -> Scored:
+    """The experts' evidence on `values` with the `hidden` cells taken away."""
+    design, norms = training.design, training.norms
+    if "glitches" not in design.without:  # Nobody wants a glitch back.
+        known = known & ~(
+            hidden & faults.glitches(norms.limits, values, known, design.layout.periods)
+        )
+    prepared = evidence.prepare(design, norms, values, known & ~hidden)
+    # A series that was hidden whole would be left empty.
+    wanted = hidden & known & prepared.window.observed.any(axis=(1, 2), keepdims=True)
+    truth = ((values - prepared.level) / prepared.gain * wanted).astype(np.float32)
+    return Scored(evidence.gather(design, experts, prepared), truth, wanted.astype(np.float32))
+
+
+def _try(
+    training: Training,
+    experts: dict[str, Any],
+    trial: holdout.Trial,
+    rows: slice,
+    tested: np.ndarray,
+) -> tuple[Scored, Scored]:
+    """A part of a trial, weighted for teaching and for calibration."""
+    series, steps = trial.series[rows, None], trial.steps[rows]
+    values, known = (
+        part[series, :, steps].swapaxes(1, 2) for part in (training.values, training.observed)
+    )
+    found = scored(
+        training,
+        experts,
+        np.ascontiguousarray(values),
+        np.ascontiguousarray(known),
+        trial.hidden[rows],
+    )
+    weight, kept = found.weight * np.float32(trial.weight), tested[series, steps][:, None]
+    return found._replace(weight=weight * ~kept), found._replace(weight=weight * kept)
+
+
+def try_experts(
+    rng: np.random.Generator, training: Training, config: Config, width: int, progress: Progress
+) -> tuple[dict[str, Any], list[Scored], list[Scored]]:
+    """The final experts, and held-out evidence: some to teach with and some to calibrate on."""
+    trials, tested = holdout.plan(rng, training.observed, config, width)
+    fits: list[tuple[Any, Any]] = [(trial.train, trial.withheld) for trial in trials]
+    # With plenty of data, or little time, the fit that was tried is good enough to keep.
+    if len(trials) > 1 or not (config.fast or training.values.size > holdout.LARGE):
+        fits.append((slice(None), False))
+    jobs = [functools.partial(_fit_experts, config.seed, training, *fit) for fit in fits]
+    experts = run_all(jobs, training.values.size, progress, "fitting experts")
+
+    batch = max(CELLS_PER_JOB // trials[0].hidden[0].size, 1)
+    tries = [
+        functools.partial(_try, training, fitted, trial, slice(first, first + batch), tested)
+        for fitted, trial in zip(experts, trials, strict=False)
+        for first in range(0, len(trial.series), batch)
+    ]
+    tried = run_all(tries, trials[0].hidden.size, progress, "testing experts")
+    teaching, testing = zip(*tried, strict=True)
+    return experts[-1], list(teaching), list(testing)
+
+
+def describe_channels(training: Training) -> features.Channels:
+    prepared = evidence.prepare(training.design, training.norms, training.values, training.observed)
+    return features.describe_channels(
+        prepared.window, prepared.window.values + prepared.baseline.mean
+    )
+
+
+def fit(
+    series: np.ndarray,
+    config: Config,
+    *,
+    aligned: bool = False,
+    width: int | None = None,
+    progress: Progress = silent,
+) -> Model:
+    """Fits to float64 `(series, channel, time)` values with NaN in their gaps.
+
+    `width` is the length of the series that will be filled, if it is less than these.
+    """
+    model, training = describe(series, config, aligned)
+    if training is None:
+        return model
+    rng, count = np.random.default_rng(config.seed), len(model.design.taught)
+    experts, teaching, testing = try_experts(
+        rng, training, config, width or series.shape[-1], progress
+    )
+    names = list(
+        dict.fromkeys([*experts, *(name for one in teaching for name in one.evidence.estimates)])
+    )
+    stackers = [stacker.pretrained(names)] if config.uses("stacker") else []
+    skills = blending.fit(teaching, skill.fit(teaching, names, count))
+    channels = describe_channels(training)
+    learned = Learned(training.norms, channels, experts, skills, stackers, None, None)
+    if config.tunes:
+        from tsjax.imputers.default import tuning  # Only this needs JAX, which is slow to load.
+
+        scale = scaling.Scaling(*(part[model.design.taught, :] for part in model.scaling))
+        stackers = tuning.tune(
+            rng, learned, scale, training.bounds, teaching, config.effort, progress
+        )
+        learned = learned._replace(stackers=stackers)
+    return model._replace(learned=appraisal.calibrated(model, learned, teaching, testing))

@@ -1,0 +1,181 @@
+"""Cutting gaps into the training data, so that the imputer can learn from its own errors."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tsjax.imputers.default.config import Config
+
+SHARE = 0.14  # Of the readings, hidden in gaps like the real ones.
+LARGE = 400_000  # Cells. Beyond this a fit is too dear to repeat, and too steady to need it.
+
+
+class Trial(NamedTuple):
+    """Series to fit the experts to, and series to try them on."""
+
+    train: np.ndarray  # Which series.
+    withheld: np.ndarray | bool  # Which of their cells the fit must not see.
+    series: np.ndarray  # Which series are tried. One may come several times.
+    steps: np.ndarray  # (series, time), the stretch of each.
+    hidden: np.ndarray  # (series, channel, time)
+    weight: float  # Under 1 where the trials use each reading several times.
+
+
+def _covered(
+    shape: tuple[int, ...], rows: np.ndarray, starts: np.ndarray, sizes: np.ndarray
+) -> np.ndarray:
+    """True within runs, which are given by their row of the flattened leading axes."""
+    width = shape[-1] + 1
+    total = int(np.prod(shape[:-1])) * width
+    opened = np.bincount(rows * width + starts, minlength=total)
+    closed = np.bincount(rows * width + starts + sizes, minlength=total)
+    return (np.cumsum(opened - closed) > 0).reshape(*shape[:-1], width)[..., :-1]
+
+
+def runs(
+    rng: np.random.Generator, shape: tuple[int, ...], rate: float, longest: float
+) -> np.ndarray:
+    """About `rate` of the cells, in runs whose lengths are log-uniform up to `longest`."""
+    rows, length = int(np.prod(shape[:-1])), shape[-1]
+    longest = min(max(longest, 1), length)
+    count = int(np.ceil(rate * rows * length * np.log(longest + 1) / longest))
+    sizes = np.minimum(((longest + 1) ** rng.random(count)).astype(int), length)
+    which = np.resize(rng.permutation(rows), count)
+    return _covered(shape, which, rng.integers(0, length - sizes + 1), sizes)
+
+
+def any_pattern(rng: np.random.Generator, channels: int, length: int, most: float) -> np.ndarray:
+    """Scattered cells (at most the share `most`), a block, an end, runs or lost channels."""
+    kind = rng.random()
+    if kind < 0.55:
+        return rng.random((channels, length)) < 0.08 + (most - 0.08) * rng.random() ** 1.3
+    if channels > 1 and kind < 0.62:
+        lost = rng.permutation(channels) < rng.integers(1, channels // 2 + 1)
+        return np.repeat(lost[:, None], length, axis=1)
+    rows = channels if rng.random() < 0.7 else 1  # Sensors fail alone, or all together.
+    if kind > 0.9:
+        hidden = runs(rng, (rows, length), 0.25, length / 6)
+    else:
+        size = np.ceil(length * rng.uniform(0.05, 0.35, (rows, 1)))
+        start = np.round((length - size) * rng.uniform(-0.12, 1.12, (rows, 1)).clip(0, 1))
+        hidden = (np.arange(length) >= start) & (np.arange(length) < start + size)
+    return np.broadcast_to(hidden, (channels, length))
+
+
+def like_real_gaps(
+    rng: np.random.Generator, real: np.ndarray, shape: tuple[int, ...], rate: float, longest: int
+) -> np.ndarray:
+    """Copies of the `real` gaps at random places, on about `rate` of each channel that has any.
+
+    Channels that failed together fail together.
+    """
+    count, channels, length = shape
+    edges = np.diff(real, prepend=False, append=False)
+    series, channel, start = (axis[::2] for axis in np.nonzero(edges))
+    size = np.nonzero(edges)[2][1::2] - start
+    events, event = np.unique(
+        (series * real.shape[-1] + start) * (real.shape[-1] + 1) + size, return_inverse=True
+    )
+    size = np.minimum(size, min(longest, length))
+    times = rate * count * length / np.maximum(np.bincount(channel, size, channels), 1)
+    repeats = np.full(len(events), np.inf)
+    np.minimum.at(repeats, event, times[channel])
+    repeats = (repeats + rng.random(len(events))).astype(int)
+
+    gap = np.repeat(np.arange(len(event)), repeats[event])
+    nth = np.arange(len(gap)) - np.searchsorted(gap, gap)
+    copy = (np.cumsum(repeats) - repeats)[event[gap]] + nth
+    target, place = rng.integers(count, size=repeats.sum()), rng.random(repeats.sum())
+    starts = (place[copy] * (length - size[gap] + 1)).astype(int)
+    return _covered(shape, target[copy] * channels + channel[gap], starts, size[gap])
+
+
+def _real_gaps(observed: np.ndarray) -> np.ndarray:
+    return ~observed & observed.any(axis=-1, keepdims=True)
+
+
+def by_cells(rng: np.random.Generator, observed: np.ndarray, rounds: int) -> list[Trial]:
+    """For series that are their own training data: each trial hides some gaps from the fit."""
+    count, _, length = observed.shape
+    every, steps = np.arange(count), np.tile(np.arange(length), (count, 1))
+    trials = []
+    for _ in range(rounds):
+        hidden = like_real_gaps(rng, _real_gaps(observed), observed.shape, 0.11, length // 8 + 1)
+        # A saved model will meet gaps of other kinds.
+        more = np.maximum(SHARE - hidden.mean(axis=(0, 2)), 0.02)
+        for channel, rate in enumerate(more):
+            hidden[:, channel] |= runs(rng, (count, length), rate, min(length / 10, 64))
+        hidden &= observed
+        trials.append(Trial(every, hidden, every, steps, hidden, min(1 / (SHARE * rounds), 1)))
+    return trials
+
+
+def _examples(
+    rng: np.random.Generator, observed: np.ndarray, among: np.ndarray, count: int, width: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    _, channels, length = observed.shape
+    series = np.resize(rng.permutation(among), count)
+    steps = rng.integers(length - width + 1, size=(count, 1)) + np.arange(width)
+    real = _real_gaps(observed[among[:500]])
+    hidden = np.empty((count, channels, width), bool)
+    copied = rng.random(count) < min(20 * real.mean(), 0.7)
+    if copied.any():
+        hidden[copied] = like_real_gaps(rng, real, hidden[copied].shape, SHARE, width)
+    most = 0.1 + 0.75 * (1 - real.mean()) ** 2
+    for row in np.flatnonzero(~copied):
+        hidden[row] = any_pattern(rng, channels, width, most)
+    return series, steps, hidden
+
+
+def by_series(
+    rng: np.random.Generator, observed: np.ndarray, cells: int, width: int, tested: np.ndarray
+) -> list[Trial]:
+    """For a collection: each trial fits to some series and cuts about `cells` in all from the rest.
+
+    A large collection gets one fit, which lacks only the series that are `tested` for calibration.
+    """
+    count, channels, _ = observed.shape
+    wanted = max(cells // (channels * width), 8)
+    weight = min(observed.size / (0.3 * wanted * channels * width), 1)
+    if observed.size > LARGE and count >= 50:
+        every = np.arange(count)
+        return [
+            Trial(every[~tested], False, *_examples(rng, observed, every, wanted, width), weight)
+        ]
+    folds = min(count, 5)
+    fold = rng.permutation(count) % folds
+    return [
+        Trial(
+            np.flatnonzero(fold != held),
+            False,
+            *_examples(rng, observed, np.flatnonzero(fold == held), wanted // folds + 1, width),
+            weight,
+        )
+        for held in range(folds)
+    ]
+
+
+def for_calibration(rng: np.random.Generator, count: int, length: int, share: float) -> np.ndarray:
+    """`(series, time)`: the cells whose errors set the intervals, and teach nothing else."""
+    blocks = -(-24 // count)
+    chosen = rng.permutation(count * blocks) < round(share * count * blocks)
+    return chosen.reshape(count, blocks)[:, np.arange(length) * blocks // length]
+
+
+def plan(
+    rng: np.random.Generator, observed: np.ndarray, config: Config, width: int
+) -> tuple[list[Trial], np.ndarray]:
+    """The trials, and the cells kept for calibration. `width` is a tried series' length."""
+    count, _, length = observed.shape
+    tested = for_calibration(
+        rng, count, length, (0.1 if observed.size > LARGE else 0.2) if config.tunes else 0.3
+    )
+    if config.table or count < 3:
+        rounds = np.clip(round(140_000 / observed.size), 1, 5 if observed.size > 1000 else 2)
+        if config.tunes:
+            rounds = np.clip(round(200_000 * config.effort / observed.size), 2, 40)
+        return by_cells(rng, observed, 1 if config.fast else int(rounds)), tested
+    cells = min(30 * observed.size, 40_000 + observed.size // 20)
+    if config.tunes:
+        cells = int(min(60 * observed.size, 240_000 + observed.size * 0.7) * config.effort**0.7)
+    return by_series(rng, observed, cells, width, np.asarray(tested.any(axis=1))), tested

@@ -1,0 +1,48 @@
+"""Means over the readings near a cell: in time, and at the same point of a cycle."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tsjax.imputers.default.backend import Array, namespace
+from tsjax.imputers.default.window import shifted
+
+
+def local_means(values: Array, weights: Array, levels: Sequence[int], prior: Array) -> list[Array]:
+    """Weighted means within about `2 ** level` steps, for each of the rising `levels`.
+
+    Where there are few weights a mean leans on the next wider one. The widest leans on that of the
+    whole series, and that on `prior`.
+    """
+    xp = namespace(values)
+    sums, kept = xp.stack([values * weights, weights]), []
+    whole = sums.sum(axis=-1, keepdims=True)
+    for level in range(1, levels[-1] + 1):
+        hop = 1 << (level - 1)
+        if hop < values.shape[-1]:
+            sums = sums + 0.5 * (shifted(sums, hop) + shifted(sums, -hop))
+        if level in levels:
+            kept.append(sums)
+    means = [(whole[0] + prior) / (whole[1] + 1)]
+    for total, count in reversed(kept):
+        means.append((total + means[-1]) / (count + 1))
+    return means[:0:-1]
+
+
+def cycle_mean(values: Array, weights: Array, period: float, prior: Array) -> Array:
+    """The weighted mean at the same point of the other cycles, of which the near count most."""
+    xp, length = namespace(values), values.shape[-1]
+    starts = np.round(np.arange(0, length, period)).astype(int)
+    steps = starts[None, :] + np.arange(int(period) + 1)[:, None]  # (phase, cycle)
+    cycle = np.searchsorted(starts, np.arange(length), "right") - 1
+    phase = np.arange(length) - starts[cycle]
+
+    own = xp.stack([values * weights, weights])
+    folded = own[..., np.minimum(steps, length - 1)] * (steps < length)
+    near = folded
+    for hop in (1, 2, 4):
+        near = near + 0.5 * (shifted(near, hop) + shifted(near, -hop))
+    whole = folded.sum(axis=-1)[..., phase] - own
+    near = near[..., phase, cycle] - own
+    wide = (whole[0] + 0.1 * prior) / (whole[1] + 0.1)
+    return (near[0] + wide) / (xp.maximum(near[1], 0) + 1)

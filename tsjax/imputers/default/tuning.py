@@ -1,0 +1,112 @@
+"""Training the stacker further on the user's own data: the part called `network`."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import numpy as np
+import optax
+
+from tsjax.imputers.default import features, lessons, stacker
+from tsjax.imputers.default.bounds import Bounds
+from tsjax.imputers.default.model import Learned
+from tsjax.imputers.default.scaling import Scaling
+from tsjax.imputers.default.skill import Scored
+from tsjax.progress import Progress
+from tsjax.threads import run_all
+from tsjax.training import Training, train
+
+LEAST_TARGETS = 5000
+PASSES = 14  # Over the examples, by all the members together.
+MOST_CELLS = 7e6  # For each unit of effort.
+CELLS_PER_STEP = 3072
+ATTENDING_BLOCKS, HEADS, HEAD_WIDTH = (1, 3), 4, 8
+
+
+def optimizer(rate: float) -> optax.GradientTransformation:
+    """Muon for the matrices, which needs about half of Adam's steps here, and Adam for the rest."""
+
+    def group(name: str) -> str:
+        if name.endswith("affinity"):
+            return "logs"
+        return "matrices" if name.endswith(("in", "taps", "mix", "speak", "hear")) else "rest"
+
+    parts = {
+        "matrices": optax.contrib.muon(rate, consistent_rms=0.2),
+        "rest": optax.adam(rate, b2=0.98),
+        "logs": optax.adam(10 * rate, b2=0.98),
+    }
+    return optax.partition(parts, lambda params: {name: group(name) for name in params})
+
+
+def _extended(rng: np.random.Generator, params: stacker.Params, ties: np.ndarray) -> stacker.Params:
+    """Adds who each channel is, and whom it hears. No output changes until they are trained."""
+    channels, width = len(ties), params["in"].shape[1]
+    if channels == 1:
+        return params
+    params = params | {"identity": np.zeros((channels, width))}
+    affinity = (ties + 1e-5) ** np.linspace(1, 0.25, HEADS)[:, None, None]
+    affinity /= affinity.sum(axis=-1, keepdims=True)
+    for index in ATTENDING_BLOCKS:
+        speak = rng.normal(size=(width, HEADS * HEAD_WIDTH)) / np.sqrt(4 * width)
+        params[f"block {index}/affinity"] = np.log(affinity)
+        params[f"block {index}/speak"] = speak
+        params[f"block {index}/hear"] = 0 * speak.T
+    return {name: array.astype(np.float32) for name, array in params.items()}
+
+
+def _tape(learned: Learned, scale: Scaling, bounds: Bounds, one: Scored) -> lessons.Tape:
+    one = one.take(np.flatnonzero(one.weight.any(axis=(1, 2))))
+    inputs = features.make_inputs(one.evidence, learned.skill, learned.channels)
+    slope = np.cosh(np.clip(scale.centre + scale.spread * inputs.blend, -20, 20))
+    targets = lessons.targets_for(one, inputs, bounds, slope)
+    return lessons.to_tape(inputs, targets, list(learned.skill.ratios))
+
+
+def tune(
+    rng: np.random.Generator,
+    learned: Learned,
+    scale: Scaling,
+    bounds: Bounds,
+    teaching: Sequence[Scored],
+    effort: float,
+    progress: Progress,
+) -> list[stacker.Params]:
+    """The members of an ensemble. The stacker as it was stays in it, since the rest overfit."""
+    if sum(one.weight.sum() for one in teaching) < LEAST_TARGETS:
+        return learned.stackers
+    parts = [one for one in teaching if one.weight.any()]
+    jobs = [functools.partial(_tape, learned, scale, bounds, one) for one in parts]
+    tape = lessons.joined(run_all(jobs, parts[0].weight.size, progress, "preparing examples"))
+    (steps, channels, _), length = tape.features.shape, parts[0].truth.shape[-1]
+    width = min(length, int(np.clip(CELLS_PER_STEP // channels, 48, 128)))
+    batch = max(round(CELLS_PER_STEP / channels / width), 1)
+    centres = lessons.scored_steps(tape)
+
+    def examples(key: Any) -> lessons.Tape:
+        draw = lessons.generator(key)
+        chosen = draw.choice(centres, 25 * batch)
+        into = tape.position[chosen] - draw.integers(width, size=len(chosen))
+        starts = chosen - tape.position[chosen] + into.clip(0, length - width)
+        return lessons.crops(tape, starts, width)
+
+    members = max(round(effort**0.3), 1)
+    cells = min(PASSES * steps * channels, MOST_CELLS * effort) / members
+    settings = Training(
+        epochs=None,
+        steps=max(int(cells / (batch * channels * width)), 40),
+        batch_size=batch,
+        optimizer=optimizer,
+        learning_rate=3e-3,
+        schedule="cosine",
+        weight_decay=1.0,
+        clip=1.0,
+    )
+    options: dict[str, Any] = {"settings": settings, "progress": progress, "label": "network"}
+    tuned = []
+    for _ in range(members):
+        start = _extended(rng, learned.stackers[0], learned.channels.ties)
+        key = jax.random.key(rng.integers(1 << 31))
+        tuned.append(jax.device_get(train(key, start, lessons.loss, examples, **options).params))
+    return [*learned.stackers, *tuned]

@@ -1,0 +1,59 @@
+"""Spreading the host's work over the cores."""
+
+import contextlib
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from threadpoolctl import threadpool_limits
+
+from tsjax.progress import Progress, silent
+
+MOST_THREADS = 8  # NumPy holds Python's lock between calls, so more gain nothing.
+LEAST_CELLS = int(
+    os.environ.get("LC", 20_000)
+)  # On smaller arrays, threads mostly wait for that lock.
+
+
+class _SingleThreadedBlas:
+    """The limit is the process's, so the first caller in sets it and the last one out lifts it."""
+
+    def __init__(self) -> None:
+        self.lock, self.users = threading.Lock(), 0
+        self.limits: Any = None
+
+    @contextlib.contextmanager
+    def __call__(self) -> Iterator[None]:
+        with self.lock:
+            if not self.users:
+                self.limits = threadpool_limits(1, user_api="blas")
+            self.users += 1
+        try:
+            yield
+        finally:
+            with self.lock:
+                self.users -= 1
+                if not self.users:
+                    self.limits.restore_original_limits()
+
+
+# Our matrices are small, and BLAS threads that wait for each other on a busy machine make a
+# factorisation a hundred times slower.
+single_threaded_blas = _SingleThreadedBlas()
+
+
+def run_all(
+    jobs: Sequence[Callable[[], Any]], cells: int, progress: Progress = silent, label: str = ""
+) -> list[Any]:
+    """The jobs' results, in order. Each works on arrays of about so many `cells`."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    if len(jobs) == 1 or cores == 1 or cells < LEAST_CELLS:
+        return [job() for job in progress(jobs, label)]
+    pool = ThreadPoolExecutor(min(cores or 1, MOST_THREADS))
+    try:
+        futures = [pool.submit(job) for job in jobs]
+        return [future.result() for future in progress(futures, label)]
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
