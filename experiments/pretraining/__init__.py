@@ -1,0 +1,1 @@
+"""The generated series on which the default imputer's stacker is trained."""
