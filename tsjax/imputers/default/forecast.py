@@ -17,6 +17,7 @@ from tsjax.imputers.default.posterior import Posterior
 from tsjax.imputers.default.window import FAR, find_reach, neighbours
 
 LEAST_LAGS, MOST_LAGS, CYCLES = 48, 3000, 6
+LEAST_GAIN = 0.08  # In the variance of a step.
 MEMORY = 100  # In steps: how long the size of past surprises is remembered.
 HEAVY_TAILS = 1 + 0.1 * quantiles.SCORES**2  # Real surprises have them.
 
@@ -26,7 +27,13 @@ def _autoregression(covariance: np.ndarray) -> np.ndarray:
     column = covariance[:-1] * np.append(1 + 1e-7, np.ones(len(covariance) - 2))
     sides = np.column_stack([covariance[1:], np.ones(len(column))])
     plain, level = scipy.linalg.solve_toeplitz(column, sides).T
-    return plain + level * (1 - plain.sum()) / level.sum()
+    weights = plain + level * (1 - plain.sum()) / level.sum()
+    # What little it gains on the last reading alone, as with prices, is mostly chance.
+    taps = np.append(1, -weights)
+    error = taps @ scipy.linalg.matmul_toeplitz(covariance, taps)
+    gain = max(1 - error / (2 * (covariance[0] - covariance[1])), 0)
+    share = gain**4 / (gain**4 + LEAST_GAIN**4)
+    return share * weights + (1 - share) * (np.arange(len(weights)) == 0)
 
 
 class Forecaster:
