@@ -178,6 +178,22 @@ def test_series_unlike_the_training_data_do_no_worse_than_a_line(model, change):
     assert ((lower <= truth) & (truth <= upper))[np.isnan(gappy)].mean() > 0.7
 
 
+@pytest.mark.parametrize("gain, offset", [(10, 0), (0.1, 0), (1, 50)])
+def test_skewed_series_in_other_units_are_filled_far_better_than_by_a_line(gain, offset):
+    train, truth = (np.exp(waves(60, seed) / waves(60, seed).std(1)[:, None]) for seed in (0, 1))
+    truth = truth * gain + offset
+    gappy = hide(truth, gaps.block)
+    filled = tsjax.impute(tsjax.fit(train, fast=True), gappy)
+    assert error(filled, truth, gappy) < 0.6 * error(line(gappy), truth, gappy)
+
+
+def test_a_downpour_among_dry_days_gets_no_wild_fill():
+    rng = np.random.default_rng(0)
+    days = (rng.random((300, 1)) < 0.1) * rng.gamma(0.3, 3, (300, 24)).round(1)
+    wet = hide(rng.gamma(0.5, 10, (20, 24)))
+    assert tsjax.impute(tsjax.fit(days, fast=True), wet).max() <= np.nanmax(wet)
+
+
 def test_five_series_of_steps_and_spikes_do_no_worse_than_a_line():
     rng, time = np.random.default_rng(0), np.arange(120)
     since = time - rng.uniform(30, 70, (105, 1))

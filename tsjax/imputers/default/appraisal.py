@@ -30,7 +30,7 @@ def _errors(model: Model, learned: Learned, one: Scored, tested: np.ndarray) -> 
     score = calibration.beyond_bounds(score, truth <= floor + 1e-5, truth >= ceiling - 1e-5)
 
     zeros, no = np.zeros(len(truth)), np.zeros(len(truth), bool)
-    posterior = Posterior(zeros, no, no, no, raw, raw, 1, zeros, scale, bounds)
+    posterior = Posterior(zeros, no, no, no, raw, raw, 1, zeros, scale, 1, 0, bounds)
     median = posterior.at(0.0)
     miss = scaling.from_standard(scale, truth.astype(float), truth) - median
     classes, weights = skill.gap_classes(one.evidence.window), skill.gap_weights(one)

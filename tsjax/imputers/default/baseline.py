@@ -1,4 +1,4 @@
-"""What is taken off a series before the experts see it: its jumps and its trend."""
+"""What is taken off a series before the experts see it: its jumps, its trend, an odd level."""
 
 from typing import NamedTuple
 
@@ -6,8 +6,9 @@ import numpy as np
 
 from tsjax.imputers.default import faults
 from tsjax.imputers.default.backend import Array, namespace
-from tsjax.imputers.default.sizes import mean_over
 from tsjax.imputers.default.window import Reach, neighbours, share_of_way
+
+USUAL_LEVEL = 3.0  # In spreads from the centre.
 
 
 class Baseline(NamedTuple):
@@ -23,6 +24,17 @@ def steps(limits: faults.Limits, values: Array, observed: Array, reach: Reach) -
     before, after = neighbours(total, reach)
     share, rise = share_of_way(reach), (after - before) * ~observed
     return Baseline(total + share * rise, share * (1 - share) * rise**2)
+
+
+def mean_over(values: Array, counted: Array) -> Array:
+    count = namespace(values).maximum(counted.sum(axis=-1, keepdims=True), 1)
+    return (values * counted).sum(axis=-1, keepdims=True) / count
+
+
+def odd_level(values: Array, observed: Array) -> Array:
+    """A series' mean, if it lies beyond the levels of the training data."""
+    xp, level = namespace(values), mean_over(values, observed)
+    return level * xp.clip(xp.abs(level) - USUAL_LEVEL, 0, 1)
 
 
 def trend(values: Array, observed: Array) -> Array:

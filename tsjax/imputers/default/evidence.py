@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tsjax.imputers.default import baseline, faults, sizes
+from tsjax.imputers.default import baseline, faults
 from tsjax.imputers.default.backend import Array, namespace
 from tsjax.imputers.default.experts import Expert
 from tsjax.imputers.default.window import (
@@ -30,19 +30,11 @@ class Design:
     unseen: tuple[int, ...]  # Those of which it had no reading at all.
 
 
-class Norms(NamedTuple):
-    """What training showed to be usual."""
-
-    limits: faults.Limits
-    sizes: sizes.Sizes
-
-
 class Prepared(NamedTuple):
     """Series as the experts get them, and what was taken off to make them so."""
 
     window: Window
     level: Array  # (series, channel, 1), in the input's precision.
-    gain: Array
     baseline: baseline.Baseline
     suspect: Array
 
@@ -54,26 +46,26 @@ class Evidence(NamedTuple):
     estimates: dict[str, Estimate]  # A variance of 0 marks a cell that an expert passed over.
 
 
-def prepare(design: Design, norms: Norms, values: Array, observed: Array) -> Prepared:
+def prepare(design: Design, limits: faults.Limits, values: Array, observed: Array) -> Prepared:
     """Hides the glitches, takes off the baseline, and draws lines through the gaps."""
     xp = namespace(values)
     suspect = xp.zeros_like(observed)
     if "glitches" not in design.without:
-        suspect = faults.glitches(norms.limits, values, observed, design.layout.periods)
+        suspect = faults.glitches(limits, values, observed, design.layout.periods)
     observed = observed & ~suspect
-    level, gain = sizes.level_and_gain(norms.sizes, values, observed)
-    values, reach = (values - level) / gain * observed, find_reach(observed)
+    level = baseline.odd_level(values, observed)
+    values, reach = (values - level) * observed, find_reach(observed)
 
     base, doubt = xp.zeros_like(values), xp.zeros_like(values)
     if "jumps" not in design.without:
-        base, doubt = baseline.steps(norms.limits, values, observed, reach)
+        base, doubt = baseline.steps(limits, values, observed, reach)
     if "trend" not in design.without and not design.layout.aligned_length:
         base = base + baseline.trend(values - base, observed)
     rest = ((values - base) * observed).astype(np.float32)
     rest = rest + straight_line(rest, reach) * ~observed
     window = Window(rest, observed, (~observed).astype(np.float32), reach, design.layout)
     taken = baseline.Baseline(base.astype(np.float32), doubt.astype(np.float32))
-    return Prepared(window, level, gain.astype(np.float32), taken, suspect)
+    return Prepared(window, level, taken, suspect)
 
 
 def _ask(expert: Expert, params: Any, window: Window) -> Estimate | None:

@@ -21,7 +21,7 @@ from tsjax.imputers.default import (
     stacker,
 )
 from tsjax.imputers.default.config import Config
-from tsjax.imputers.default.evidence import Design, Norms
+from tsjax.imputers.default.evidence import Design
 from tsjax.imputers.default.model import Learned, Model, standardised
 from tsjax.imputers.default.skill import Scored
 from tsjax.imputers.default.window import Layout
@@ -36,7 +36,7 @@ class Training(NamedTuple):
     """The taught channels, standardised."""
 
     design: Design
-    norms: Norms
+    limits: faults.Limits
     values: np.ndarray
     observed: np.ndarray
     bounds: bounds.Bounds
@@ -64,27 +64,26 @@ def describe(series: np.ndarray, config: Config, aligned: bool) -> tuple[Model, 
     unseen = tuple(np.flatnonzero(np.isnan(series).all(axis=(0, 2))).tolist())
     experts = tuple(config.chosen_experts().items())
     design = Design(layout, experts, frozenset(config.without), taught, unseen)
-    model = Model(design, scale, bounds.fit(clean), None)
+    model = Model(design, sizes.fit(clean) if aligned else None, scale, bounds.fit(clean), None)
     if not taught:
         return model._replace(design=dataclasses.replace(design, layout=Layout())), None
 
     values, observed = (part[:, taught] for part in standardised(scale, series))
     limits = faults.fit(np.where(observed, values, np.nan), aligned=aligned)
-    norms = Norms(limits, sizes.fit(values, observed, aligned=aligned))
     cycles: tuple[float, ...] = ()
     if config.uses("cycles") and config.periods is not None:
         cycles = tuple(sorted({float(period) for period in config.periods}))
     elif config.uses("cycles") and not aligned:
-        window = evidence.prepare(design, norms, values, observed).window
+        window = evidence.prepare(design, limits, values, observed).window
         cycles = periods.find(window.values, config.calendar)
     design = dataclasses.replace(design, layout=Layout(cycles, layout.aligned_length))
     edges = bounds.Bounds(*(scaling.to_standard(scale, edge)[taught, :] for edge in model.bounds))
-    return model._replace(design=design), Training(design, norms, values, observed, edges)
+    return model._replace(design=design), Training(design, limits, values, observed, edges)
 
 
 def _fit_experts(seed: int, training: Training, rows: Any, withheld: Any) -> dict[str, Any]:
     shown = training.observed[rows] & ~np.asarray(withheld)
-    window = evidence.prepare(training.design, training.norms, training.values[rows], shown).window
+    window = evidence.prepare(training.design, training.limits, training.values[rows], shown).window
     return evidence.fit_experts(np.random.default_rng(seed), training.design, window)
 
 
@@ -96,15 +95,13 @@ def scored(
     hidden: np.ndarray,
 ) -> Scored:
     """The experts' evidence on `values` with the `hidden` cells taken away."""
-    design, norms = training.design, training.norms
+    design, limits = training.design, training.limits
     if "glitches" not in design.without:  # Nobody wants a glitch back.
-        known = known & ~(
-            hidden & faults.glitches(norms.limits, values, known, design.layout.periods)
-        )
-    prepared = evidence.prepare(design, norms, values, known & ~hidden)
+        known = known & ~(hidden & faults.glitches(limits, values, known, design.layout.periods))
+    prepared = evidence.prepare(design, limits, values, known & ~hidden)
     # A series that was hidden whole would be left empty.
     wanted = hidden & known & prepared.window.observed.any(axis=(1, 2), keepdims=True)
-    truth = ((values - prepared.level) / prepared.gain * wanted).astype(np.float32)
+    truth = ((values - prepared.level) * wanted).astype(np.float32)
     return Scored(evidence.gather(design, experts, prepared), truth, wanted.astype(np.float32))
 
 
@@ -155,7 +152,9 @@ def try_experts(
 
 
 def describe_channels(training: Training) -> features.Channels:
-    prepared = evidence.prepare(training.design, training.norms, training.values, training.observed)
+    prepared = evidence.prepare(
+        training.design, training.limits, training.values, training.observed
+    )
     return features.describe_channels(
         prepared.window, prepared.window.values + prepared.baseline.mean
     )
@@ -186,7 +185,7 @@ def fit(
     stackers = [stacker.pretrained(names)] if config.uses("stacker") else []
     skills = blending.fit(teaching, skill.fit(teaching, names, count))
     channels = describe_channels(training)
-    learned = Learned(training.norms, channels, experts, skills, stackers, None, None)
+    learned = Learned(training.limits, channels, experts, skills, stackers, None, None)
     if config.tunes:
         from tsjax.imputers.default import tuning  # Only this needs JAX, which is slow to load.
 

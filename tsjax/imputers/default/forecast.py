@@ -8,7 +8,7 @@ import numpy as np
 import scipy.fft
 import scipy.linalg
 
-from tsjax.imputers.default import quantiles
+from tsjax.imputers.default import quantiles, sizes
 from tsjax.imputers.default.backend import running_max
 from tsjax.imputers.default.bounds import Bounds
 from tsjax.imputers.default.experts import circle, coherence, density
@@ -50,7 +50,7 @@ class Forecaster:
         self.noise, self.correlation = np.full(channels, 0.3), np.eye(channels)
         self.limit = np.full((channels, 1), np.inf)
         if model.learned and "glitches" not in model.design.without:
-            self.limit[taught] = model.learned.norms.limits.glitch
+            self.limit[taught] = model.learned.limits.glitch
         if params:
             size = circle.size_for(8 * lags, model.periods)
             spectra = density.evaluate(params["curves"], size, model.periods).astype(float)
@@ -141,6 +141,7 @@ class Forecaster:
             1,
             np.zeros((1, len(series), 1)),
             self.model.scaling,
+            *sizes.gain_and_offset(None, series[None]),
             _bounds_so_far(self.model.bounds, readings[None], observed[None]),
         )
 

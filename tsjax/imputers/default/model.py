@@ -11,24 +11,27 @@ from tsjax.imputers.default import (
     bounds,
     calibration,
     evidence,
+    faults,
     quantiles,
     scaling,
+    sizes,
     stacker,
 )
 from tsjax.imputers.default.backend import Array, namespace
 from tsjax.imputers.default.bounds import Bounds
-from tsjax.imputers.default.evidence import Design, Norms, Prepared
+from tsjax.imputers.default.evidence import Design, Prepared
 from tsjax.imputers.default.experts import line
 from tsjax.imputers.default.features import Channels, make_inputs
 from tsjax.imputers.default.posterior import Posterior
 from tsjax.imputers.default.scaling import Scaling
+from tsjax.imputers.default.sizes import Sizes
 from tsjax.imputers.default.skill import Skill, gap_classes
 
 
 class Learned(NamedTuple):
     """What was learned of the channels in `Design.taught`."""
 
-    norms: Norms
+    limits: faults.Limits
     channels: Channels
     experts: dict[str, Any]
     skill: Skill
@@ -41,6 +44,7 @@ class Model(NamedTuple):
     """A fitted imputer: a pytree of NumPy arrays, which can include the training series."""
 
     design: Design
+    sizes: Sizes | None
     scaling: Scaling
     bounds: Bounds
     learned: Learned | None
@@ -75,7 +79,7 @@ def prepared_for(model: Model, series: Array) -> Prepared:
     taught = np.array(model.design.taught)
     values, observed = standardised(model.scaling, series)
     return evidence.prepare(
-        model.design, model.learned.norms, values[:, taught], observed[:, taught]
+        model.design, model.learned.limits, values[:, taught], observed[:, taught]
     )
 
 
@@ -85,25 +89,20 @@ def _believe(model: Model, learned: Learned, series: Array) -> tuple[Array, ...]
     inputs = make_inputs(found, learned.skill, learned.channels)
     raw = stacker.quantiles_of(learned.stackers, inputs, ~found.window.observed)
     calibrated = calibration.apply(learned.calibration, raw, gap_classes(found.window))
-    return (
-        calibrated * prepared.gain,
-        raw * prepared.gain,
-        learned.skew,
-        prepared.level,
-        prepared.suspect,
-    )
+    return calibrated, raw, learned.skew, prepared.level, prepared.suspect
 
 
 def infer(model: Model, series: Array) -> Posterior:
     """The posterior of `(series, channel, time)` values with NaN in their gaps."""
     xp, taught = namespace(series), list(model.design.taught)
     others = [channel for channel in range(series.shape[1]) if channel not in taught]
-    parts = []
+    gain, offset = sizes.gain_and_offset(model.sizes, series)
+    resized, parts = (series - offset) / gain, []
     if model.learned is not None:
-        parts.append(_believe(model, model.learned, series))
+        parts.append(_believe(model, model.learned, resized))
     if others:
         values, observed = (
-            part[:, np.array(others)] for part in standardised(model.scaling, series)
+            part[:, np.array(others)] for part in standardised(model.scaling, resized)
         )
         level, (mean, variance) = line.untrained(values, observed)
         # Their spread is a guess, which must not move their fill off the line.
@@ -120,6 +119,5 @@ def infer(model: Model, series: Array) -> Posterior:
     empty = ~observed.any(axis=(1, 2), keepdims=True) | (
         unseen & ~observed.any(axis=2, keepdims=True)
     )
-    return Posterior(
-        readings, observed, suspect, empty, found, raw, skew, level, model.scaling, limits
-    )
+    units = model.scaling, gain, offset
+    return Posterior(readings, observed, suspect, empty, found, raw, skew, level, *units, limits)

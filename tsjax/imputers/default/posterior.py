@@ -22,6 +22,8 @@ class Posterior(NamedTuple):
     skew: Array  # (channel, 1): multiplies the way from their median to their mean.
     level: Array
     scaling: Scaling
+    gain: Array  # (series, channel, 1): see sizes.py.
+    offset: Array
     bounds: Bounds
 
     def at(self, normal: Array) -> Array:
@@ -30,12 +32,12 @@ class Posterior(NamedTuple):
         standard = quantiles.at(self.quantiles, normal).astype(self.level.dtype) + self.level
         median = self.quantiles[quantiles.MEDIAN] + self.level
         values = scaling.from_standard(self.scaling, standard, median)
-        values = xp.clip(values, *self.bounds)
+        values = xp.clip(values * self.gain + self.offset, *self.bounds)
         return xp.where(self.observed, self.readings, xp.where(self.empty, np.nan, values))
 
     def take(self, rows: slice) -> "Posterior":
         """Some of the series."""
-        by_series = ("readings", "observed", "suspect", "empty", "level")
+        by_series = ("readings", "observed", "suspect", "empty", "level", "gain", "offset")
         return self._replace(
             quantiles=self.quantiles[:, rows],
             raw=self.raw[:, rows],

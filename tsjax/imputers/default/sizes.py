@@ -1,55 +1,66 @@
-"""Bringing a series whose level or size lies beyond the training data's back among it."""
+"""Bringing a series whose level or size lies beyond a collection's back among it.
+
+This comes before the warp, which would give a series at another level another shape.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from tsjax.imputers.default.backend import Array, namespace
+from tsjax.imputers.default.baseline import mean_over
 from tsjax.imputers.default.window import FAR, find_reach, neighbours
 
-USUAL_LEVEL = 3.0  # In spreads from the centre.
 LEAST_READINGS = 8
-ROOM = np.log(1.5)  # A series this far beyond the training ones is left alone; at twice, it is not.
+ROOM = np.log(1.5)  # A size this far beyond the training ones is left alone; at twice, it is not.
+LEVEL_ROOM = 3.0  # The same for a level, in usual spreads.
+TINY = 1e-30
 
 
 class Sizes(NamedTuple):
-    """Logs of the training series' spread and pace, bar the rarest: `(2, channel, 1)`."""
+    """Of the training series, bar the rarest: the mean, and the logs of the spread and the pace."""
 
-    least: Array
+    least: Array  # (3, channel, 1)
     usual: Array
     most: Array
 
 
-def mean_over(values: Array, counted: Array) -> Array:
-    count = namespace(values).maximum(counted.sum(axis=-1, keepdims=True), 1)
-    return (values * counted).sum(axis=-1, keepdims=True) / count
-
-
-def _measured(values: Array, observed: Array) -> tuple[Array, Array]:
+def _measured(series: Array) -> tuple[Array, Array]:
     """A gap that hides a series' one peak shrinks its spread, but hardly its pace."""
-    xp, reach = namespace(values), find_reach(observed)
-    spread = mean_over(xp.abs(values - mean_over(values, observed)), observed)
+    xp = namespace(series)
+    observed = ~xp.isnan(series)
+    values, reach = xp.where(observed, series, 0), find_reach(observed)
+    level = mean_over(values, observed)
+    spread = mean_over(xp.abs(values - level), observed)
     steps = xp.abs(values - neighbours(values, reach)[0]) / xp.sqrt(reach.back)
     pace = mean_over(steps, observed & (reach.back < FAR))
     enough = observed.sum(axis=-1, keepdims=True) >= LEAST_READINGS
-    return xp.log(xp.stack([spread, pace], axis=1) + 1e-6), enough
+    return xp.stack([level, xp.log(spread + TINY), xp.log(pace + TINY)], axis=1), enough
 
 
-def fit(values: np.ndarray, observed: np.ndarray, *, aligned: bool) -> Sizes:
-    """Only a collection of like series shows what sizes there are."""
-    logs, enough = _measured(values, observed)
-    found = np.array([-FAR, 0.0, FAR])[:, None, None, None] + 0 * logs[0]
-    for channel in np.flatnonzero(aligned & (enough.sum(axis=0) >= 3)):
-        own = logs[enough[:, channel, 0], :, channel]
-        found[:, :, channel] = np.quantile(own, [0.05, 0.5, 0.95], axis=0, method="nearest")
+def fit(series: np.ndarray) -> Sizes:
+    measures, enough = _measured(series)
+    found = np.array([-1e30, 0.0, 1e30])[:, None, None, None] + 0 * measures[0]
+    for channel in range(series.shape[1]):
+        own = measures[enough[:, channel, 0], :, channel]
+        if len(own) >= 3 and np.median(own[:, 1]) > np.log(2 * TINY):
+            found[:, :, channel] = np.quantile(own, [0.05, 0.5, 0.95], axis=0, method="nearest")
     return Sizes(*found)
 
 
-def level_and_gain(sizes: Sizes, values: Array, observed: Array) -> tuple[Array, Array]:
-    """For `(values - level) / gain`. They are 0 and 1 for a series like the training ones."""
-    xp, level = namespace(values), mean_over(values, observed)
-    logs, enough = _measured(values, observed)
-    beyond = xp.maximum((sizes.least - logs).min(axis=1), (logs - sizes.most).min(axis=1))
-    odd_size = xp.clip(beyond / ROOM - 1, 0, 1) * enough
-    odd_level = xp.clip(xp.abs(level) - USUAL_LEVEL, 0, 1)
-    return level * xp.maximum(odd_level, odd_size), xp.exp(odd_size * (logs - sizes.usual)[:, 0])
+def gain_and_offset(sizes: Sizes | None, series: Array) -> tuple[Array, Array]:
+    """For `(series - offset) / gain`. They are 1 and 0 for a series like the training ones."""
+    xp = namespace(series)
+    if sizes is None:
+        return xp.ones_like(series[..., :1]), xp.zeros_like(series[..., :1])
+    measures, enough = _measured(series)
+    # Where sizes vary, as those of rainy days do, far more than has been seen is to be expected.
+    margin = (sizes.most - sizes.least) * np.array([1, 0.5, 0])[:, None, None]
+    below, above = sizes.least - margin - measures, measures - sizes.most - margin
+    size_beyond = xp.maximum(below[:, 1:].min(axis=1), above[:, 1:].min(axis=1))
+    level_beyond = xp.maximum(below, above)[:, 0] / xp.exp(sizes.usual[1])
+    odd_size = xp.clip(size_beyond / ROOM - 1, 0, 1) * enough
+    odd = xp.maximum(odd_size, xp.clip(level_beyond - LEVEL_ROOM, 0, 1) * enough)
+    gain = xp.exp(odd_size * xp.clip(measures[:, 1] - sizes.usual[1], -14, 14))
+    level = measures[:, 0]
+    return gain, level - gain * (level + odd * (sizes.usual[0] - level))

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from tsjax.imputers.default.bounds import Bounds
-from tsjax.imputers.default.evidence import Design, Norms
+from tsjax.imputers.default.evidence import Design
 from tsjax.imputers.default.experts import EXPERTS, Expert
 from tsjax.imputers.default.faults import Limits
 from tsjax.imputers.default.features import Channels
@@ -25,13 +25,13 @@ def to_tree(model: Model) -> dict[str, Any]:
         "without": sorted(design.without),
         "own experts": [name for name, expert in design.experts if EXPERTS.get(name) != expert],
         "order": [name for name, _ in design.experts],
+        "sizes": model.sizes and model.sizes._asdict(),
         "scaling": model.scaling._asdict(),
         "bounds": model.bounds._asdict(),
     }
     if learned is not None:
         tree |= {
-            "limits": learned.norms.limits._asdict(),
-            "sizes": learned.norms.sizes._asdict(),
+            "limits": learned.limits._asdict(),
             "channels": learned.channels._asdict(),
             "experts": learned.experts,
             "skill": learned.skill._asdict(),
@@ -59,7 +59,7 @@ def from_tree(tree: dict[str, Any], experts: Mapping[str, Expert] | None = None)
     learned = None
     if design.taught:
         learned = Learned(
-            Norms(Limits(**tree["limits"]), Sizes(**tree["sizes"])),
+            Limits(**tree["limits"]),
             Channels(**tree["channels"]),
             tree["experts"],
             Skill(**tree["skill"]),
@@ -67,4 +67,5 @@ def from_tree(tree: dict[str, Any], experts: Mapping[str, Expert] | None = None)
             tree["calibration"],
             tree["skew"],
         )
-    return Model(design, Scaling(**tree["scaling"]), Bounds(**tree["bounds"]), learned)
+    sizes = tree["sizes"] and Sizes(**tree["sizes"])
+    return Model(design, sizes, Scaling(**tree["scaling"]), Bounds(**tree["bounds"]), learned)

@@ -28,6 +28,7 @@ LONGEST = 512  # A fit costs the cube of the length.
 ORDER = 16
 FOLDS = 5
 MOST_SERIES = 2000
+MOST_CHANNELS = 16  # Each is fitted alone, and among more that only dilutes the blend.
 
 Params = dict[str, Any]
 
@@ -132,7 +133,8 @@ def _condition(precision: Array, values: Array, hidden: Array, noise: Array = No
 
 
 def fit(rng: np.random.Generator, train: Window) -> Params | None:
-    if not train.is_aligned or not 3 <= train.values.shape[-1] <= LONGEST:
+    _, channels, length = train.values.shape
+    if not train.is_aligned or not 3 <= length <= LONGEST or channels > MOST_CHANNELS:
         return None
     mean, train = profile.fit(train), train.take(slice(MOST_SERIES))
     precisions = []

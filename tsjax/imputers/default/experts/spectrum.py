@@ -80,7 +80,9 @@ class Process(NamedTuple):
 def _process(params: Params, window: Window) -> Process:
     xp, periods = namespace(window.values), window.layout.periods
     size = circle.size_for(window.values.shape[-1], periods)
-    spectrum = density.evaluate(xp.asarray(params["curves"]), size, periods)
+    has_profile = window.is_aligned or not window.layout.aligned_length
+    curves = params["curves" if has_profile else "unaligned curves"]
+    spectrum = density.evaluate(xp.asarray(curves), size, periods)
     inverse = params.get("inverse coherence")
     return Process(size, spectrum, None if inverse is None else xp.asarray(inverse))
 
@@ -134,6 +136,12 @@ def _fit(rng: np.random.Generator, train: Window, together: bool) -> Params:
         values = process.solve(values, hidden, force, length, STEPS_IN_FIT)
         values = values * hidden + start * ~hidden
         params = refitted(params["curves"], rfft(values), 4)
+    if train.is_aligned:  # In a series of another length the profile is a part of what varies.
+        shape = (mean - mean.mean(axis=-1, keepdims=True))[None]
+        values = values + circle.first_guess(shape, np.ones(shape.shape, bool), size, periods)
+        power = periodogram(rfft(values))
+        curves = density.start(power, size, periods)
+        params["unaligned curves"] = density.improve(curves, power, evidence, size, periods, 10)
     return params
 
 
