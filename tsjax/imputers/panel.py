@@ -17,6 +17,7 @@ MOST_DONOR_CELLS = 2_000_000
 MOST_COLUMNS = 12  # That get companions.
 NEAREST = 12  # How many other series a series is regressed on,
 LEAST_STEPS = 150  # if the table spans this many.
+FOLDS = 4
 MEMORY = 0.85  # The regression is on changes: each step less this share of the last.
 
 
@@ -85,6 +86,13 @@ def _regressed(values: np.ndarray, others: np.ndarray) -> np.ndarray:
     return np.linalg.solve(inputs @ inputs.T + ridge, inputs @ target) @ others[nearest]
 
 
+def _cross_fitted(values: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """No step has a say in its own value, or held-out gaps would look easier than real ones."""
+    fold = np.arange(len(values)) * 4 * FOLDS // len(values) % FOLDS
+    fits = [_regressed(np.where(fold == held, np.nan, values), others) for held in range(FOLDS)]
+    return np.choose(fold, fits)
+
+
 def companions(
     values: np.ndarray, donors: Donors, steps: np.ndarray, itself: int | None, count: int
 ) -> np.ndarray:
@@ -100,7 +108,7 @@ def companions(
     if count > 1 and inside.any():
         others = np.delete(donors.values[:, steps], [] if itself is None else itself, axis=0)
         standard = _standard(values[None])[0, inside]
-        found[1, inside] = np.where(present > 0, _regressed(standard, others), np.nan)
+        found[1, inside] = np.where(present > 0, _cross_fitted(standard, others), np.nan)
     return np.array([_in_units_of(values, one) for one in found])
 
 

@@ -72,16 +72,23 @@ def find(series: np.ndarray, calendar: Sequence[float] = ()) -> tuple[float, ...
         if length < CYCLES_TO_TEST * period or prominence[unexplained].max(initial=0) > 0.6:
             found.append(period)
     from_calendar = len(found)
+    for period in found:
+        open_peaks &= ~_is_echo(cycles, power, length / period)
     strongest = power.max(initial=0)
     for _ in range(2 * MOST_PERIODS):
         left = power * open_peaks * ~_explained(cycles, found, length) * (cycles >= 2.5)
         if left.max() <= 0.002 * strongest or (from_calendar and prominence[left.argmax()] < 3):
             break
         found.append(_commensurate(_sharpened(cycles[left.argmax()], prominence, length), found))
-        # A long gap gives a peak faint echoes on both sides.
-        beside = np.abs(cycles - cycles[left.argmax()]) < 3.5
-        open_peaks[beside & (power < 0.4 * left.max())] = open_peaks[left.argmax()] = False
+        open_peaks &= ~_is_echo(cycles, power, cycles[left.argmax()])
+        open_peaks[left.argmax()] = False
     return tuple(sorted(_fewest(found, from_calendar)))
+
+
+def _is_echo(cycles: np.ndarray, power: np.ndarray, of: float) -> np.ndarray:
+    """A series' ends and its long gaps give a peak faint copies on both sides."""
+    beside = np.abs(cycles - of) < 3.5
+    return beside & (power < 0.4 * power[beside].max(initial=0))
 
 
 def _is_sharp(cycles: np.ndarray, of: float) -> np.ndarray:
