@@ -21,6 +21,7 @@ LEAST_TARGETS = 5000
 PASSES = 14  # Over the examples, by all the members together.
 MOST_CELLS = 7e6  # For each unit of effort.
 CELLS_PER_STEP = 3072
+UPDATES_AT_ONCE = 160  # The host waits for the device after each lot, whose crops take 130 MB.
 ATTENDING_BLOCKS, HEADS, HEAD_WIDTH = (1, 3), 4, 8
 
 
@@ -82,20 +83,21 @@ def tune(
     (steps, channels, _), length = tape.features.shape, parts[0].truth.shape[-1]
     width = min(length, int(np.clip(CELLS_PER_STEP // channels, 48, 128)))
     batch = max(round(CELLS_PER_STEP / channels / width), 1)
+    members = max(round(effort**0.3), 1)
+    cells = min(PASSES * steps * channels, MOST_CELLS * effort) / members
+    updates = max(int(cells / (batch * channels * width)), 40)
     centres = lessons.scored_steps(tape)
 
     def examples(key: Any) -> lessons.Tape:
         draw = lessons.generator(key)
-        chosen = draw.choice(centres, 25 * batch)
+        chosen = draw.choice(centres, min(updates, UPDATES_AT_ONCE) * batch)
         into = tape.position[chosen] - draw.integers(width, size=len(chosen))
         starts = chosen - tape.position[chosen] + into.clip(0, length - width)
         return lessons.crops(tape, starts, width)
 
-    members = max(round(effort**0.3), 1)
-    cells = min(PASSES * steps * channels, MOST_CELLS * effort) / members
     settings = Training(
         epochs=None,
-        steps=max(int(cells / (batch * channels * width)), 40),
+        steps=updates,
         batch_size=batch,
         optimizer=optimizer,
         learning_rate=3e-3,
