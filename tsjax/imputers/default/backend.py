@@ -71,11 +71,22 @@ def may_hold(conditions: Array) -> bool:
     return bool(conditions.any()) if on_host(conditions) else True
 
 
+def inverted(matrices: Array) -> Array:
+    """Of a batch."""
+    if on_host(matrices):
+        return np.linalg.inv(matrices)
+    from tsjax.imputers.default import traced
+
+    xp = namespace(matrices)
+    return traced.solve(matrices, xp.zeros_like(matrices) + xp.eye(matrices.shape[-1]))
+
+
 def solve_positive(matrices: Array, vectors: Array) -> Array:
     """Solves a batch of positive definite systems. One that rounding has spoiled gives zeros."""
     if not on_host(matrices):
-        xp = namespace(matrices)
-        return xp.nan_to_num(xp.linalg.solve(matrices, vectors[..., None])[..., 0])
+        from tsjax.imputers.default import traced
+
+        return namespace(matrices).nan_to_num(traced.solve(matrices, vectors[..., None])[..., 0])
     from scipy.linalg import get_lapack_funcs
 
     solve = get_lapack_funcs("posv", (matrices,))

@@ -9,7 +9,7 @@ import itertools
 
 import numpy as np
 
-from tsjax.imputers.default.backend import Array, namespace
+from tsjax.imputers.default.backend import Array, inverted, namespace
 
 NEIGHBOURLY = 0.35  # What an octave counts for in the next one's prior.
 PRIOR_WAVES = 3.0  # For each channel: the weight of that prior.
@@ -71,8 +71,8 @@ def root(precision: np.ndarray) -> np.ndarray:
 
 def inverse(matrices: Array) -> Array:
     xp = namespace(matrices)
-    inverted = xp.linalg.inv(matrices[:, 0] + 1j * matrices[:, 1])
-    return xp.stack([inverted.real, inverted.imag], axis=1)
+    found = inverted(matrices[:, 0] + 1j * matrices[:, 1])
+    return xp.stack([found.real, found.imag], axis=1)
 
 
 def octave_of_each_bin(size: int, octaves: int) -> np.ndarray:

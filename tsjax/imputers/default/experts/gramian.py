@@ -18,6 +18,7 @@ from tsjax.imputers.default.backend import (
     Array,
     for_each,
     in_chunks,
+    inverted,
     largest_count,
     namespace,
 )
@@ -116,7 +117,7 @@ def _condition(precision: Array, values: Array, hidden: Array, noise: Array = No
     used = xp.take_along_axis(hidden, cells, axis=1)
     inner = precision[cells[:, :, None], cells[:, None, :]] * (used[:, :, None] & used[:, None, :])
     rounding = 4 * xp.finfo(precision.dtype).eps * xp.diagonal(precision)[cells]
-    covariance = xp.linalg.inv(inner + xp.eye(size) * (~used + rounding)[:, None, :])
+    covariance = inverted(inner + xp.eye(size) * (~used + rounding)[:, None, :])
 
     pull = xp.take_along_axis(values @ precision, cells, axis=1) * used
     change = -(covariance @ pull[..., None])[..., 0]
