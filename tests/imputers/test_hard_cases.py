@@ -167,6 +167,12 @@ def test_an_hour_that_is_never_read_is_filled_from_its_neighbours(rng):
     assert error(details.filled, whole, tuple(rows)) < 0.45 and holds(details, whole).mean() > 0.75
 
 
+def test_a_model_that_meets_its_table_with_other_gaps_does_not_trust_its_own_guesses(rng):
+    whole = table(temp=daily(rng, 720))
+    rows = np.flatnonzero(runs(rng, (720,), 0.06, 6))
+    assert tsjax.fill_details(without(whole, "temp", *rows)).checks["temp"].coverage > 0.8
+
+
 def test_filled_rain_adds_up_to_about_the_true_total(rng):
     whole = table("D", rain=(rng.random(4000) < 0.2) * rng.gamma(1, 7, 4000))
     rows = np.flatnonzero(rng.random(4000) < 0.25)

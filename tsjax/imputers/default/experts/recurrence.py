@@ -176,7 +176,7 @@ def fit_short(rng: np.random.Generator, train: Window) -> Params | None:
     return {"prior": priors} | ({} if length >= OWN_LENGTH else {"series": kept, "bank": bank})
 
 
-def _originals(series: Array, values: Array, observed: Array) -> Array:
+def _originals(aligned: bool, series: Array, values: Array, observed: Array) -> Array:
     """For each of the `values`, the training series that has the same readings, or else -1."""
     xp = namespace(values)
     if series.shape[-1] != values.shape[-1]:
@@ -185,7 +185,12 @@ def _originals(series: Array, values: Array, observed: Array) -> Array:
     size = (seen * values**2).sum(axis=1, keepdims=True)
     distance = seen @ (series**2).T - 2 * (seen * values) @ series.T + size
     closest = distance.argmin(axis=1)
-    same = (xp.abs(series[closest] - values) * seen).max(axis=1) < 1e-5
+    apart = xp.abs(series[closest] - values) * seen
+    same = apart.max(axis=1) < 1e-5
+    if not aligned:  # A table can come back with other gaps, and so with a little other trend.
+        steps = xp.abs(xp.diff(values)) * seen[:, 1:]
+        alike = apart[:, 1:] < 0.05 * steps.mean(axis=1, keepdims=True)
+        same = same | (2 * (alike & (steps > 0)).sum(axis=1) > (steps > 0).sum(axis=1))
     return xp.where(same, closest, -1)
 
 
@@ -242,7 +247,14 @@ def _predict(params: Params, window: Window, matching: Matching) -> Estimate:
     xp, length = namespace(window.values), window.values.shape[-1]
 
     def in_training(series: Array, prior: Array, *cells: Array) -> Array:
-        return _search(params["bank"], series, prior, matching, *cells, _originals(series, *cells))
+        return _search(
+            params["bank"],
+            series,
+            prior,
+            matching,
+            *cells,
+            _originals(window.is_aligned, series, *cells),
+        )
 
     def in_itself(prior: Array, *cells: Array) -> Array:
         plain = min(length - len(prior) + 1, CANDIDATES)
