@@ -44,11 +44,16 @@ class _SingleThreadedBlas:
 single_threaded_blas = _SingleThreadedBlas()
 
 
+def count_cores() -> int | None:
+    """Those that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+
+
 def run_all(
     jobs: Sequence[Callable[[], Any]], cells: int, progress: Progress = silent, label: str = ""
 ) -> list[Any]:
     """The jobs' results, in order. Each works on arrays of about so many `cells`."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    cores = count_cores()
     if len(jobs) == 1 or cores == 1 or cells < LEAST_CELLS:
         return [job() for job in progress(jobs, label)]
     pool = ThreadPoolExecutor(min(cores or 1, MOST_THREADS))

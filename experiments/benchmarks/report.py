@@ -3,7 +3,6 @@
 import dataclasses
 import importlib
 import importlib.metadata
-import os
 import platform
 import statistics
 from collections import defaultdict
@@ -11,6 +10,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from tsjax.runtime import describe_device
+from tsjax.threads import count_cores
 
 from . import checks
 from .pages import write_blocks
@@ -58,7 +58,7 @@ def _machine() -> str:
     cpuinfo = Path("/proc/cpuinfo")
     lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
     names = [line.partition(": ")[2] for line in lines if line.startswith("model name")]
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    cores = count_cores()
     processor, jax = [*names, platform.machine()][0], importlib.metadata.version("jax")
     return (
         f"Measured on {describe_device()}, with {cores} cores of {processor}, JAX {jax} and "

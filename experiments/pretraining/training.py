@@ -11,6 +11,7 @@ from tsjax.imputers.default import lessons, stacker, tuning
 from tsjax.imputers.default.quantiles import SCORES
 from tsjax.runtime import progress_bar
 from tsjax.training import Training, train
+from tsjax.training.loop import generator
 
 WIDTH, BATCH = 32, 32
 
@@ -39,7 +40,7 @@ def pretrain(cache: Path, cases: int, steps: int) -> stacker.Params:
     centres, tape = tapes.centres(rng, parts), lessons.joined(parts)
 
     def examples(key: Any) -> lessons.Tape:
-        return tapes.sample(lessons.generator(key), tape, centres, 50 * BATCH)
+        return tapes.sample(generator(key), tape, centres, 50 * BATCH)
 
     settings = Training(
         epochs=None,

@@ -41,12 +41,16 @@ def _released(tree: Any) -> Any:
         return jax.device_put(jax.device_get(tree))
 
 
+def generator(key: PRNGKeyArray) -> np.random.Generator:
+    """NumPy's random numbers from a JAX key, for examples that are drawn on the host."""
+    return np.random.default_rng(np.asarray(jax.random.key_data(key)))
+
+
 def _draw(key: PRNGKeyArray, examples: Examples, epoch: int) -> tuple[Any, np.ndarray]:
     """An epoch's examples, and a shuffle of their indices."""
     key = jax.random.fold_in(key, epoch + 1)
     data = jax.device_get(examples(key)) if callable(examples) else examples
-    shuffler = np.random.default_rng(np.asarray(jax.random.key_data(key)))
-    return data, shuffler.permutation(len(jax.tree.leaves(data)[0]))
+    return data, generator(key).permutation(len(jax.tree.leaves(data)[0]))
 
 
 @contextlib.contextmanager

@@ -25,8 +25,7 @@ def make_pool(model: Model, series: np.ndarray) -> np.ndarray:
     rng, observed = np.random.default_rng(0), ~np.isnan(series)
     size = int(np.clip(MOST_POOL_CELLS // series.size, 8, POOL))
     pool = np.array([_bridges(rng, observed) for _ in range(size)])
-    experts = model.learned.experts if model.learned else {}
-    if params := experts.get("coherence") or experts.get("spectrum"):
+    if params := model.process:
         window = prepared_for(model, series).window
         for member in pool:
             member[:, model.design.taught] = spectrum.simulate_errors(rng, params, window)

@@ -41,8 +41,7 @@ class Forecaster:
 
     def __init__(self, model: Model) -> None:
         channels, taught = len(model.scaling.origin), list(model.design.taught)
-        experts = model.learned.experts if model.learned else {}
-        params = experts.get("coherence") or experts.get("spectrum")
+        params = model.process
         cycles = [period for period in model.periods if 2 * period < MOST_LAGS]
         lags = int(np.clip(CYCLES * max(cycles, default=0), LEAST_LAGS, MOST_LAGS))
         self.model, self.weights = model, np.zeros((channels, lags))

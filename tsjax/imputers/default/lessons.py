@@ -91,10 +91,6 @@ def scored_steps(tape: Tape) -> np.ndarray:
     return np.flatnonzero(tape.targets[..., Targets._fields.index("weight")].any(axis=1))
 
 
-def generator(key: Array) -> np.random.Generator:
-    return np.random.default_rng(np.asarray(jax.random.key_data(key)))
-
-
 def crops(tape: Tape, starts: np.ndarray, width: int) -> Tape:
     steps = starts[:, None] + np.arange(width)
     return jax.tree.map(lambda part: part[steps], tape)

@@ -54,6 +54,12 @@ class Model(NamedTuple):
         """The cycles that it uses, in steps."""
         return self.design.layout.periods
 
+    @property
+    def process(self) -> dict[str, Any] | None:
+        """The parameters of its Gaussian process: for all channels together, if it has that."""
+        experts = self.learned.experts if self.learned else {}
+        return experts.get("coherence") or experts.get("spectrum")
+
     def to_tree(self) -> dict[str, Any]:
         from tsjax.imputers.default import stored
 

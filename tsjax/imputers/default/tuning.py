@@ -16,6 +16,7 @@ from tsjax.imputers.default.skill import Scored
 from tsjax.progress import Progress
 from tsjax.threads import run_all
 from tsjax.training import Training, train
+from tsjax.training.loop import generator
 
 LEAST_TARGETS = 5000
 PASSES = 14  # Over the examples, by all the members together.
@@ -89,7 +90,7 @@ def tune(
     centres = lessons.scored_steps(tape)
 
     def examples(key: Any) -> lessons.Tape:
-        draw = lessons.generator(key)
+        draw = generator(key)
         chosen = draw.choice(centres, min(updates, UPDATES_AT_ONCE) * batch)
         into = tape.position[chosen] - draw.integers(width, size=len(chosen))
         starts = chosen - tape.position[chosen] + into.clip(0, length - width)
