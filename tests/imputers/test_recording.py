@@ -49,7 +49,7 @@ def test_one_new_row_is_filled_from_the_history_which_can_grow(model, past_only)
 
 def test_with_the_past_only_a_later_row_changes_nothing(model):
     changed = GAPPY.copy()
-    changed[208:] = RNG.normal(0, 50, changed[208:].shape)
+    changed[208:] = np.random.default_rng(1).normal(0, 50, changed[208:].shape)
     first, second = (believed(model, values, past_only=True) for values in (GAPPY, changed))
     for read in (
         lambda one: one.mean,
@@ -70,8 +70,9 @@ def test_nothing_is_filled_across_series():
 
 
 def test_a_series_of_a_table_is_filled_the_same_alone_and_in_company():
-    shared = RNG.normal(size=200).cumsum()
-    whole = [10.0**size * (50 + shared + RNG.normal(0, 0.2, 200)) for size in range(-2, 3)]
+    rng = np.random.default_rng(0)
+    shared = rng.normal(size=200).cumsum()
+    whole = [10.0**size * (50 + shared + rng.normal(0, 0.2, 200)) for size in range(-2, 3)]
     pieces = [Recording(values[:, None].copy(), 0, str(name)) for name, values in enumerate(whole)]
     pieces[0].values[50:90] = pieces[4].values[120:160] = np.nan
     model = recording.fit(pieces, columns=["x"])
