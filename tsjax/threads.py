@@ -12,9 +12,7 @@ from threadpoolctl import threadpool_limits
 from tsjax.progress import Progress, silent
 
 MOST_THREADS = 8  # NumPy holds Python's lock between calls, so more gain nothing.
-LEAST_CELLS = int(
-    os.environ.get("LC", 20_000)
-)  # On smaller arrays, threads mostly wait for that lock.
+LEAST_CELLS = 20_000  # On smaller arrays, threads mostly wait for that lock.
 
 
 class _SingleThreadedBlas:

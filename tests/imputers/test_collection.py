@@ -258,6 +258,23 @@ def test_an_expert_that_is_left_out_is_never_run(name, monkeypatch):
     assert np.isfinite(tsjax.impute(tsjax.fit(series, without=[name, "network"]), series)).all()
 
 
+def test_a_network_is_tuned_on_enough_data_and_kept_in_the_file(tmp_path):
+    train, truth = waves(80, 0, channels=(2,)), waves(20, 1, channels=(2,))
+    slow = ["long recurrence", "short recurrence"]
+    tuned, gappy = tsjax.fit(train, effort=0.05, without=slow), hide(truth)
+    assert len(tuned.learned.stackers) == 2 and tuned.learned.shares.sum() == pytest.approx(1)
+    filled = tsjax.impute(tuned, gappy)
+    assert error(filled, truth, gappy) < 1.5 * NOISE
+    tsjax.save(tuned, tmp_path / "model")
+    np.testing.assert_array_equal(tsjax.impute(tsjax.load(tmp_path / "model"), gappy), filled)
+
+
+def test_too_few_readings_for_a_network_cost_no_trials_for_one():
+    series = hide(waves(1, 0))
+    plain, default = (tsjax.fit(series, without=without) for without in (["network"], []))
+    np.testing.assert_array_equal(tsjax.impute(default, series), tsjax.impute(plain, series))
+
+
 def test_predict_is_impute_under_jit_and_vmap(model):
     gappy = hide(waves(3, 1))
     mean, scale = jax.jit(jax.vmap(tsjax.predict, (None, 0)))(model, gappy)

@@ -142,7 +142,7 @@ def test_calibration_widens_only_the_channel_and_gaps_that_need_it():
     channel, kind = rng.integers(2, size=count), rng.choice([0, 5], count)
     scores = rng.normal(size=count) * np.where((channel == 1) & (kind == 5), 2, 1)
     table = calibration.fit(
-        [calibration.Errors(channel, kind, np.ones(count), True, scores, 0, 0)], 2
+        calibration.Errors(channel, kind, np.ones(count), True, scores, 0, 0), 2
     )
     np.testing.assert_allclose(table[-2][:, [0, 5]], [[1.645, 1.645], [1.645, 3.29]], rtol=0.05)
 

@@ -109,11 +109,15 @@ def test_a_spike_beside_a_gap_does_not_enter_it(rng):
     assert error(tsjax.fill(without(whole, "temp", np.s_[300:306])), whole, np.s_[300:306]) < 0.7
 
 
-def test_gaps_near_a_level_shift_of_40_err_by_little_more_than_the_noise(rng):
-    whole = table(level=daily(rng, 720) + 40 * (np.arange(720) >= 360))
-    near, far = (np.s_[340:354], np.s_[366:380]), (np.s_[100:114], np.s_[606:620])
-    filled = tsjax.fill(without(whole, "level", *near, *far))
-    assert error(filled, whole, near) < 0.5 and error(filled, whole, far) < 0.35
+@pytest.mark.parametrize("seed", range(3))
+def test_gaps_near_a_level_shift_of_40_are_filled_as_well_as_without_it(seed):
+    level = table(level=daily(np.random.default_rng(seed), 720))
+    near = np.s_[340:354], np.s_[366:380]
+    plain, shifted = (
+        error(tsjax.fill(without(whole, "level", *near)), whole, near)
+        for whole in (level, level + 40 * (np.arange(720) >= 360)[:, None])
+    )
+    assert shifted < 1.1 * plain
 
 
 def test_intervals_follow_the_noise_when_it_grows_fortyfold(rng):

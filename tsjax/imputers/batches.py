@@ -51,6 +51,7 @@ def for_training(series: Sequence[np.ndarray], longest: int, seed: int) -> np.nd
 
 
 def fit(stacked: np.ndarray, config: Config, progress: Progress, **layout: Any) -> Model:
+    config = config.for_data(int((~np.isnan(stacked)).sum()))
     with single_threaded_blas(), computing() if config.tunes else contextlib.nullcontext():
         return fitting.fit(stacked, config, progress=progress, **layout)
 

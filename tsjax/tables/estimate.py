@@ -18,7 +18,6 @@ from tsjax.tables.table import Edits, Table
 from tsjax.threads import run_all
 
 Columns = dict[int, np.ndarray]  # For each column to fill, a value for each row, or NaN.
-_LARGE = 400_000  # Cells. A smaller table's fit is several jobs, which keep the cores busy.
 
 
 def fill_table(
@@ -31,7 +30,7 @@ def fill_table(
         return Outcome(plan, wanted, left, plan.saved, [], progress)
     jobs: list[Callable[[], Any]] = [functools.partial(_completed, plan, progress)]
     cells = len(plan.rows) * len(plan.rules)
-    if check and cells > _LARGE and settings.effort <= 1:  # Training a network takes every core.
+    if check and settings.effort <= 1:  # Training a network takes every core.
         jobs.append(functools.partial(try_columns, plan, wanted, silent))
     (model, completions), *trials = run_all(jobs, cells)
     return Outcome(plan, wanted, left, model, completions, progress, *trials)

@@ -10,6 +10,7 @@ from tsjax.tables.columns.kinds.number import Number
 from tsjax.tables.columns.orders import Order
 from tsjax.tables.columns.sums import Sum
 from tsjax.tables.columns.switches import Switch
+from tsjax.tables.encoding import Relation
 from tsjax.tables.options import Option
 from tsjax.tables.time.grid import Pace
 from tsjax.tables.time.paces import Axis
@@ -40,7 +41,7 @@ class TableModel:
         return tuple(self.imputer.periods) if self.imputer else ()
 
     @property
-    def relations(self) -> list[Sum | Order | Switch]:
+    def relations(self) -> list[Relation]:
         return [*self.sums, *self.orders, *self.switches]
 
     def __repr__(self) -> str:

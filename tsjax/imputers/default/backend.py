@@ -6,6 +6,7 @@ matrix products, which XLA runs no faster on a CPU, and each new shape would cos
 compile. The few operations that the two libraries spell differently are here.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -31,13 +32,18 @@ def _lax() -> Any:
     return jax.lax
 
 
-def rfft(values: Array) -> Array:
-    # SciPy's transforms are four times as fast as NumPy's in float32.
-    return (scipy.fft if on_host(values) else namespace(values).fft).rfft(values)
+def _transformed(name: str, values: Array, *size: int) -> Array:
+    """SciPy takes four rows at once in less time than two or three, but costs more for a call."""
+    if not on_host(values) or values.size < 2048:
+        return getattr(namespace(values).fft, name)(values, *size)
+    rows = values.reshape(-1, values.shape[-1])
+    if len(rows) % 4 > 1 and len(rows) < 16:
+        rows = np.concatenate([rows, rows[: -len(rows) % 4]])
+    result = getattr(scipy.fft, name)(rows, *size)
+    return result[: values.size // values.shape[-1]].reshape(*values.shape[:-1], -1)
 
 
-def irfft(waves: Array, size: int) -> Array:
-    return (scipy.fft if on_host(waves) else namespace(waves).fft).irfft(waves, size)
+rfft, irfft = (functools.partial(_transformed, name) for name in ("rfft", "irfft"))
 
 
 def running_max(values: Array) -> Array:
@@ -110,7 +116,7 @@ def in_chunks(kernel: Callable[..., Array], size: int, *arrays: Array) -> Array:
 
     On the host it takes `size` rows at a time, so that its work stays in the cache.
     """
-    if not on_host(arrays[0]):
+    if not on_host(arrays[0]) or len(arrays[0]) <= size:
         return kernel(*arrays)
     size = max(size, 1)
     firsts = range(0, len(arrays[0]), size)

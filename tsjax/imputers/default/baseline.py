@@ -1,13 +1,16 @@
 """What is taken off a series before the experts see it: its jumps, its trend, an odd level."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from tsjax.imputers.default import faults
-from tsjax.imputers.default.backend import Array, namespace
-from tsjax.imputers.default.window import Reach, neighbours, share_of_way
+from tsjax.imputers.default.backend import Array, may_hold, namespace
+from tsjax.imputers.default.smoothing import cycle_mean
+from tsjax.imputers.default.window import Reach, mean_over, neighbours, share_of_way
 
+JUMP_WIDTHS = (1, 4, 16, 64)
 USUAL_LEVEL = 3.0  # In spreads from the centre.
 
 
@@ -16,19 +19,46 @@ class Baseline(NamedTuple):
     variance: Array  # A jump inside a gap may have come at any step of it.
 
 
-def steps(limits: faults.Limits, values: Array, observed: Array, reach: Reach) -> Baseline:
+def _rises(values: Array, seen: Array, width: int) -> tuple[Array, Array]:
+    """The mean of the `width` steps from each, less that of those before, and where it counts."""
+    xp, time = namespace(values), np.arange(values.shape[-1])
+    sums = xp.cumsum(xp.stack([values * seen, seen]), axis=-1)
+    sums = xp.concatenate([0 * sums[..., :1], sums], axis=-1)
+    earlier = sums[..., time] - sums[..., np.maximum(time - width, 0)]
+    later = sums[..., np.minimum(time + width, len(time))] - sums[..., time]
+    rise = later[0] / xp.maximum(later[1], 1) - earlier[0] / xp.maximum(earlier[1], 1)
+    return rise, (later[1] > width / 4) & (earlier[1] > width / 4)
+
+
+def _remeasured(jumps: Array, values: Array, observed: Array, periods: Sequence[float]) -> Array:
+    """Two readings give a jump all their noise, and the means of more may measure it better.
+
+    Each width counts by how quiet its measure is where there is no jump.
+    """
+    xp, seen = namespace(values), observed.astype(values.dtype)
+    left = values - xp.cumsum(jumps, axis=-1)
+    if periods and values.shape[-1] > 3 * periods[0]:
+        left = left - cycle_mean(left, seen, periods[0], mean_over(left, observed))
+    total, weights = 0, 1e-30
+    for width in JUMP_WIDTHS:
+        rise, measured = _rises(left, seen, width)
+        weight = measured / (mean_over(xp.abs(rise), measured) + 1e-6) ** 4
+        total, weights = total + weight * rise, weights + weight
+    return jumps + total / weights * (jumps != 0)
+
+
+def steps(
+    limits: faults.Limits, values: Array, observed: Array, reach: Reach, periods: Sequence[float]
+) -> Baseline:
     """The sum of the jumps so far, less its mean. One inside a gap is spread over the gap."""
-    xp = namespace(values)
-    total = xp.cumsum(faults.jumps(limits, values, observed, reach), axis=-1)
+    jumps = faults.jumps(limits, values, observed, reach)
+    if may_hold(jumps != 0):
+        jumps = _remeasured(jumps, values, observed, periods)
+    total = namespace(values).cumsum(jumps, axis=-1)
     total = total - mean_over(total, observed)
     before, after = neighbours(total, reach)
     share, rise = share_of_way(reach), (after - before) * ~observed
     return Baseline(total + share * rise, share * (1 - share) * rise**2)
-
-
-def mean_over(values: Array, counted: Array) -> Array:
-    count = namespace(values).maximum(counted.sum(axis=-1, keepdims=True), 1)
-    return (values * counted).sum(axis=-1, keepdims=True) / count
 
 
 def odd_level(values: Array, observed: Array) -> Array:

@@ -1,6 +1,5 @@
 """The last step: moving each quantile until held-out readings pass it as often as it says."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -54,12 +53,11 @@ def _shares(counts: np.ndarray) -> np.ndarray:
     return _toward(counts, _toward(even, others), PRIOR_GAPS_OF_LEAN)
 
 
-def fit(errors: Sequence[Errors], channels: int) -> np.ndarray:
+def fit(errors: Errors, channels: int) -> np.ndarray:
     """`(score, channel, class)`: where on the stacker's scale each score truly lies."""
     counts = np.zeros((channels, CLASSES, len(_EDGES) - 1))
-    for one in errors:
-        bins = np.searchsorted(_EDGES[1:-1], one.score)
-        np.add.at(counts, (one.channel, one.kind, bins), one.weight * one.tested)
+    bins = np.searchsorted(_EDGES[1:-1], errors.score)
+    np.add.at(counts, (errors.channel, errors.kind, bins), errors.weight * errors.tested)
     below = np.pad(_shares(counts).cumsum(axis=-1), ((0, 0), (0, 0), (1, 0)))
     found = np.array([np.interp(LEVELS, row, _EDGES) for row in below.reshape(-1, len(_EDGES))])
     middle = found[:, [MEDIAN]]
@@ -70,14 +68,13 @@ def fit(errors: Sequence[Errors], channels: int) -> np.ndarray:
     return found.T.reshape(-1, channels, CLASSES).astype(np.float32)
 
 
-def fit_skew(errors: Sequence[Errors], channels: int) -> np.ndarray:
+def fit_skew(errors: Errors, channels: int) -> np.ndarray:
     """`(channel, 1)`: the multiple of the lean at which fills add up as the truth does."""
-    sums = np.zeros((3, channels))
-    for one in errors:
-        error = one.miss - one.lean
-        terms = np.sign(one.lean) * error, np.abs(one.lean), error**2
-        sums += [np.bincount(one.channel, one.weight * term, channels) for term in terms]
-    lacking, lean, noise = sums
+    error = errors.miss - errors.lean
+    terms = np.sign(errors.lean) * error, np.abs(errors.lean), error**2
+    lacking, lean, noise = (
+        np.bincount(errors.channel, errors.weight * term, channels) for term in terms
+    )
     return np.clip(1 + lacking * lean / (lean**2 + PRIOR_SKEW * noise + 1e-300), 0.3, 2)[:, None]
 
 

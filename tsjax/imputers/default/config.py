@@ -8,7 +8,8 @@ from tsjax.imputers.default.experts import EXPERTS, Expert
 
 STAGES = ("warp", "glitches", "jumps", "trend", "cycles", "other series", "stacker", "network")
 PARTS = (*EXPERTS, *STAGES)
-SLOW_PARTS = ("regression", "short recurrence", "network")
+SLOW_PARTS = ("regression", "anomalies", "short recurrence", "network")
+LEAST_TO_TUNE = 6000  # Readings. On fewer, a network learns only their noise.
 MOST_CELLS, MOST_CHANNELS = 50_000_000, 2000
 
 
@@ -41,6 +42,12 @@ class Config:
 
     def uses(self, part: str) -> bool:
         return part not in self.without
+
+    def for_data(self, readings: int) -> "Config":
+        """Without what so few readings cannot teach."""
+        if readings >= LEAST_TO_TUNE:
+            return self
+        return dataclasses.replace(self, without={*self.without, "network"})
 
     def chosen_experts(self) -> dict[str, Expert]:
         every = EXPERTS | {name: Expert(*pair) for name, pair in self.experts.items()}

@@ -6,6 +6,7 @@ the pool, scaled cell by cell, so it is exactly standard normal and costs no fur
 
 import numpy as np
 
+from tsjax.imputers.default import sizes
 from tsjax.imputers.default.experts import spectrum
 from tsjax.imputers.default.model import Model, prepared_for
 from tsjax.imputers.default.window import find_reach, straight_line
@@ -26,7 +27,8 @@ def make_pool(model: Model, series: np.ndarray) -> np.ndarray:
     size = int(np.clip(MOST_POOL_CELLS // series.size, 8, POOL))
     pool = np.array([_bridges(rng, observed) for _ in range(size)])
     if params := model.process:
-        window = prepared_for(model, series).window
+        gain, offset = sizes.gain_and_offset(model.sizes, series)
+        window = prepared_for(model, (series - offset) / gain).window
         for member in pool:
             member[:, model.design.taught] = spectrum.simulate_errors(rng, params, window)
     return pool / (np.linalg.norm(pool, axis=0) + 1e-30)

@@ -58,7 +58,7 @@ def prepare(design: Design, limits: faults.Limits, values: Array, observed: Arra
 
     base, doubt = xp.zeros_like(values), xp.zeros_like(values)
     if "jumps" not in design.without:
-        base, doubt = baseline.steps(limits, values, observed, reach)
+        base, doubt = baseline.steps(limits, values, observed, reach, design.layout.periods)
     if "trend" not in design.without and not design.layout.aligned_length:
         base = base + baseline.trend(values - base, observed)
     rest = ((values - base) * observed).astype(np.float32)

@@ -185,13 +185,13 @@ def fit(
     stackers = [stacker.pretrained(names)] if config.uses("stacker") else []
     skills = blending.fit(teaching, skill.fit(teaching, names, count))
     channels = describe_channels(training)
-    learned = Learned(training.limits, channels, experts, skills, stackers, None, None)
+    learned = Learned(training.limits, channels, experts, skills, stackers, None, None, None)
+    tuned: list[stacker.Params] = []
     if config.tunes:
         from tsjax.imputers.default import tuning  # Only this needs JAX, which is slow to load.
 
         scale = scaling.Scaling(*(part[model.design.taught, :] for part in model.scaling))
-        stackers = tuning.tune(
-            rng, learned, scale, training.bounds, teaching, config.effort, progress
-        )
-        learned = learned._replace(stackers=stackers)
-    return model._replace(learned=appraisal.calibrated(model, learned, teaching, testing))
+        tuned = tuning.tune(rng, learned, scale, training.bounds, teaching, config.effort, progress)
+    learned = learned._replace(stackers=[*stackers, *tuned])
+    unlearned = [one.weight * (not tuned) for one in teaching]
+    return model._replace(learned=appraisal.calibrated(model, learned, testing, unlearned))

@@ -13,7 +13,7 @@ from tsjax.imputers.default.backend import running_max
 from tsjax.imputers.default.bounds import Bounds
 from tsjax.imputers.default.experts import circle, coherence, density
 from tsjax.imputers.default.model import Model, standardised
-from tsjax.imputers.default.posterior import Posterior
+from tsjax.imputers.default.posterior import Posterior, Units
 from tsjax.imputers.default.window import FAR, find_reach, neighbours
 
 LEAST_LAGS, MOST_LAGS, CYCLES = 48, 3000, 6
@@ -130,18 +130,17 @@ class Forecaster:
         spread = (quantiles.SCORES * HEAVY_TAILS * 0.85)[:, None, None, None] * deviation
         readings, centre = np.where(observed, series, 0), filled[:, -series.shape[1] :]
         taught = np.isin(np.arange(len(series)), self.model.design.taught)[:, None]
+        bounds = _bounds_so_far(self.model.bounds, readings[None], observed[None])
+        gain, offset = sizes.gain_and_offset(None, series[None])
         return Posterior(
-            readings[None],
-            observed[None],
-            np.zeros_like(observed)[None],
-            (np.cumsum(observed, axis=1) == 0)[None],
-            centre + spread,
-            centre + spread * taught,
-            1,
-            np.zeros((1, len(series), 1)),
-            self.model.scaling,
-            *sizes.gain_and_offset(None, series[None]),
-            _bounds_so_far(self.model.bounds, readings[None], observed[None]),
+            readings=readings[None],
+            observed=observed[None],
+            suspect=np.zeros_like(observed)[None],
+            empty=(np.cumsum(observed, axis=1) == 0)[None],
+            quantiles=centre + spread,
+            raw=centre + spread * taught,
+            skew=1,
+            units=Units(self.model.scaling, bounds, 0 * gain, gain, offset),
         )
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from tsjax.imputers.default.config import Config
 
 SHARE = 0.14  # Of the readings, hidden in gaps like the real ones.
+GROWTH = 0.7  # The examples grow as this power of the effort.
 LARGE = 400_000  # Cells. Beyond this a fit is too dear to repeat, and too steady to need it.
 
 
@@ -166,7 +167,7 @@ def plan(
     rng: np.random.Generator, observed: np.ndarray, config: Config, width: int
 ) -> tuple[list[Trial], np.ndarray]:
     """The trials, and the cells kept for calibration. `width` is a tried series' length."""
-    count, _, length = observed.shape
+    count, channels, length = observed.shape
     tested = for_calibration(
         rng, count, length, (0.1 if observed.size > LARGE else 0.2) if config.tunes else 0.3
     )
@@ -177,5 +178,7 @@ def plan(
         return by_cells(rng, observed, 1 if config.fast else int(rounds)), tested
     cells = min(30 * observed.size, 40_000 + observed.size // 20)
     if config.tunes:
-        cells = int(min(60 * observed.size, 240_000 + observed.size * 0.7) * config.effort**0.7)
+        # Each channel has its own blend to learn, and the dearest experts serve only a few.
+        enough = max(240_000 * min(channels, 25) ** 0.5, 240_000 + 0.7 * observed.size)
+        cells = int(min(60 * observed.size, enough) * config.effort**GROWTH)
     return by_series(rng, observed, cells, width, np.asarray(tested.any(axis=1))), tested

@@ -22,7 +22,7 @@ from tsjax.imputers.default.bounds import Bounds
 from tsjax.imputers.default.evidence import Design, Prepared
 from tsjax.imputers.default.experts import line
 from tsjax.imputers.default.features import Channels, make_inputs
-from tsjax.imputers.default.posterior import Posterior
+from tsjax.imputers.default.posterior import Posterior, Units
 from tsjax.imputers.default.scaling import Scaling
 from tsjax.imputers.default.sizes import Sizes
 from tsjax.imputers.default.skill import Skill, gap_classes
@@ -35,7 +35,8 @@ class Learned(NamedTuple):
     channels: Channels
     experts: dict[str, Any]
     skill: Skill
-    stackers: list[stacker.Params]
+    stackers: list[stacker.Params]  # The shipped one, then any that were tuned.
+    shares: Array  # Of each, in their mean.
     calibration: Array
     skew: Array
 
@@ -93,7 +94,8 @@ def _believe(model: Model, learned: Learned, series: Array) -> tuple[Array, ...]
     prepared = prepared_for(model, series)
     found = evidence.gather(model.design, learned.experts, prepared)
     inputs = make_inputs(found, learned.skill, learned.channels)
-    raw = stacker.quantiles_of(learned.stackers, inputs, ~found.window.observed)
+    each = stacker.quantiles_of(learned.stackers, inputs, ~found.window.observed)
+    raw = namespace(each).tensordot(learned.shares, each, 1)
     calibrated = calibration.apply(learned.calibration, raw, gap_classes(found.window))
     return calibrated, raw, learned.skew, prepared.level, prepared.suspect
 
@@ -125,5 +127,5 @@ def infer(model: Model, series: Array) -> Posterior:
     empty = ~observed.any(axis=(1, 2), keepdims=True) | (
         unseen & ~observed.any(axis=2, keepdims=True)
     )
-    units = model.scaling, gain, offset
-    return Posterior(readings, observed, suspect, empty, found, raw, skew, level, *units, limits)
+    units = Units(model.scaling, limits, level, gain, offset)
+    return Posterior(readings, observed, suspect, empty, found, raw, skew, units)

@@ -10,6 +10,35 @@ from tsjax.imputers.default.bounds import Bounds
 from tsjax.imputers.default.scaling import Scaling
 
 
+class Units(NamedTuple):
+    """The way from standardised quantiles, `(score, ...)`, back to the data."""
+
+    scaling: Scaling
+    bounds: Bounds
+    level: Array  # Was taken off the standardised values: see baseline.py.
+    gain: Array  # See sizes.py.
+    offset: Array
+
+    def at(self, found: Array, normal: Array) -> Array:
+        """The value that lies as far out as a standard normal one. The median is at 0."""
+        standard = quantiles.at(found, normal).astype(self.level.dtype) + self.level
+        values = scaling.from_standard(self.scaling, standard, found[quantiles.MEDIAN] + self.level)
+        return namespace(values).clip(values * self.gain + self.offset, *self.bounds)
+
+    def moments(self, found: Array) -> tuple[Array, Array, Array]:
+        """The median, the way from it to the mean, and the variance."""
+        median, lean, square = self.at(found, 0.0), 0, 0
+        for node, mass in zip(quantiles.NODES.tolist(), quantiles.MASSES.tolist(), strict=True):
+            apart = self.at(found, node) - median
+            lean, square = lean + mass * apart, square + mass * apart**2
+        return median, lean, square - lean**2
+
+    def take(self, rows: slice) -> "Units":
+        """Of some of the series."""
+        bounds = Bounds(*(edge[rows] for edge in self.bounds))
+        return Units(self.scaling, bounds, self.level[rows], self.gain[rows], self.offset[rows])
+
+
 class Posterior(NamedTuple):
     """What is believed of each cell of `(series, channel, time)`."""
 
@@ -17,47 +46,32 @@ class Posterior(NamedTuple):
     observed: Array
     suspect: Array  # The readings that were taken for glitches.
     empty: Array  # (series, channel, 1): there was nothing to fill from, and gaps stay NaN.
-    quantiles: Array  # (score, series, channel, time), standardised and less `level`.
+    quantiles: Array  # (score, series, channel, time)
     raw: Array  # The same before calibration.
     skew: Array  # (channel, 1): multiplies the way from their median to their mean.
-    level: Array
-    scaling: Scaling
-    gain: Array  # (series, channel, 1): see sizes.py.
-    offset: Array
-    bounds: Bounds
+    units: Units
+
+    def _in_gaps(self, values: Array, on_readings: Array) -> Array:
+        xp = namespace(values)
+        return xp.where(self.observed, on_readings, xp.where(self.empty, np.nan, values))
 
     def at(self, normal: Array) -> Array:
-        """The value that lies as far out as a standard normal one: `at(0)` is the median."""
-        xp = namespace(self.readings)
-        standard = quantiles.at(self.quantiles, normal).astype(self.level.dtype) + self.level
-        median = self.quantiles[quantiles.MEDIAN] + self.level
-        values = scaling.from_standard(self.scaling, standard, median)
-        values = xp.clip(values * self.gain + self.offset, *self.bounds)
-        return xp.where(self.observed, self.readings, xp.where(self.empty, np.nan, values))
-
-    def take(self, rows: slice) -> "Posterior":
-        """Some of the series."""
-        by_series = ("readings", "observed", "suspect", "empty", "level", "gain", "offset")
-        return self._replace(
-            quantiles=self.quantiles[:, rows],
-            raw=self.raw[:, rows],
-            bounds=Bounds(*(edge[rows] for edge in self.bounds)),
-            **{name: getattr(self, name)[rows] for name in by_series},
-        )
-
-    def _expected(self, power: int) -> tuple[Array, Array]:
-        """The median, and the mean of this power of the distance from it."""
-        median, total = self.at(0.0), 0
-        for node, mass in zip(quantiles.NODES.tolist(), quantiles.MASSES.tolist(), strict=True):
-            total = total + mass * (self.at(node) - median) ** power
-        return median, total
+        """The readings, and in the gaps the value as far out as a standard normal one."""
+        return self._in_gaps(self.units.at(self.quantiles, normal), self.readings)
 
     def mean(self) -> Array:
         """The fill. It is the raw quantiles', since a stretched tail would drag a skewed mean."""
-        median, apart = self._replace(quantiles=self.raw)._expected(1)
-        mean = namespace(median).clip(median + self.skew * apart, *self.bounds)
-        return mean * ~self.observed + self.readings
+        median, lean, _ = self.units.moments(self.raw)
+        mean = namespace(median).clip(median + self.skew * lean, *self.units.bounds)
+        return self._in_gaps(mean, self.readings)
 
     def deviation(self) -> Array:
-        xp, variance = namespace(self.readings), self._expected(2)[1] - self._expected(1)[1] ** 2
-        return xp.sqrt(xp.where(variance > 0, variance, 1)) * (variance > 0)
+        xp, variance = namespace(self.readings), self.units.moments(self.quantiles)[2]
+        # The root of 0 has no finite gradient.
+        return self._in_gaps(xp.sqrt(xp.where(variance > 0, variance, 1)) * (variance > 0), 0)
+
+    def take(self, rows: slice) -> "Posterior":
+        """Some of the series."""
+        cells = (part[rows] for part in (self.readings, self.observed, self.suspect, self.empty))
+        found = self.quantiles[:, rows], self.raw[:, rows]
+        return Posterior._make([*cells, *found, self.skew, self.units.take(rows)])

@@ -8,8 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tsjax.imputers.default.backend import Array, namespace
-from tsjax.imputers.default.baseline import mean_over
-from tsjax.imputers.default.window import FAR, find_reach, neighbours
+from tsjax.imputers.default.window import FAR, find_reach, mean_over, neighbours
 
 LEAST_READINGS = 8
 ROOM = np.log(1.5)  # A size this far beyond the training ones is left alone; at twice, it is not.

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tsjax.imputers.default.backend import Array, namespace
+from tsjax.imputers.default.backend import Array, in_chunks, namespace
 from tsjax.imputers.default.window import shifted
+
+CELLS_AT_ONCE = 1 << 15  # They fit a core's cache.
 
 
 def local_means(values: Array, weights: Array, levels: Sequence[int], prior: Array) -> list[Array]:
@@ -14,23 +16,30 @@ def local_means(values: Array, weights: Array, levels: Sequence[int], prior: Arr
     Where there are few weights a mean leans on the next wider one. The widest leans on that of the
     whole series, and that on `prior`.
     """
-    xp = namespace(values)
-    sums, kept = xp.stack([values * weights, weights]), []
+    xp, length = namespace(values), values.shape[-1]
+
+    def spread(sums: Array) -> Array:
+        kept = []
+        for level in range(1, levels[-1] + 1):
+            hop = 1 << (level - 1)
+            if hop < length:
+                sums = sums + 0.5 * (shifted(sums, hop) + shifted(sums, -hop))
+            if level in levels:
+                kept.append(sums)
+        return xp.stack(kept, axis=1)
+
+    sums = xp.stack([values * weights, weights])
     whole = sums.sum(axis=-1, keepdims=True)
-    for level in range(1, levels[-1] + 1):
-        hop = 1 << (level - 1)
-        if hop < values.shape[-1]:
-            sums = sums + 0.5 * (shifted(sums, hop) + shifted(sums, -hop))
-        if level in levels:
-            kept.append(sums)
+    near = in_chunks(spread, CELLS_AT_ONCE // length, sums.reshape(-1, length))
     means = [(whole[0] + prior) / (whole[1] + 1)]
-    for total, count in reversed(kept):
+    for index in reversed(range(len(levels))):
+        total, count = near[:, index].reshape(sums.shape)
         means.append((total + means[-1]) / (count + 1))
     return means[:0:-1]
 
 
-def cycle_mean(values: Array, weights: Array, period: float, prior: Array) -> Array:
-    """The weighted mean at the same point of the other cycles, of which the near count most."""
+def cycle_mean(values: Array, weights: Array, period: float, prior: Array, level: int = 3) -> Array:
+    """The weighted mean at the same point of the other cycles, most of all `2 ** level` near."""
     xp, length = namespace(values), values.shape[-1]
     starts = np.round(np.arange(0, length, period)).astype(int)
     steps = starts[None, :] + np.arange(int(period) + 1)[:, None]  # (phase, cycle)
@@ -40,7 +49,7 @@ def cycle_mean(values: Array, weights: Array, period: float, prior: Array) -> Ar
     own = xp.stack([values * weights, weights])
     folded = own[..., np.minimum(steps, length - 1)] * (steps < length)
     near = folded
-    for hop in (1, 2, 4):
+    for hop in (1 << step for step in range(level)):
         near = near + 0.5 * (shifted(near, hop) + shifted(near, -hop))
     whole = folded.sum(axis=-1)[..., phase] - own
     near = near[..., phase, cycle] - own

@@ -143,11 +143,11 @@ def _in_pieces(params: Params, inputs: Inputs, wanted: np.ndarray) -> np.ndarray
 
 
 def quantiles_of(members: list[Params], inputs: Inputs, wanted: Array) -> Array:
-    """The mean of the members' quantiles. With no members, the blend's own."""
+    """`(member, score, series, channel, time)`. With no members, the blend's own stand for one."""
     if not members:
-        relative: Array = SCORES[:, None, None, None]
+        relative: list[Array] = [SCORES[:, None, None, None]]
     elif on_host(wanted):
-        relative = sum(_in_pieces(params, inputs, wanted) for params in members) / len(members)
+        relative = [_in_pieces(params, inputs, wanted) for params in members]
     else:
-        relative = sum(outputs(params, *inputs[2:]) for params in members) / len(members)
-    return inputs.blend + inputs.scale * relative
+        relative = [outputs(params, *inputs[2:]) for params in members]
+    return inputs.blend + inputs.scale * namespace(wanted).stack(relative)

@@ -36,6 +36,7 @@ def to_tree(model: Model) -> dict[str, Any]:
             "experts": learned.experts,
             "skill": learned.skill._asdict(),
             "stackers": learned.stackers,
+            "shares": learned.shares,
             "calibration": learned.calibration,
             "skew": learned.skew,
         }
@@ -64,6 +65,7 @@ def from_tree(tree: dict[str, Any], experts: Mapping[str, Expert] | None = None)
             tree["experts"],
             Skill(**tree["skill"]),
             tree["stackers"],
+            tree["shares"],
             tree["calibration"],
             tree["skew"],
         )

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 import optax
 
-from tsjax.imputers.default import features, lessons, stacker
+from tsjax.imputers.default import features, holdout, lessons, stacker
 from tsjax.imputers.default.bounds import Bounds
 from tsjax.imputers.default.model import Learned
 from tsjax.imputers.default.scaling import Scaling
@@ -18,9 +18,8 @@ from tsjax.threads import run_all
 from tsjax.training import Training, train
 from tsjax.training.loop import generator
 
-LEAST_TARGETS = 5000
 PASSES = 14  # Over the examples, by all the members together.
-MOST_CELLS = 7e6  # For each unit of effort.
+MOST_CELLS = 5e6  # At the default effort. It grows as the examples do: more passes only overfit.
 CELLS_PER_STEP = 3072
 UPDATES_AT_ONCE = 160  # The host waits for the device after each lot, whose crops take 130 MB.
 ATTENDING_BLOCKS, HEADS, HEAD_WIDTH = (1, 3), 4, 8
@@ -75,17 +74,17 @@ def tune(
     effort: float,
     progress: Progress,
 ) -> list[stacker.Params]:
-    """The members of an ensemble. The stacker as it was stays in it, since the rest overfit."""
-    if sum(one.weight.sum() for one in teaching) < LEAST_TARGETS:
-        return learned.stackers
+    """Copies of the stacker, each trained on its own."""
     parts = [one for one in teaching if one.weight.any()]
+    if not parts:
+        return []
     jobs = [functools.partial(_tape, learned, scale, bounds, one) for one in parts]
     tape = lessons.joined(run_all(jobs, parts[0].weight.size, progress, "preparing examples"))
     (steps, channels, _), length = tape.features.shape, parts[0].truth.shape[-1]
     width = min(length, int(np.clip(CELLS_PER_STEP // channels, 48, 128)))
     batch = max(round(CELLS_PER_STEP / channels / width), 1)
     members = max(round(effort**0.3), 1)
-    cells = min(PASSES * steps * channels, MOST_CELLS * effort) / members
+    cells = min(PASSES * steps * channels, MOST_CELLS * effort**holdout.GROWTH) / members
     updates = max(int(cells / (batch * channels * width)), 40)
     centres = lessons.scored_steps(tape)
 
@@ -112,4 +111,4 @@ def tune(
         start = _extended(rng, learned.stackers[0], learned.channels.ties)
         key = jax.random.key(rng.integers(1 << 31))
         tuned.append(jax.device_get(train(key, start, lessons.loss, examples, **options).params))
-    return [*learned.stackers, *tuned]
+    return tuned

@@ -69,6 +69,11 @@ def shifted(values: Array, steps: int, beyond: float = 0) -> Array:
     return xp.concatenate([values[..., -steps:], edge], axis=-1)
 
 
+def mean_over(values: Array, counted: Array) -> Array:
+    count = namespace(values).maximum(counted.sum(axis=-1, keepdims=True), 1)
+    return (values * counted).sum(axis=-1, keepdims=True) / count
+
+
 def _steps_back(observed: Array) -> Array:
     xp = namespace(observed)
     time = np.arange(observed.shape[-1], dtype=np.int32)

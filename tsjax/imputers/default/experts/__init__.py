@@ -5,7 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tsjax.imputers.default.experts import gramian, line, recurrence, regression, spectrum
+from tsjax.imputers.default.experts import (
+    anomalies,
+    gramian,
+    line,
+    recurrence,
+    regression,
+    spectrum,
+)
 from tsjax.imputers.default.window import Estimate, Window
 
 
@@ -27,6 +34,7 @@ EXPERTS = {
     "spectrum": Expert(spectrum.fit_alone, spectrum.predict, guesses=True),
     "coherence": Expert(spectrum.fit_together, spectrum.predict, guesses=True),
     "regression": Expert(regression.fit, regression.predict),
+    "anomalies": Expert(anomalies.fit, anomalies.predict),
     "gramian": Expert(gramian.fit, gramian.predict),
     "long recurrence": Expert(recurrence.fit_long, recurrence.predict_long, guesses=True),
     "short recurrence": Expert(recurrence.fit_short, recurrence.predict_short),

@@ -23,10 +23,9 @@ from tsjax.imputers.default.backend import (
     rfft,
     solve_positive,
 )
-from tsjax.imputers.default.window import Reach, find_reach, straight_line
+from tsjax.imputers.default.window import Reach, find_reach, mean_over, straight_line
 
-SATURATION = 100  # The preconditioner levels off at about the variance of a gap this long.
-TOLERANCE = 3e-6  # A step that lowers x'Qx by less, for each hidden cell, is the last.
+TOLERANCE = 1e-5  # A step that lowers x'Qx by less, for each hidden cell, is the last.
 SPARSE_SHARE, MOST_READINGS = 0.33, 900  # Within both, a series is solved directly,
 MOST_LAGS = 1 << 22  # if the covariances of all pairs of channels are fewer than this.
 
@@ -83,24 +82,31 @@ class _Search(NamedTuple):
     active: Array
 
 
+def _usual_gap(hidden: Array) -> Array:
+    """The length of the gap that a hidden cell lies in, on average."""
+    span = namespace(hidden).minimum(find_reach(~hidden).span, hidden.shape[-1])
+    return (4 + mean_over(span, hidden)).astype(np.float32)
+
+
 def solve(
     precision: Operator,
     density: Array,
     start: Array,
     hidden: Array,
     force: Array,
+    length: int,
     steps: int,
     together: bool,
 ) -> Array:
     """Minimises x'Qx / 2 - force'x over the hidden cells, from `start`.
 
-    `density` is each channel's spectrum. Channels are one system if they are taken `together`.
-    Each system stops by itself, so no series' result depends on another's.
+    `density` is the spectrum of what the other channels leave of each. They are one system if taken
+    `together`. Each system stops by itself, so no series' result depends on another's.
     """
     xp, size = namespace(start), start.shape[-1]
-    hidden = hidden.astype(start.dtype)
-    saturation = min(SATURATION, size / 5)
-    softened = 1 / (1 / density + (1 / density).mean(axis=-1, keepdims=True) / saturation**2)
+    # The preconditioner levels off at about the variance of a gap of the usual length.
+    floor = (1 / density).mean(axis=-1, keepdims=True) / _usual_gap(hidden[..., :length]) ** 2
+    softened, hidden = 1 / (1 / density + floor), hidden.astype(start.dtype)
 
     def dot(first: Array, second: Array) -> Array:
         products = xp.einsum("sct,sct->sc", first, second)[..., None]

@@ -5,6 +5,7 @@ many channels need no more data than a regression would. The matrices are kept i
 `(octave, 2, channel, channel)` real and imaginary parts, from the highest octave down.
 """
 
+import functools
 import itertools
 
 import numpy as np
@@ -15,7 +16,8 @@ NEIGHBOURLY = 0.35  # What an octave counts for in the next one's prior.
 PRIOR_WAVES = 3.0  # For each channel: the weight of that prior.
 
 
-def _bands(size: int, octaves: int) -> list[tuple[int, slice]]:
+@functools.lru_cache(maxsize=64)
+def bands(size: int, octaves: int) -> list[tuple[int, slice]]:
     """Each octave that has bins on a circle, with its bins, from the lowest."""
     octave = octave_of_each_bin(size, octaves)
     edges = [*np.flatnonzero(np.diff(octave, prepend=-1)), len(octave)]
@@ -26,7 +28,7 @@ def fit(waves: np.ndarray, size: int, copies: int) -> np.ndarray:
     """Fits to whitened `(series, channel, frequency)` waves."""
     channels, octaves = waves.shape[1], int(np.log2(size)) + 1
     sums, counts = np.zeros((octaves, channels, channels), complex), np.zeros(octaves)
-    for octave, bins in _bands(size, octaves):
+    for octave, bins in bands(size, octaves):
         part = waves[..., bins].swapaxes(0, 1).reshape(channels, -1)
         sums[octave], counts[octave] = part @ part.conj().T / copies, part.shape[1] / copies
 
@@ -42,7 +44,7 @@ def fit(waves: np.ndarray, size: int, copies: int) -> np.ndarray:
     spread = np.sqrt(np.einsum("occ->oc", mixed).real) + 1e-9
     correlation = mixed / spread[:, :, None] / spread[:, None, :]
     precision = np.linalg.inv(correlation + 1e-4 * np.eye(channels))
-    return np.stack([precision.real, precision.imag], axis=1).astype(np.float32)
+    return as_parts(precision).astype(np.float32)
 
 
 def _shrunk(matrices: np.ndarray, waves: np.ndarray) -> np.ndarray:
@@ -56,23 +58,30 @@ def _shrunk(matrices: np.ndarray, waves: np.ndarray) -> np.ndarray:
 
 def mix(matrices: Array, waves: Array, size: int) -> Array:
     """Multiplies the waves of each octave by its matrix."""
-    xp = namespace(waves)
-    parts = []
-    for octave, bins in _bands(size, len(matrices)):
-        matrix = xp.asarray(matrices[octave, 0] + 1j * matrices[octave, 1])
-        parts.append(xp.tensordot(matrix, waves[..., bins], ([1], [1])).swapaxes(0, 1))
-    return xp.concatenate(parts, axis=-1)
+    xp, (count, channels, _) = namespace(waves), waves.shape
+    matrices, by_bin = as_complex(matrices), waves.transpose(1, 2, 0).reshape(channels, -1)
+    parts = [
+        matrices[octave] @ by_bin[:, bins.start * count : bins.stop * count]
+        for octave, bins in bands(size, len(matrices))
+    ]
+    return xp.concatenate(parts, axis=1).reshape(channels, -1, count).transpose(2, 0, 1)
+
+
+def as_complex(matrices: Array) -> Array:
+    return matrices[:, 0] + 1j * matrices[:, 1]
+
+
+def as_parts(matrices: Array) -> Array:
+    return namespace(matrices).stack([matrices.real, matrices.imag], axis=1)
 
 
 def root(precision: np.ndarray) -> np.ndarray:
-    lower = np.linalg.cholesky(precision[:, 0].astype(float) + 1j * precision[:, 1])
-    return np.stack([lower.real, lower.imag], axis=1).astype(np.float32)
+    lower = np.linalg.cholesky(as_complex(precision.astype(float)))
+    return as_parts(lower).astype(np.float32)
 
 
 def inverse(matrices: Array) -> Array:
-    xp = namespace(matrices)
-    found = inverted(matrices[:, 0] + 1j * matrices[:, 1])
-    return xp.stack([found.real, found.imag], axis=1)
+    return as_parts(inverted(as_complex(matrices)))
 
 
 def octave_of_each_bin(size: int, octaves: int) -> np.ndarray:

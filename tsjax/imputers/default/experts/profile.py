@@ -13,7 +13,8 @@ def fit(train: Window) -> np.ndarray:
         return np.zeros((train.values.shape[1], 1), np.float32)
     waves = scipy.fft.dct(train.values, norm="ortho")
     mean, chance = waves.mean(axis=0), waves.var(axis=0, ddof=1) / len(waves)
-    kept = np.clip(1 - chance / (mean**2 + 1e-12), 0, 1)
+    # Channels keep a wave or lose it together, or its loss would pass for a difference in them.
+    kept = np.clip(1 - 1 / ((mean**2 / (chance + 1e-12)).mean(axis=0) + 1e-12), 0, 1)
     return scipy.fft.idct(mean * kept, norm="ortho")
 
 

@@ -74,13 +74,14 @@ def nearest(terms: Array, windows: Array, trust: Array, banned: Array, matching:
     weighted = weight * xp.repeat(windows, parts, axis=0)
     distance = xp.concatenate([weight, -2 * weighted], axis=1) @ terms.T
     if matching.levelling:
-        offset = weight @ terms[:, width:].T - weighted.sum(axis=1, keepdims=True)
+        share = np.float32(np.sqrt(matching.levelling))
+        offset = (share * weight) @ terms[:, width:].T
+        offset -= share * weighted.sum(axis=1, keepdims=True)
         offset *= offset
-        offset *= matching.levelling
         distance -= offset
     distance = distance.reshape(count, parts, -1)
     if banned is not None:
-        distance = distance + np.float32(1e6) * banned[:, None]
+        distance += np.float32(1e6) * banned[:, None]
     return _nearly_smallest(distance, matching.neighbours // parts).reshape(count, -1)
 
 
@@ -195,14 +196,13 @@ def _originals(aligned: bool, series: Array, values: Array, observed: Array) -> 
 
 
 def _search(
-    bank: banks.Bank, series: Array, prior: Array, matching: Matching, *cells: Array
+    bank: banks.Bank, candidates: Array, prior: Array, matching: Matching, *cells: Array
 ) -> Array:
     """`(2, series, time)` for one channel's values, readings and originals."""
     values, observed, originals = cells
     xp, (count, length), width = namespace(values), values.shape, len(prior)
     starts = np.unique(np.minimum(np.arange(0, length, width // HOPS), length - width))
     steps = starts[:, None] + np.arange(width)
-    candidates = banks.read(bank, series, width)
     terms = _terms(candidates, matching)
 
     def on_windows(windows: Array, seen: Array, middle: Array, original: Array) -> Array:
@@ -247,23 +247,20 @@ def _predict(params: Params, window: Window, matching: Matching) -> Estimate:
     xp, length = namespace(window.values), window.values.shape[-1]
 
     def in_training(series: Array, prior: Array, *cells: Array) -> Array:
-        return _search(
-            params["bank"],
-            series,
-            prior,
-            matching,
-            *cells,
-            _originals(window.is_aligned, series, *cells),
-        )
+        candidates = banks.read(params["bank"], series, len(prior))
+        originals = _originals(window.is_aligned, series, *cells)
+        return _search(params["bank"], candidates, prior, matching, *cells, originals)
 
     def in_itself(prior: Array, *cells: Array) -> Array:
-        plain = min(length - len(prior) + 1, CANDIDATES)
-        size = -(-plain // GROUPS) * GROUPS
-        bank = banks.of_windows(np.random.default_rng(0), 1, length, len(prior), size)
+        width = len(prior)
+        size = -(-min(length - width + 1, CANDIDATES) // GROUPS) * GROUPS
+        starts = np.resize(np.random.default_rng(0).permutation(length - width + 1), size)
+        bank = {"series": 0, "middle": (starts + (width - 1) / 2).astype(np.float32)}
+        steps = starts[:, None] + np.arange(width)
 
         def one(*row: Array) -> Array:
             own = (cell[None] for cell in row)
-            return _search(bank, row[0][None], prior, matching, *own, xp.zeros(1, int))[:, 0]
+            return _search(bank, row[0][steps], prior, matching, *own, xp.zeros(1, int))[:, 0]
 
         return for_each(one, *cells).swapaxes(0, 1)
 

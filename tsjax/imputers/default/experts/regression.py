@@ -1,27 +1,26 @@
 """Each channel as a non-linear function of the channels most related to it, and of the cycles.
 
-    z = [cos(uW + b), u] beta + r
+    z = h * f(u) + r
 
-u holds those channels' values, slopes and recent means, and the cycles' phases. The features are
-random (Rahimi and Recht 2007), and W is drawn anew along the directions in which the last fit
-varied (Radhakrishnan et al. 2024). beta is a ridge fit to changes rather than levels, since slow
-drifts are left to r, which the `spectrum` expert carries across the gap.
+u holds those channels' values, slopes and recent means, and the cycles' phases. f is in
+random_features.py, and the filter h in response.py. The `spectrum` expert carries r across the gap.
 """
 
 from typing import Any
 
 import numpy as np
 
-from tsjax.imputers.default.backend import Array, for_each, in_chunks, namespace
-from tsjax.imputers.default.experts import spectrum
+from tsjax.imputers.default.backend import Array, for_each, namespace
+from tsjax.imputers.default.experts import random_features, response, spectrum
+from tsjax.imputers.default.experts.random_features import MEMORY
 from tsjax.imputers.default.window import Estimate, Window, shifted, straight_line
 
-RELATED = 8
+RELATED, VIEWS = 8, 3
 FEATURES = 256
-MEMORY = 0.85  # The share of r that is taken to last from one step to the next.
 ROWS = 6000  # For each channel, and fewer if there are very many.
 LEAST_ROWS = 48
-LINEAR_WEIGHT = 3.0  # The straight terms are penalised less than the waves.
+LEAST_ROWS_ALONE = 1000  # With fewer, a fit to the phases alone only adds noise to `spectrum`'s.
+RUN = 8  # Rows are drawn in runs, since a change needs the step before it too.
 
 Params = dict[str, Any]
 
@@ -72,69 +71,34 @@ def _phases(clocks: Array, window: Window) -> Array:
 
 def _inputs(views: Array, phases: Array, related: Array) -> Array:
     """`(cell, input)`."""
-    xp = namespace(views)
-    stacked = xp.concatenate([views[related].reshape(3 * len(related), *views.shape[2:]), phases])
-    return stacked.reshape(len(stacked), -1).T
+    own = views[related].reshape(VIEWS * len(related), views.shape[-1])
+    return namespace(views).concatenate([own, phases]).T
 
 
-def _features(inputs: Array, weights: Array, offsets: Array) -> Array:
-    xp = namespace(inputs)
-    return xp.concatenate([xp.cos(inputs @ weights + offsets), LINEAR_WEIGHT * inputs], axis=1)
-
-
-def _ridge(features: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """By generalised cross-validation, with a feature counted thrice: rows are not independent."""
-    values, vectors = np.linalg.eigh((features.T @ features).astype(float))
-    values, along = np.maximum(values, 1e-9), vectors.T @ (features.T @ target)
-    penalties = values.mean() * np.logspace(-5, 3, 17)
-    kept = values / (values + penalties[:, None])
-    left = target @ target - ((2 * kept - kept**2) * along**2 / values).sum(axis=1)
-    freedom = np.maximum(1 - 3 * kept.sum(axis=1) / len(target), 0.01)
-    best = penalties[np.argmin(np.maximum(left, 1e-6 * (target @ target)) / freedom**2)]
-    return (vectors @ (along / (values + best))).astype(np.float32)
-
-
-def _fit_channel(
-    rng: np.random.Generator, inputs: np.ndarray, target: np.ndarray, doubt: np.ndarray, size: int
-) -> Params:
-    """Each array is `(2, row, ...)`: a step and the one before. `doubt` is the inputs' variance."""
-    rows, width = inputs.shape[1:]
-    related = doubt.shape[-1]
-    flat, changes = inputs.reshape(-1, width), target[0] - MEMORY * target[1]
-    directions, trust = np.eye(width) / np.sqrt(width), np.ones(rows, np.float32)
-    for count in (size // 2, size // 2, size):
-        spread = np.exp(0.5 * rng.normal(size=count))
-        weights = (directions @ rng.normal(size=(width, count)) * spread).astype(np.float32)
-        offsets = rng.uniform(0, 2 * np.pi, count).astype(np.float32)
-        now, before = _features(flat, weights, offsets).reshape(2, rows, -1)
-        features = (now - MEMORY * before) * trust[:, None]
-        beta = _ridge(features, changes * trust)
-
-        sample = flat[: min(rows, 1500)]
-        slopes = (-np.sin(sample @ weights + offsets) * beta[:count]) @ weights.T
-        slopes += LINEAR_WEIGHT * beta[count:]
-        sensitivity = (slopes**2).mean(axis=0)[: 3 * related].reshape(related, 3).sum(axis=1)
-        noise = np.mean((changes * trust - features @ beta) ** 2) + 1e-9
-        trust = np.sqrt(noise / (noise + (doubt @ sensitivity).max(axis=0))).astype(np.float32)
-        values, vectors = np.linalg.eigh((slopes.T @ slopes).astype(float))
-        directions = vectors * np.maximum(values, 0) ** 0.4
-        directions /= np.sqrt((sample @ directions).var(axis=0).sum()) + 1e-9
-    return {"weights": weights, "offsets": offsets, "beta": beta, "sensitivity": sensitivity}
+def _views_and_phases(params: Params, window: Window) -> tuple[Array, Array]:
+    """`(channel, view, cell)` and `(input, cell)`."""
+    xp, (series, channels, length) = namespace(window.values), window.values.shape
+    views, phases = _views(window.values), _phases(params["clocks"], window)
+    views = views.reshape(channels, VIEWS, -1) * xp.asarray(params["gains"])[..., None]
+    return views, phases.reshape(len(phases), series * length)
 
 
 def _regressed(params: Params, window: Window) -> Array:
+    """f(u), as `(channel, series, time)`."""
     xp, (series, _, length) = namespace(window.values), window.values.shape
-    views = _views(window.values) * xp.asarray(params["gains"])[..., None, None]
-    phases = _phases(params["clocks"], window)
+    views, phases = _views_and_phases(params, window)
 
-    def for_channel(related: Array, weights: Array, offsets: Array, beta: Array) -> Array:
-        def on_cells(inputs: Array) -> Array:
-            return _features(inputs, weights, offsets) @ beta
-
-        return in_chunks(on_cells, 1024, _inputs(views, phases, related)).reshape(series, length)
+    def for_channel(related: Array, *function: Array) -> Array:
+        inputs = _inputs(views, phases, related)
+        return random_features.evaluate(inputs, *function).reshape(series, length)
 
     by_channel = (xp.asarray(params[name]) for name in ("related", "weights", "offsets", "beta"))
-    return for_each(for_channel, *by_channel).swapaxes(0, 1)
+    return for_each(for_channel, *by_channel)
+
+
+def _filtered(params: Params, regressed: Array) -> Array:
+    gains = namespace(regressed).asarray(params["response"])
+    return for_each(response.apply, gains, regressed).swapaxes(0, 1)
 
 
 def _remainder(window: Window, regressed: Array) -> Window:
@@ -142,42 +106,63 @@ def _remainder(window: Window, regressed: Array) -> Window:
     return window._replace(values=left + straight_line(left, window.reach) * ~window.observed)
 
 
-def fit(rng: np.random.Generator, train: Window) -> Params | None:
+def _clocks(train: Window) -> np.ndarray:
+    """`(period, 2, channel)`: the complex weights with which the channels tell each phase."""
+    clocks = np.zeros((len(train.layout.periods), 2, train.values.shape[1]), np.float32)
+    for clock, period in zip(clocks, train.layout.periods, strict=True):
+        leading = np.linalg.svd(_waves(train, period)[1], full_matrices=False)[2][0]
+        clock[:] = leading.real, leading.imag
+    return clocks
+
+
+def _sample(rng: np.random.Generator, usable: np.ndarray, most: int) -> tuple[np.ndarray, ...]:
+    """About `most` usable cells and the ones before them, in order, and which are the former."""
+    chosen = np.flatnonzero(usable)
+    runs = rng.permutation(len(chosen) // RUN + 1) < most / RUN
+    chosen = chosen[np.repeat(runs, RUN)[: len(chosen)]]
+    cells = np.union1d([0, 1], np.append(chosen - 1, chosen))
+    return cells, np.isin(cells, chosen)
+
+
+def fit(rng: np.random.Generator, train: Window, features: int = FEATURES) -> Params | None:
     channels = train.values.shape[1]
     usable = train.observed & shifted(train.observed, 1)
     fullest = int(usable.sum(axis=(0, 2)).max())
-    if (channels < 2 and not train.layout.periods) or fullest < LEAST_ROWS:
+    if fullest < LEAST_ROWS:
+        return None
+    if channels == 1 and (not train.layout.periods or fullest < LEAST_ROWS_ALONE):
         return None
     economy = min(1.0, np.sqrt(12 / channels))
-    size = int(np.clip(fullest // 6, 16, FEATURES * economy))
-    views = _views(train.values)
-    gains = (np.array([1, 0.3, 0.3]) / (views.std(axis=(2, 3)) + 1e-3)).astype(np.float32)
-    views *= gains[..., None, None]
-    clocks = np.zeros((len(train.layout.periods), 2, channels), np.float32)
-    for clock, period in zip(clocks, train.layout.periods, strict=True):
-        following = _waves(train, period)[1]
-        leading = np.linalg.svd(following, full_matrices=False)[2][0]
-        clock[:] = leading.real, leading.imag
-    phases = _phases(clocks, train)
-    related = related_channels(train, RELATED)
+    size = int(np.clip(fullest // 6, 16, features * economy))
+    spreads = _views(train.values).std(axis=(2, 3)) + 1e-3
+    params = {
+        "gains": (np.array([1, 0.3, 0.3]) / spreads).astype(np.float32),
+        "clocks": _clocks(train),
+        "related": related_channels(train, RELATED),
+    }
+    views, phases = _views_and_phases(params, train)
+    values, observed, variance = (part.swapaxes(0, 1) for part in train[:3])
+    variance = variance.reshape(channels, -1)
 
     fits = []
-    doubts = train.variance.swapaxes(0, 1).reshape(channels, -1)
-    for channel, others in enumerate(related):
-        rows = rng.permutation(np.flatnonzero(usable[:, channel]))[: int(ROWS * economy)]
-        cells = np.stack([rows, rows - 1]) if len(rows) else np.zeros((2, 1), int)
+    for channel, others in enumerate(params["related"]):
+        cells, counted = _sample(rng, usable[:, channel], int(ROWS * economy))
         inputs = _inputs(views, phases, others)[cells]
-        target = train.values[:, channel].ravel()[cells]
-        fits.append(_fit_channel(rng, inputs, target, doubts[others].T[cells], size))
-    params = {name: np.stack([one[name] for one in fits]) for name in fits[0]}
-    params |= {"related": related, "gains": gains, "clocks": clocks}
-    return params | {
-        "remainder": spectrum.fit_alone(rng, _remainder(train, _regressed(params, train)))
-    }
+        doubts = np.zeros_like(inputs)
+        doubts[:, : VIEWS * len(others)] = variance[others][:, cells].T.repeat(VIEWS, axis=1)
+        rows = random_features.Rows(inputs, values[channel].ravel()[cells], doubts, counted)
+        fits.append(random_features.fit(rng, rows, size))
+    params |= {name: np.stack([one[name] for one in fits]) for name in fits[0]}
+    regressed = _regressed(params, train)
+    params["response"] = for_each(response.fit, values, observed, regressed)
+    remainder = _remainder(train, _filtered(params, regressed))
+    return params | {"remainder": spectrum.fit_alone(rng, remainder)}
 
 
 def predict(params: Params, window: Window) -> Estimate:
-    regressed = _regressed(params, window)
+    channels, related = params["related"].shape
+    regressed = _filtered(params, _regressed(params, window))
     left = spectrum.predict(params["remainder"], _remainder(window, regressed))
-    doubts = window.variance[:, params["related"]] * params["sensitivity"][..., None]
+    by_view = params["sensitivity"][:, : VIEWS * related].reshape(channels, related, VIEWS)
+    doubts = window.variance[:, params["related"]] * by_view.sum(axis=2, keepdims=True)
     return Estimate(regressed + left.mean, left.variance + doubts.sum(axis=2))

@@ -5,16 +5,25 @@ The cross-spectrum at frequency f is D(f) R(f) D(f), where D^2 holds each channe
 Both are fitted by stochastic EM: draw the gaps, then refit to the completed series.
 """
 
+import functools
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tsjax.imputers.default.backend import Array, irfft, may_hold, namespace, rfft, where_needed
-from tsjax.imputers.default.experts import circle, coherence, density, profile
+from tsjax.imputers.default.backend import (
+    Array,
+    in_chunks,
+    irfft,
+    may_hold,
+    namespace,
+    rfft,
+    where_needed,
+)
+from tsjax.imputers.default.experts import adaptation, circle, coherence, density, profile
 from tsjax.imputers.default.window import Estimate, Window
 
 STEPS = 50  # Of the solver. Smooth series with long gaps use them all.
-STEPS_IN_FIT = 20  # Each round of a fit goes on from the last.
+STEPS_IN_FIT = 12  # Each round of a fit goes on from the last.
 ENOUGH_STEPS = 8000  # Of short series, to fit each channel alone. More change nothing.
 ENOUGH_CELLS = 2_800_000  # The same for all channels together.
 
@@ -27,6 +36,13 @@ class Process(NamedTuple):
     size: int
     spectrum: Array  # (channel, frequency)
     inverse_coherence: Array | None
+
+    @property
+    def own_spectrum(self) -> Array:
+        """Of what the other channels leave of each."""
+        if self.inverse_coherence is None:
+            return self.spectrum
+        return self.spectrum * coherence.unexplained(self.inverse_coherence, self.size)
 
     def _filter(self, values: Array, gain: Array, matrices: Array | None) -> Array:
         if matrices is None:
@@ -49,7 +65,7 @@ class Process(NamedTuple):
         if self.inverse_coherence is not None:
             matrices = coherence.inverse(self.inverse_coherence)
             octaves = coherence.octave_of_each_bin(self.size, len(matrices))
-            between = (matrices[:, 0] + 1j * matrices[:, 1])[octaves].transpose(1, 2, 0)
+            between = coherence.as_complex(matrices)[octaves].transpose(1, 2, 0)
         covariance = irfft(between * gain[:, None] * gain, self.size)
 
         def weights_for(values: Array, hidden: Array) -> Array:
@@ -66,8 +82,8 @@ class Process(NamedTuple):
         together = self.inverse_coherence is not None
 
         def iteratively(start: Array, hidden: Array, force: Array) -> Array:
-            cells = start, hidden, force
-            return circle.solve(self.times_precision, self.spectrum, *cells, steps, together)
+            cells = start, hidden, force, length
+            return circle.solve(self.times_precision, self.own_spectrum, *cells, steps, together)
 
         result = start
         if may_hold(sparse) and len(self.spectrum) ** 2 * self.size < circle.MOST_LAGS:
@@ -115,6 +131,8 @@ def _fit(rng: np.random.Generator, train: Window, together: bool) -> Params:
     start, hidden = np.repeat(start, copies, axis=0), np.repeat(hidden, copies, axis=0)
     haste = 1 + (1 - train.observed.mean(axis=(0, 2))[:, None]) ** 2
 
+    rounds, whites = _rounds(train), list[np.ndarray]()
+
     def periodogram(waves: np.ndarray) -> np.ndarray:
         return (waves.real**2 + waves.imag**2).mean(axis=0) / size + density.FLOOR
 
@@ -124,13 +142,17 @@ def _fit(rng: np.random.Generator, train: Window, together: bool) -> Params:
             better = (curves + haste[..., None] * (better - curves)).astype(np.float32)
         params = {"profile": mean, "curves": better}
         if together:
-            white = waves / np.sqrt(density.evaluate(better, size, periods) * size)
-            params["inverse coherence"] = coherence.fit(white, size, copies)
+            whites.append(waves / np.sqrt(density.evaluate(better, size, periods) * size))
+            # The last fit is to the last few draws, whose own noise then cancels.
+            draws = whites[-min(rounds - 1, 3) :] if len(whites) > rounds else whites[-1:]
+            params["inverse coherence"] = coherence.fit(
+                np.concatenate(draws), size, copies * len(draws)
+            )
         return params
 
     values, waves = start, rfft(start)
     params = refitted(density.start(periodogram(waves), size, periods), waves, 10)
-    for _ in range(_rounds(train)):
+    for _ in range(rounds):
         process = _process(params, train)
         force = process.random_force(rng, values.shape)
         values = process.solve(values, hidden, force, length, STEPS_IN_FIT)
@@ -150,7 +172,13 @@ def fit_alone(rng: np.random.Generator, train: Window) -> Params:
 
 
 def fit_together(rng: np.random.Generator, train: Window) -> Params | None:
-    return _fit(rng, train, together=True) if train.values.shape[1] > 1 else None
+    series, channels, _ = train.values.shape
+    if channels < 2:
+        return None
+    params = _fit(rng, train, together=True)
+    if series > 2 and channels <= adaptation.MOST_CHANNELS:
+        params["adaptation"] = adaptation.fit(params["inverse coherence"])
+    return params
 
 
 def predict(params: Params, window: Window) -> Estimate:
@@ -161,12 +189,15 @@ def predict(params: Params, window: Window) -> Estimate:
     solved = process.solve(start, hidden, 0 * start, length, STEPS)
     variance = circle.error_variance(spectrum, size, window.reach)
     if inverse_coherence is not None:
-        left = spectrum * coherence.unexplained(inverse_coherence, size)
-        helped = circle.error_variance(left, size, window.reach)
+        helped = circle.error_variance(process.own_spectrum, size, window.reach)
         lost = coherence.share_lost(inverse_coherence, ~window.observed)
         variance = helped * (variance / helped) ** lost
     # Qx is 0 on hidden cells. On a reading it is the surprise over its variance.
     surprise = process.times_precision(solved)[..., :length] * window.observed
+    if "adaptation" in params and length <= adaptation.LONGEST:
+        fitted = spectrum, process.own_spectrum, namespace(solved).asarray(params["adaptation"])
+        refill = functools.partial(adaptation.refill, *fitted, length)
+        solved = in_chunks(refill, 2**16 // start[0].size, solved, hidden)
     return Estimate(mean + solved[..., :length] - surprise * variance, variance)
 
 

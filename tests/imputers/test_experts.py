@@ -1,0 +1,89 @@
+"""What each expert's refinements are for, on generated series whose law is known."""
+
+import numpy as np
+import pytest
+import scipy.signal
+
+from tsjax.imputers.default.experts import (
+    anomalies,
+    random_features,
+    regression,
+    response,
+    spectrum,
+)
+from tsjax.imputers.default.holdout import runs
+from tsjax.imputers.default.window import Layout, Window, find_reach, straight_line
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def window_of(values, observed, periods=()):
+    reach = find_reach(observed)
+    values = np.where(observed, values, straight_line(values * observed, reach))
+    return Window(values.astype("f"), observed, (~observed).astype("f"), reach, Layout(periods))
+
+
+def drift(rng, shape, memory):
+    return scipy.signal.lfilter([np.sqrt(1 - memory**2)], [1, -memory], rng.normal(size=shape))
+
+
+def error(estimate, values, observed):
+    return np.mean((estimate.mean - values)[~observed] ** 2)
+
+
+def test_a_series_is_filled_by_its_own_ties_where_they_differ_from_the_rest(rng):
+    shared = drift(rng, (120, 1, 64), 0.5)
+    slopes = rng.uniform(0.2, 1.8, (120, 1, 1))
+    values = np.concatenate([shared, slopes * shared], axis=1) + rng.normal(0, 0.05, (120, 2, 64))
+    observed = np.ones(values.shape, bool)
+    params = spectrum.fit_together(rng, window_of(values, observed))
+    observed[:, 1, 20:30] = False
+    gappy = window_of(values, observed)
+    adapted = error(spectrum.predict(params, gappy), values, observed)
+    del params["adaptation"]
+    assert adapted < 0.5 * error(spectrum.predict(params, gappy), values, observed)
+
+
+def test_random_features_learn_a_product(rng):
+    inputs = rng.normal(size=(3000, 4)).astype("f")
+    target = inputs[:, 0] * inputs[:, 1]
+    rows = random_features.Rows(
+        inputs[:2000], target[:2000], 0 * inputs[:2000], np.ones(2000, bool)
+    )
+    found = random_features.fit(rng, rows, 128)
+    fills = random_features.evaluate(
+        inputs[2000:], found["weights"], found["offsets"], found["beta"]
+    )
+    assert np.mean((fills - target[2000:]) ** 2) < 0.02
+    assert found["sensitivity"] == pytest.approx([1, 1, 0, 0], abs=0.2)
+
+
+def test_quick_swings_that_a_channel_does_not_follow_are_filtered_out(rng):
+    slow = np.sin(np.arange(2000) / 40)[None]
+    regressed = (slow + rng.normal(0, 0.3, slow.shape)).astype("f")
+    gains = response.fit(slow, np.ones(slow.shape, bool), regressed)
+    filtered = response.apply(gains, regressed)
+    assert np.diff(filtered - slow).std() < 0.1 * np.diff(regressed - slow).std()
+
+
+def test_anomalies_carry_a_cloud_between_channels_with_unlike_days(rng):
+    hours = np.arange(2400) % 24
+    days = rng.normal(0, 2, (2, 24))[:, hours]
+    values = (days + drift(rng, 2400, 0.5) + rng.normal(0, 0.05, (2, 2400)))[None]
+    observed = np.ones(values.shape, bool)
+    observed[:, 0] = ~runs(rng, (2400,), 0.1, 12)
+    gappy = window_of(values, observed, (24.0,))
+    errors = [
+        error(expert.predict(expert.fit(rng, gappy), gappy), values, observed)
+        for expert in (anomalies, regression)
+    ]
+    assert errors[0] < 0.05 and errors[0] < errors[1] / 2
+
+
+def test_anomalies_pass_over_a_series_of_too_few_cycles(rng):
+    values = rng.normal(size=(1, 2, 600))
+    long, short = (window_of(one, one < 9, (24.0,)) for one in (values, values[..., :96]))
+    assert anomalies.predict(anomalies.fit(rng, long), short) is None

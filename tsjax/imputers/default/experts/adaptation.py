@@ -1,0 +1,62 @@
+"""Each series has a coherence of its own: the fitted one, updated by the series' readings.
+
+One patient's pressures move together more tightly than another's, and a wind that turns ties other
+stations together. With an inverse Wishart prior around the fitted R, in octave o
+
+    R_own = sqrt(R) (I + sum over frequencies f of k^|octave(f) - o| Re(v_f v_f*) / nu) sqrt(R)
+
+where v is the series with its gaps filled, whitened by its spectrum, by R and by its loudness. The
+gaps are then filled again with R_own.
+"""
+
+import numpy as np
+
+from tsjax.imputers.default.backend import Array, inverted, irfft, namespace, rfft
+from tsjax.imputers.default.experts import circle, coherence
+
+PRIOR_WAVES = 6.0  # nu
+NEIGHBOURLY = 0.4  # k
+STEPS = 16
+LONGEST, MOST_CHANNELS = 512, 200  # A longer series is its own average, and a wider one too dear.
+
+
+def fit(precision: np.ndarray) -> np.ndarray:
+    """The symmetric root of R's inverse, whose outputs still stand for the channels."""
+    values, vectors = np.linalg.eigh(coherence.as_complex(precision.astype(float)))
+    root = (vectors * np.sqrt(values)[:, None]) @ vectors.conj().swapaxes(1, 2)
+    return coherence.as_parts(root).astype(np.float32)
+
+
+def refill(
+    spectrum: Array, own_spectrum: Array, root: Array, length: int, solved: Array, hidden: Array
+) -> Array:
+    """The `solved` circles with their `hidden` cells solved again."""
+    xp, (_, channels, size) = namespace(solved), solved.shape
+    gain, bands = spectrum**-0.5, coherence.bands(size, len(root))
+
+    def whitened(values: Array) -> Array:
+        """Each frequency has two places: its real part, and its imaginary one."""
+        waves = coherence.mix(root, rfft(values) * gain, size)
+        return xp.stack([waves.real, waves.imag], axis=-1).reshape(len(values), channels, -1)
+
+    white = whitened(solved)
+    read = (~hidden).astype(np.float32).mean(axis=(1, 2), keepdims=True)
+    loudness = 2 * (white**2).mean(axis=(1, 2), keepdims=True) / (read + 1e-6)
+    white = white / xp.sqrt(PRIOR_WAVES * loudness + 1e-9)
+    octaves, inverses = coherence.octave_of_each_bin(size, len(root)).repeat(2), []
+    for octave, _ in bands:
+        weighted = white * (NEIGHBOURLY ** np.abs(octaves - octave)).astype(np.float32)
+        inverses.append(inverted(np.eye(channels, dtype="f") + weighted @ white.swapaxes(1, 2)))
+
+    def times_precision(values: Array) -> Array:
+        white = whitened(values)
+        parts = [
+            inverse @ white[..., 2 * bins.start : 2 * bins.stop]
+            for inverse, (_, bins) in zip(inverses, bands, strict=True)
+        ]
+        mixed = xp.concatenate(parts, axis=-1)
+        waves = coherence.mix(root, mixed[..., ::2] + 1j * mixed[..., 1::2], size)
+        return irfft(waves * gain, size)
+
+    force = 0 * solved
+    return circle.solve(times_precision, own_spectrum, solved, hidden, force, length, STEPS, True)
