@@ -20,6 +20,7 @@ from .arrays import Array, namespace, padded, pixel_type
 from .checks import check_fits
 
 TILE = 512  # The side of the largest tile of a plot.
+FEW_PIXELS = 2**17  # Of plain plots, up to which NumPy is quicker than a call to JAX.
 _PIECE = 2**19  # Pixels in one call, which then stay in the processor's cache.
 
 
@@ -69,6 +70,24 @@ def range_sums(x: np.ndarray, start: np.ndarray, stop: np.ndarray) -> np.ndarray
 def outer_sum(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     images = _empty((*rows.shape[:-2], rows.shape[-1], columns.shape[-1]))
     return np.matmul(rows.astype(images.dtype).mT, columns.astype(images.dtype), out=images)
+
+
+def euclidean_plots(rows: np.ndarray, columns: np.ndarray, unit: np.ndarray) -> np.ndarray:
+    """A few plain recurrence plots, which NumPy draws before JAX has started.
+
+    [row, 1] @ [1, -column] rounds as a subtraction does, and is several times quicker.
+    """
+    *batch, count, height = rows.shape
+    left = np.ones((count, *batch, height, 2), rows.dtype)
+    right = np.ones((count, *batch, 2, columns.shape[-1]), rows.dtype)
+    leading = len(batch), *range(len(batch)), -1
+    left[..., 0], right[..., 1, :] = rows.transpose(leading), -columns.transpose(leading)
+    total, step = left[0] @ right[0], None
+    total *= total
+    for k in range(1, count):
+        step = np.matmul(left[k], right[k], out=step)
+        total += np.square(step, out=step)
+    return np.multiply(np.sqrt(total, out=total), unit.astype(rows.dtype)[..., None, None], total)
 
 
 def _empty(shape: tuple[int, ...]) -> np.ndarray:

@@ -86,10 +86,20 @@ def _prepared(factor: _Factor, norm: str, softness: Any, *, whole: bool) -> tupl
     return "distance", by_distance(step, by, vectors, norm)
 
 
+def _suits_numpy(factors: Sequence[_Factor], norm: str, size: int | None) -> bool:
+    (rows, columns, unit), threshold, _ = factors[0]
+    is_plain = len(factors) == 1 and threshold is None and size is None and norm == "euclidean"
+    if not is_plain or namespace(rows, columns) is not np or rows.shape[-2] < 2:
+        return False
+    return 0 < unit.size * rows.shape[-1] * columns.shape[-1] <= host.FEW_PIXELS
+
+
 def _draw(factors: Sequence[_Factor], norm: str, softness: Any, size: int | None) -> Plots:
     """`_plot` over a batch, at the size asked for."""
     check_choice("norm", norm, NORMS)
     softness, (rows, columns, unit) = _as_softness(softness, factors), factors[0].vectors
+    if _suits_numpy(factors, norm, size):
+        return host.euclidean_plots(rows, columns, unit)
     if len(factors) > 1:
         rows = columns = namespace(rows).concatenate([f.vectors.rows for f in factors], axis=-2)
     listed, sides = is_list(factors[0].threshold), (rows.shape[-1], columns.shape[-1])
