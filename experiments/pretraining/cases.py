@@ -7,7 +7,7 @@ from numpy.random import Generator
 
 from pretraining import shapes, signals, tables
 from pretraining.signals import log_uniform
-from tsjax.imputers.default import fitting, holdout, stacker
+from tsjax.imputers.default import cutting, fitting, stacker
 from tsjax.imputers.default.bounds import Bounds
 from tsjax.imputers.default.config import Config
 from tsjax.imputers.default.experts import EXPERTS
@@ -88,7 +88,7 @@ def _long_table(rng: Generator) -> Problem:
 
 
 def _patterns(rng: Generator, shape: tuple[int, ...]) -> np.ndarray:
-    return np.array([holdout.any_pattern(rng, shape[1], shape[2], 0.85) for _ in range(shape[0])])
+    return np.array([cutting.any_pattern(rng, shape[1], shape[2], 0.85) for _ in range(shape[0])])
 
 
 def _windows(rng: Generator) -> Problem:

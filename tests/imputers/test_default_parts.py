@@ -9,18 +9,24 @@ from hypothesis import given
 from hypothesis import strategies as st
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from tsjax.imputers.default import calibration, holdout, periods, quantiles, scaling, smoothing
+from tsjax.imputers.default import (
+    calibration,
+    cutting,
+    holdout,
+    periods,
+    quantiles,
+    scaling,
+    smoothing,
+)
 from tsjax.imputers.default.experts import circle, gramian, spectrum
-from tsjax.imputers.default.window import Layout, Window, find_reach, straight_line
+from tsjax.imputers.default.window import Layout, with_lines
 from tsjax.threads import single_threaded_blas
 
 SEEDS = st.integers(0, 1000)
 
 
 def window_of(values, observed):
-    reach = find_reach(observed)
-    values = np.where(observed, values, straight_line(values * observed, reach))
-    return Window(values.astype("f"), observed, (~observed).astype("f"), reach, Layout())
+    return with_lines(values, observed, Layout())
 
 
 def conditional(covariance, values, observed):
@@ -63,7 +69,7 @@ def test_the_spectrum_of_an_autoregression_is_recovered_from_gappy_data():
     rng = np.random.default_rng(0)
     covariance = scipy.linalg.toeplitz(0.9 ** np.arange(1500))
     values = (np.linalg.cholesky(covariance) @ rng.normal(size=1500))[None, None]
-    observed = ~holdout.runs(rng, values.shape, 0.3, 10)
+    observed = ~cutting.runs(rng, values.shape, 0.3, 10)
     window = window_of(values, observed)
     mean, variance = spectrum.predict(spectrum.fit_alone(rng, window), window)
     best, least = conditional(covariance, values.ravel(), observed.ravel())
@@ -150,7 +156,7 @@ def test_calibration_widens_only_the_channel_and_gaps_that_need_it():
 def test_cut_gaps_have_the_real_ones_lengths_and_company():
     real = np.zeros((1, 3, 5000), bool)
     real[0, :2, 100:107] = True
-    hidden = holdout.like_real_gaps(np.random.default_rng(0), real, real.shape, 0.1, 500)[0]
+    hidden = cutting.like_real_gaps(np.random.default_rng(0), real, real.shape, 0.1, 500)[0]
     edges = np.flatnonzero(np.diff(hidden[0], prepend=False, append=False))
     assert np.median(edges[1::2] - edges[::2]) == 7 and 0.08 < hidden[0].mean() < 0.11
     assert (hidden[0] == hidden[1]).all() and not hidden[2].any()

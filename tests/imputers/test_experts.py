@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import scipy.signal
 
+from tsjax.imputers.default.cutting import runs
 from tsjax.imputers.default.experts import (
     anomalies,
     random_features,
@@ -11,8 +12,7 @@ from tsjax.imputers.default.experts import (
     response,
     spectrum,
 )
-from tsjax.imputers.default.holdout import runs
-from tsjax.imputers.default.window import Layout, Window, find_reach, straight_line
+from tsjax.imputers.default.window import Layout, with_lines
 
 
 @pytest.fixture
@@ -21,9 +21,7 @@ def rng():
 
 
 def window_of(values, observed, periods=()):
-    reach = find_reach(observed)
-    values = np.where(observed, values, straight_line(values * observed, reach))
-    return Window(values.astype("f"), observed, (~observed).astype("f"), reach, Layout(periods))
+    return with_lines(values, observed, Layout(periods))
 
 
 def drift(rng, shape, memory):
@@ -45,6 +43,11 @@ def test_a_series_is_filled_by_its_own_ties_where_they_differ_from_the_rest(rng)
     adapted = error(spectrum.predict(params, gappy), values, observed)
     del params["adaptation"]
     assert adapted < 0.5 * error(spectrum.predict(params, gappy), values, observed)
+
+
+def test_series_that_differ_only_by_chance_are_not_adapted_to(rng):
+    values = drift(rng, (120, 1, 64), 0.5) + rng.standard_t(3, (120, 3, 64))
+    assert "adaptation" not in spectrum.fit_together(rng, window_of(values, values < 1e9))
 
 
 def test_random_features_learn_a_product(rng):

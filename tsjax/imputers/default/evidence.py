@@ -14,8 +14,8 @@ from tsjax.imputers.default.window import (
     Layout,
     Window,
     find_reach,
-    straight_line,
     with_guess,
+    with_lines,
 )
 
 
@@ -61,9 +61,7 @@ def prepare(design: Design, limits: faults.Limits, values: Array, observed: Arra
         base, doubt = baseline.steps(limits, values, observed, reach, design.layout.periods)
     if "trend" not in design.without and not design.layout.aligned_length:
         base = base + baseline.trend(values - base, observed)
-    rest = ((values - base) * observed).astype(np.float32)
-    rest = rest + straight_line(rest, reach) * ~observed
-    window = Window(rest, observed, (~observed).astype(np.float32), reach, design.layout)
+    window = with_lines(values - base, observed, design.layout, reach)
     taken = baseline.Baseline(base.astype(np.float32), doubt.astype(np.float32))
     return Prepared(window, level, taken, suspect)
 

@@ -105,6 +105,15 @@ def straight_line(values: Array, reach: Reach) -> Array:
     return before + share_of_way(reach) * (after - before)
 
 
+def with_lines(
+    values: Array, observed: Array, layout: Layout, reach: Reach | None = None
+) -> Window:
+    """A window of the readings, with straight lines for the first guess."""
+    reach, values = reach or find_reach(observed), (values * observed).astype(np.float32)
+    values = values + straight_line(values, reach) * ~observed
+    return Window(values, observed, (~observed).astype(np.float32), reach, layout)
+
+
 def with_guess(window: Window, estimate: Estimate) -> Window:
     """`window` with the estimate in its gaps."""
     hidden = ~window.observed

@@ -6,7 +6,8 @@ stations together. With an inverse Wishart prior around the fitted R, in octave 
     R_own = sqrt(R) (I + sum over frequencies f of k^|octave(f) - o| Re(v_f v_f*) / nu) sqrt(R)
 
 where v is the series with its gaps filled, whitened by its spectrum, by R and by its loudness. The
-gaps are then filled again with R_own.
+gaps are then filled again with R_own. nu is chosen on gaps cut into the training series, and where
+series differ only by chance there is no adaptation at all.
 """
 
 import numpy as np
@@ -14,13 +15,16 @@ import numpy as np
 from tsjax.imputers.default.backend import Array, inverted, irfft, namespace, rfft
 from tsjax.imputers.default.experts import circle, coherence
 
-PRIOR_WAVES = 6.0  # nu
+PRIOR_WAVES = (6.0, 24.0)  # The values of nu to try.
 NEIGHBOURLY = 0.4  # k
-STEPS = 16
+STEPS = 24
 LONGEST, MOST_CHANNELS = 512, 200  # A longer series is its own average, and a wider one too dear.
+TRIED_CELLS = 40_000
+
+Params = dict[str, Array]
 
 
-def fit(precision: np.ndarray) -> np.ndarray:
+def root_of(precision: np.ndarray) -> np.ndarray:
     """The symmetric root of R's inverse, whose outputs still stand for the channels."""
     values, vectors = np.linalg.eigh(coherence.as_complex(precision.astype(float)))
     root = (vectors * np.sqrt(values)[:, None]) @ vectors.conj().swapaxes(1, 2)
@@ -28,10 +32,11 @@ def fit(precision: np.ndarray) -> np.ndarray:
 
 
 def refill(
-    spectrum: Array, own_spectrum: Array, root: Array, length: int, solved: Array, hidden: Array
+    spectrum: Array, gap_spectrum: Array, params: Params, length: int, solved: Array, hidden: Array
 ) -> Array:
     """The `solved` circles with their `hidden` cells solved again."""
     xp, (_, channels, size) = namespace(solved), solved.shape
+    root, prior_waves = xp.asarray(params["root"]), params["prior waves"]
     gain, bands = spectrum**-0.5, coherence.bands(size, len(root))
 
     def whitened(values: Array) -> Array:
@@ -42,7 +47,7 @@ def refill(
     white = whitened(solved)
     read = (~hidden).astype(np.float32).mean(axis=(1, 2), keepdims=True)
     loudness = 2 * (white**2).mean(axis=(1, 2), keepdims=True) / (read + 1e-6)
-    white = white / xp.sqrt(PRIOR_WAVES * loudness + 1e-9)
+    white = white / xp.sqrt(prior_waves * loudness + 1e-9)
     octaves, inverses = coherence.octave_of_each_bin(size, len(root)).repeat(2), []
     for octave, _ in bands:
         weighted = white * (NEIGHBOURLY ** np.abs(octaves - octave)).astype(np.float32)
@@ -59,4 +64,4 @@ def refill(
         return irfft(waves * gain, size)
 
     force = 0 * solved
-    return circle.solve(times_precision, own_spectrum, solved, hidden, force, length, STEPS, True)
+    return circle.solve(times_precision, gap_spectrum, solved, hidden, force, length, STEPS, True)

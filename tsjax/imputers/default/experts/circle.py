@@ -82,10 +82,17 @@ class _Search(NamedTuple):
     active: Array
 
 
-def _usual_gap(hidden: Array) -> Array:
-    """The length of the gap that a hidden cell lies in, on average."""
-    span = namespace(hidden).minimum(find_reach(~hidden).span, hidden.shape[-1])
-    return (4 + mean_over(span, hidden)).astype(np.float32)
+def _preconditioner(density: Array, hidden: Array, length: int) -> Operator:
+    """About the covariance of the hidden cells, given the rest.
+
+    It is the process's, levelled off at the variance of a long gap, and damped in the short ones.
+    """
+    xp, size = namespace(hidden), hidden.shape[-1]
+    span = xp.minimum(find_reach(~hidden).span, length).astype(np.float32)
+    long_gap = (6 + 1.5 * mean_over(span[..., :length], hidden[..., :length])).astype(np.float32)
+    softened = 1 / (1 / density + (1 / density).mean(axis=-1, keepdims=True) / long_gap**2)
+    damping = xp.sqrt(xp.sqrt(xp.minimum(span / long_gap, 1))) * hidden
+    return lambda residual: irfft(rfft(residual * damping) * softened, size) * damping
 
 
 def solve(
@@ -100,20 +107,15 @@ def solve(
 ) -> Array:
     """Minimises x'Qx / 2 - force'x over the hidden cells, from `start`.
 
-    `density` is the spectrum of what the other channels leave of each. They are one system if taken
+    `density` is about the spectrum of a hidden stretch. Channels are one system if they are taken
     `together`. Each system stops by itself, so no series' result depends on another's.
     """
-    xp, size = namespace(start), start.shape[-1]
-    # The preconditioner levels off at about the variance of a gap of the usual length.
-    floor = (1 / density).mean(axis=-1, keepdims=True) / _usual_gap(hidden[..., :length]) ** 2
-    softened, hidden = 1 / (1 / density + floor), hidden.astype(start.dtype)
+    xp, precondition = namespace(start), _preconditioner(density, hidden, length)
+    hidden = hidden.astype(start.dtype)
 
     def dot(first: Array, second: Array) -> Array:
         products = xp.einsum("sct,sct->sc", first, second)[..., None]
         return products.sum(axis=1, keepdims=True) if together else products
-
-    def precondition(residual: Array) -> Array:
-        return irfft(rfft(residual) * softened, size) * hidden
 
     enough = TOLERANCE * dot(hidden, hidden)
 

@@ -60,17 +60,19 @@ def _products(
     return total.astype(float)
 
 
-def _ridge(products: np.ndarray, rows: int) -> tuple[np.ndarray, float]:
+def _ridge(products: np.ndarray, trust: np.ndarray) -> tuple[np.ndarray, float]:
     """beta and its mean squared error. The penalty is chosen by generalised cross-validation."""
     values, vectors = np.linalg.eigh(products[:-1, :-1])
     values, along, total = np.maximum(values, 1e-9), vectors.T @ products[:-1, -1], products[-1, -1]
     penalties = values.mean() * np.logspace(-5, 3, 17)
     kept = values / (values + penalties[:, None])
     left = np.maximum(total - ((2 * kept - kept**2) * along**2 / values).sum(axis=1), 1e-6 * total)
-    # Rows are not independent, so a feature counts thrice.
-    best = np.argmin(left / np.maximum(1 - 3 * kept.sum(axis=1) / rows, 0.01) ** 2)
+    # Rows are not independent, so a feature counts thrice. Nor do the doubtful ones count in full.
+    rows = np.sum(trust**2) ** 2 / (np.sum(trust**4) + 1e-30) + 1
+    freedom = 1 - 3 * kept.sum(axis=1) / rows
+    best = np.argmax(np.sign(freedom) * freedom**2 / (left + 1e-30))
     beta = vectors @ (along / (values + penalties[best]))
-    return beta.astype(np.float32), left[best] / rows + 1e-9
+    return beta.astype(np.float32), left[best] / (np.count_nonzero(trust) + 1) + 1e-9
 
 
 def fit(rng: np.random.Generator, rows: Rows, size: int) -> Params:
@@ -82,7 +84,7 @@ def fit(rng: np.random.Generator, rows: Rows, size: int) -> Params:
         spread = np.exp(0.5 * rng.normal(size=count))
         weights = (directions @ rng.normal(size=(width, count)) * spread).astype(np.float32)
         offsets = rng.uniform(0, 2 * np.pi, count).astype(np.float32)
-        beta, noise = _ridge(_products(rows, trust, weights, offsets), max(counted.sum(), 1))
+        beta, noise = _ridge(_products(rows, trust, weights, offsets), trust)
 
         slopes = (-np.sin(sample @ weights + offsets) * beta[:count]) @ weights.T
         slopes += LINEAR_WEIGHT * beta[count:]

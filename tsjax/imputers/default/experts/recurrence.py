@@ -59,30 +59,44 @@ def _bell(offsets: np.ndarray, width: float) -> np.ndarray:
     return np.exp(-0.5 * (offsets / width) ** 2).astype(np.float32)
 
 
+def _in_parts(windows: Array, matching: Matching) -> Array:
+    """From `(window, time)` to `(part, window, time)`, with zeros where a part is shorter."""
+    width = windows.shape[-1]
+    edges = np.linspace(0, width, min(matching.parts, width // 8 + 1) + 1).round().astype(int)
+    steps = edges[:-1, None] + np.arange(np.diff(edges).max())
+    return (windows[:, np.minimum(steps, width - 1)] * (steps < edges[1:, None])).swapaxes(0, 1)
+
+
 def _terms(candidates: Array, matching: Matching) -> Array:
-    return namespace(candidates).concatenate([candidates**2, candidates], axis=1)
+    """`(part, term, candidate)`: the squares, then the values."""
+    parts = _in_parts(candidates, matching).swapaxes(1, 2)
+    return namespace(parts).concatenate([parts**2, parts], axis=1)
 
 
 def nearest(terms: Array, windows: Array, trust: Array, banned: Array, matching: Matching) -> Array:
-    """For each part of each window, the candidates at the least weighted distance."""
-    xp, (count, width) = namespace(windows), windows.shape
-    parts = min(matching.parts, width // 8 + 1)
-    time = (np.arange(width) + 0.5) / width * parts
-    focus = _bell(time - np.arange(parts)[:, None] - 0.5, 0.4) + 0.01 if parts > 1 else 1
-    weight = trust[:, None] * focus
-    weight = (weight / weight.sum(axis=-1, keepdims=True)).reshape(-1, width)
-    weighted = weight * xp.repeat(windows, parts, axis=0)
-    distance = xp.concatenate([weight, -2 * weighted], axis=1) @ terms.T
+    """For each part of each window, the candidates at the least weighted distance.
+
+    A part's distance is its own sum of squares, plus a share of the other parts'.
+    """
+    xp, (parts, size, _) = namespace(windows), terms.shape
+    apart = np.abs(np.subtract.outer(np.arange(parts), np.arange(parts)))
+    focus = (0.15**apart + 0.03).astype(np.float32)
+
+    def focused(sums: Array) -> Array:
+        return xp.tensordot(focus, sums, 1)
+
+    weight, weighted = _in_parts(trust, matching), _in_parts(trust * windows, matching)
+    distance = focused(xp.concatenate([weight, -2 * weighted], axis=2) @ terms)
     if matching.levelling:
-        share = np.float32(np.sqrt(matching.levelling))
-        offset = (share * weight) @ terms[:, width:].T
-        offset -= share * weighted.sum(axis=1, keepdims=True)
+        offset = focused(weight @ terms[:, size // 2 :])
+        offset -= focused(weighted.sum(axis=2, keepdims=True))
         offset *= offset
+        offset *= matching.levelling / focused(weight.sum(axis=2, keepdims=True))
         distance -= offset
-    distance = distance.reshape(count, parts, -1)
     if banned is not None:
-        distance += np.float32(1e6) * banned[:, None]
-    return _nearly_smallest(distance, matching.neighbours // parts).reshape(count, -1)
+        distance += np.float32(1e8) * banned
+    found = _nearly_smallest(distance, matching.neighbours // parts)
+    return found.swapaxes(0, 1).reshape(len(windows), -1)
 
 
 def _nearly_smallest(distance: Array, count: int) -> Array:

@@ -19,11 +19,12 @@ from tsjax.imputers.default.backend import (
     rfft,
     where_needed,
 )
+from tsjax.imputers.default.cutting import runs
 from tsjax.imputers.default.experts import adaptation, circle, coherence, density, profile
-from tsjax.imputers.default.window import Estimate, Window
+from tsjax.imputers.default.window import Estimate, Window, with_lines
 
 STEPS = 50  # Of the solver. Smooth series with long gaps use them all.
-STEPS_IN_FIT = 12  # Each round of a fit goes on from the last.
+STEPS_IN_FIT = 20  # Each round of a fit goes on from the last.
 ENOUGH_STEPS = 8000  # Of short series, to fit each channel alone. More change nothing.
 ENOUGH_CELLS = 2_800_000  # The same for all channels together.
 
@@ -43,6 +44,11 @@ class Process(NamedTuple):
         if self.inverse_coherence is None:
             return self.spectrum
         return self.spectrum * coherence.unexplained(self.inverse_coherence, self.size)
+
+    @property
+    def gap_spectrum(self) -> Array:
+        """The other channels may be hidden too, so this lies halfway to the whole spectrum."""
+        return (self.spectrum * self.own_spectrum) ** 0.5
 
     def _filter(self, values: Array, gain: Array, matrices: Array | None) -> Array:
         if matrices is None:
@@ -83,7 +89,7 @@ class Process(NamedTuple):
 
         def iteratively(start: Array, hidden: Array, force: Array) -> Array:
             cells = start, hidden, force, length
-            return circle.solve(self.times_precision, self.own_spectrum, *cells, steps, together)
+            return circle.solve(self.times_precision, self.gap_spectrum, *cells, steps, together)
 
         result = start
         if may_hold(sparse) and len(self.spectrum) ** 2 * self.size < circle.MOST_LAGS:
@@ -171,13 +177,34 @@ def fit_alone(rng: np.random.Generator, train: Window) -> Params:
     return _fit(rng, train, together=False)
 
 
+def _best_adapted(rng: np.random.Generator, params: Params, train: Window) -> Params:
+    """`params` with whichever adaptation best fills gaps cut into some of the series, or none."""
+    count, channels, length = train.values.shape
+    width = length if length <= adaptation.LONGEST else adaptation.LONGEST // 4
+    tried = max(adaptation.TRIED_CELLS // (channels * width), 8)
+    series = np.resize(rng.permutation(count), min(tried, 2 * count * (length // width)))[:, None]
+    steps = rng.integers(length - width + 1, size=series.shape) + np.arange(width)
+    values, observed = (part[series, :, steps].swapaxes(1, 2) for part in train[:2])
+    cut = observed & runs(rng, values.shape, 0.15, width / 8)
+    gappy = with_lines(values, observed & ~cut, train.layout)
+    root = adaptation.root_of(params["inverse coherence"])
+    choices = [params] + [
+        params | {"adaptation": {"root": root, "prior waves": np.array(waves, np.float32)}}
+        for waves in adaptation.PRIOR_WAVES
+    ]
+    misses = np.array([(predict(one, gappy).mean - values)[cut] for one in choices])
+    # This power lies between the absolute error and the squared one, which users both care for.
+    losses = (np.abs(misses) ** 1.5).sum(axis=1)
+    return choices[losses.argmin()]
+
+
 def fit_together(rng: np.random.Generator, train: Window) -> Params | None:
     series, channels, _ = train.values.shape
     if channels < 2:
         return None
     params = _fit(rng, train, together=True)
     if series > 2 and channels <= adaptation.MOST_CHANNELS:
-        params["adaptation"] = adaptation.fit(params["inverse coherence"])
+        return _best_adapted(rng, params, train)
     return params
 
 
@@ -195,7 +222,7 @@ def predict(params: Params, window: Window) -> Estimate:
     # Qx is 0 on hidden cells. On a reading it is the surprise over its variance.
     surprise = process.times_precision(solved)[..., :length] * window.observed
     if "adaptation" in params and length <= adaptation.LONGEST:
-        fitted = spectrum, process.own_spectrum, namespace(solved).asarray(params["adaptation"])
+        fitted = spectrum, process.gap_spectrum, params["adaptation"]
         refill = functools.partial(adaptation.refill, *fitted, length)
         solved = in_chunks(refill, 2**16 // start[0].size, solved, hidden)
     return Estimate(mean + solved[..., :length] - surprise * variance, variance)
