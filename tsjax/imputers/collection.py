@@ -101,9 +101,9 @@ def fit(
         train: `(series, time)`, `(series, channel, time)`, or a list of `(time,)` or
             `(channel, time)` arrays of any lengths. NaN is a gap.
         seed: The same data and seed give the same model on one machine.
-        fast: Leave out the slowest parts: the regression, the short recurrence and the network's
-            training on this data.
-        effort: Multiplies the work of that training. More buys less error.
+        fast: Leave out the slowest parts: the two regressions, the short recurrence and the
+            network's training on this data.
+        effort: More examples for that training, and more of it. 10 takes about five times as long.
         periods: The lengths of the data's cycles, in steps. By default they are found.
         without: Parts to leave out, for ablations. docs/imputer.md lists them.
         experts: Your own, by name. Each is an `Expert`, or a pair of its two functions.
