@@ -19,6 +19,7 @@ from tsjax.imputers.default import (
     smoothing,
 )
 from tsjax.imputers.default.experts import circle, gramian, spectrum
+from tsjax.imputers.default.experts.process import Process
 from tsjax.imputers.default.window import Layout, with_lines
 from tsjax.threads import single_threaded_blas
 
@@ -58,9 +59,7 @@ def test_solving_on_the_circle_equals_the_textbook_formula(share):
     values, observed = rng.normal(size=(1, 2, size)).astype("f"), rng.random((1, 2, size)) < share
 
     assert circle.is_sparse(~observed, size) == (share < 0.3)
-    solved = spectrum.Process(size, spectra, inverse).solve(
-        values, ~observed, 0 * values, size, 200
-    )
+    solved = Process(size, spectra, inverse).solve(values, ~observed, 0 * values, size, 200)
     expected, _ = conditional(covariance, values.ravel(), observed.ravel())
     np.testing.assert_allclose(solved[~observed], expected, atol=0.01)
 

@@ -5,22 +5,21 @@ The cross-spectrum at frequency f is D(f) R(f) D(f), where D^2 holds each channe
 Both are fitted by stochastic EM: draw the gaps, then refit to the completed series.
 """
 
+import collections
 import functools
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from tsjax.imputers.default.backend import (
     Array,
     in_chunks,
-    irfft,
-    may_hold,
     namespace,
     rfft,
-    where_needed,
 )
 from tsjax.imputers.default.cutting import runs
 from tsjax.imputers.default.experts import adaptation, circle, coherence, density, profile
+from tsjax.imputers.default.experts.process import Process
 from tsjax.imputers.default.window import Estimate, Window, with_lines
 
 STEPS = 50  # Of the solver. Smooth series with long gaps use them all.
@@ -29,74 +28,6 @@ ENOUGH_STEPS = 8000  # Of short series, to fit each channel alone. More change n
 ENOUGH_CELLS = 2_800_000  # The same for all channels together.
 
 Params = dict[str, Any]
-
-
-class Process(NamedTuple):
-    """A fitted process on one circle."""
-
-    size: int
-    spectrum: Array  # (channel, frequency)
-    inverse_coherence: Array | None
-
-    @property
-    def own_spectrum(self) -> Array:
-        """Of what the other channels leave of each."""
-        if self.inverse_coherence is None:
-            return self.spectrum
-        return self.spectrum * coherence.unexplained(self.inverse_coherence, self.size)
-
-    @property
-    def gap_spectrum(self) -> Array:
-        """The other channels may be hidden too, so this lies halfway to the whole spectrum."""
-        return (self.spectrum * self.own_spectrum) ** 0.5
-
-    def _filter(self, values: Array, gain: Array, matrices: Array | None) -> Array:
-        if matrices is None:
-            return irfft(rfft(values) * gain**2, self.size)
-        return irfft(coherence.mix(matrices, rfft(values) * gain, self.size) * gain, self.size)
-
-    def times_precision(self, values: Array) -> Array:
-        return self._filter(values, self.spectrum**-0.5, self.inverse_coherence)
-
-    def random_force(self, rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
-        """Noise whose covariance is the precision. Solving with it gives a draw, not the mean."""
-        waves = rfft(rng.standard_normal(shape, np.float32))
-        if self.inverse_coherence is not None:
-            waves = coherence.mix(coherence.root(self.inverse_coherence), waves, self.size)
-        return irfft(waves * self.spectrum**-0.5, self.size)
-
-    def _solve_sparse(self, sparse: Array, start: Array, hidden: Array, force: Array) -> Array:
-        xp, gain = namespace(start), self.spectrum**0.5
-        matrices, between = None, xp.eye(len(gain), dtype=np.float32)[..., None]
-        if self.inverse_coherence is not None:
-            matrices = coherence.inverse(self.inverse_coherence)
-            octaves = coherence.octave_of_each_bin(self.size, len(matrices))
-            between = coherence.as_complex(matrices)[octaves].transpose(1, 2, 0)
-        covariance = irfft(between * gain[:, None] * gain, self.size)
-
-        def weights_for(values: Array, hidden: Array) -> Array:
-            return circle.solve_directly(covariance, values, hidden)
-
-        free = self._filter(force, gain, matrices)
-        batch = 2**14 // start[0].size
-        weights = where_needed(weights_for, batch, sparse, 0 * start, start - free, hidden)
-        return free + self._filter(weights, gain, matrices)
-
-    def solve(self, start: Array, hidden: Array, force: Array, length: int, steps: int) -> Array:
-        """The most likely circle that has the values of `start` where it is not hidden."""
-        sparse = circle.is_sparse(hidden, length)
-        together = self.inverse_coherence is not None
-
-        def iteratively(start: Array, hidden: Array, force: Array) -> Array:
-            cells = start, hidden, force, length
-            return circle.solve(self.times_precision, self.gap_spectrum, *cells, steps, together)
-
-        result = start
-        if may_hold(sparse) and len(self.spectrum) ** 2 * self.size < circle.MOST_LAGS:
-            result = self._solve_sparse(sparse, start, hidden, force)
-        return where_needed(
-            iteratively, 2**17 // start[0].size, ~sparse, result, start, hidden, force
-        )
 
 
 def _process(params: Params, window: Window) -> Process:
@@ -136,8 +67,8 @@ def _fit(rng: np.random.Generator, train: Window, together: bool) -> Params:
     copies = int(np.clip(12_000 // start.size, 1, 4))  # On little data one draw is too noisy.
     start, hidden = np.repeat(start, copies, axis=0), np.repeat(hidden, copies, axis=0)
     haste = 1 + (1 - train.observed.mean(axis=(0, 2))[:, None]) ** 2
-
-    rounds, whites = _rounds(train), list[np.ndarray]()
+    rounds = _rounds(train)
+    whites = collections.deque[np.ndarray](maxlen=min(rounds - 1, 3))
 
     def periodogram(waves: np.ndarray) -> np.ndarray:
         return (waves.real**2 + waves.imag**2).mean(axis=0) / size + density.FLOOR
@@ -149,11 +80,7 @@ def _fit(rng: np.random.Generator, train: Window, together: bool) -> Params:
         params = {"profile": mean, "curves": better}
         if together:
             whites.append(waves / np.sqrt(density.evaluate(better, size, periods) * size))
-            # The last fit is to the last few draws, whose own noise then cancels.
-            draws = whites[-min(rounds - 1, 3) :] if len(whites) > rounds else whites[-1:]
-            params["inverse coherence"] = coherence.fit(
-                np.concatenate(draws), size, copies * len(draws)
-            )
+            params["inverse coherence"] = coherence.fit(whites[-1], size, copies)
         return params
 
     values, waves = start, rfft(start)
@@ -164,6 +91,9 @@ def _fit(rng: np.random.Generator, train: Window, together: bool) -> Params:
         values = process.solve(values, hidden, force, length, STEPS_IN_FIT)
         values = values * hidden + start * ~hidden
         params = refitted(params["curves"], rfft(values), 4)
+    if together:  # Over the last few draws, their own noise cancels.
+        pooled = np.concatenate(list(whites))
+        params["inverse coherence"] = coherence.fit(pooled, size, copies * len(whites))
     if train.is_aligned:  # In a series of another length the profile is a part of what varies.
         shape = (mean - mean.mean(axis=-1, keepdims=True))[None]
         values = values + circle.first_guess(shape, np.ones(shape.shape, bool), size, periods)

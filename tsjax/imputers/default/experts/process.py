@@ -1,0 +1,76 @@
+"""A fitted Gaussian process on one circle: products with its precision, draws, and conditioning."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tsjax.imputers.default.backend import Array, irfft, may_hold, namespace, rfft, where_needed
+from tsjax.imputers.default.experts import circle, coherence
+
+
+class Process(NamedTuple):
+    """With no coherence, its channels are independent."""
+
+    size: int
+    spectrum: Array  # (channel, frequency)
+    inverse_coherence: Array | None
+
+    @property
+    def own_spectrum(self) -> Array:
+        """Of what the other channels leave of each."""
+        if self.inverse_coherence is None:
+            return self.spectrum
+        return self.spectrum * coherence.unexplained(self.inverse_coherence, self.size)
+
+    @property
+    def gap_spectrum(self) -> Array:
+        """The other channels may be hidden too, so this lies halfway to the whole spectrum."""
+        return (self.spectrum * self.own_spectrum) ** 0.5
+
+    def _filter(self, values: Array, gain: Array, matrices: Array | None) -> Array:
+        if matrices is None:
+            return irfft(rfft(values) * gain**2, self.size)
+        return irfft(coherence.mix(matrices, rfft(values) * gain, self.size) * gain, self.size)
+
+    def times_precision(self, values: Array) -> Array:
+        return self._filter(values, self.spectrum**-0.5, self.inverse_coherence)
+
+    def random_force(self, rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
+        """Noise whose covariance is the precision. Solving with it gives a draw, not the mean."""
+        waves = rfft(rng.standard_normal(shape, np.float32))
+        if self.inverse_coherence is not None:
+            waves = coherence.mix(coherence.root(self.inverse_coherence), waves, self.size)
+        return irfft(waves * self.spectrum**-0.5, self.size)
+
+    def _solve_sparse(self, sparse: Array, start: Array, hidden: Array, force: Array) -> Array:
+        xp, gain = namespace(start), self.spectrum**0.5
+        matrices, between = None, xp.eye(len(gain), dtype=np.float32)[..., None]
+        if self.inverse_coherence is not None:
+            matrices = coherence.inverse(self.inverse_coherence)
+            octaves = coherence.octave_of_each_bin(self.size, len(matrices))
+            between = coherence.as_complex(matrices)[octaves].transpose(1, 2, 0)
+        covariance = irfft(between * gain[:, None] * gain, self.size)
+
+        def weights_for(values: Array, hidden: Array) -> Array:
+            return circle.solve_directly(covariance, values, hidden)
+
+        free = self._filter(force, gain, matrices)
+        batch = 2**14 // start[0].size
+        weights = where_needed(weights_for, batch, sparse, 0 * start, start - free, hidden)
+        return free + self._filter(weights, gain, matrices)
+
+    def solve(self, start: Array, hidden: Array, force: Array, length: int, steps: int) -> Array:
+        """The most likely circle that has the values of `start` where it is not hidden."""
+        sparse = circle.is_sparse(hidden, length)
+        together = self.inverse_coherence is not None
+
+        def iteratively(start: Array, hidden: Array, force: Array) -> Array:
+            cells = start, hidden, force, length
+            return circle.solve(self.times_precision, self.gap_spectrum, *cells, steps, together)
+
+        result = start
+        if may_hold(sparse) and len(self.spectrum) ** 2 * self.size < circle.MOST_LAGS:
+            result = self._solve_sparse(sparse, start, hidden, force)
+        return where_needed(
+            iteratively, 2**17 // start[0].size, ~sparse, result, start, hidden, force
+        )
