@@ -18,16 +18,24 @@ from absl import app, flags, logging
 
 import tsjax
 from tsjax.runtime import command
-from tsjax.studies.cases.tables import FIELD_PATTERNS, field, read_dated
+from tsjax.studies.cases.tables import FIELD_PATTERNS, csv_files, field, read_dated
 
-flags.DEFINE_enum("test", "trust", ["trust", "past", "daily"], "See each function's docstring.")
-flags.DEFINE_list("datasets", None, "CSV files of ids, dates and numbers.", required=True)
+flags.DEFINE_enum(
+    "test",
+    "trust",
+    ["trust", "past", "daily"],
+    "trust: the printed error and the draws' totals. past: past_only beside the last value and "
+    "cycle. daily: a saved model, a day at a time.",
+)
+flags.DEFINE_list(
+    "datasets", None, "CSV files of ids, dates and numbers, or folders.", required=True
+)
 flags.DEFINE_multi_integer("seeds", [0], "Of the hidden cells; repeat for more.")
 Rows = Iterator[dict[str, Any]]
 
 
 def _cases() -> Iterator[tuple[dict[str, Any], pd.DataFrame, np.ndarray]]:
-    for case in field(flags.FLAGS.datasets, FIELD_PATTERNS, flags.FLAGS.seeds):
+    for case in field(csv_files(flags.FLAGS.datasets), FIELD_PATTERNS, flags.FLAGS.seeds):
         yield dict(case.labels), case.truth, case.hidden
 
 
@@ -81,7 +89,7 @@ def past() -> Rows:
 
 def daily() -> Rows:
     """A saved model fills the last 6 of each day's 48 rows for 25 days, and takes each day in."""
-    for path in flags.FLAGS.datasets:
+    for path in csv_files(flags.FLAGS.datasets):
         table = read_dated(path)
         first, errors, rivals, held, seconds = len(table) - 25 * 48, [], [], [], []
         with tempfile.TemporaryDirectory() as folder:
@@ -100,7 +108,7 @@ def daily() -> Rows:
                 rivals.append(table.shift(7 * 48)[start + 42 : start + 48].to_numpy() - truth)
                 held.append((lower <= truth) & (truth <= upper))
         yield {
-            "dataset": Path(path).stem,
+            "dataset": path.stem,
             "error": np.sqrt(np.mean(np.square(errors))),
             "last week": np.sqrt(np.mean(np.square(rivals))),
             "coverage": np.mean(held),

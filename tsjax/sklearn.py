@@ -1,6 +1,6 @@
-"""scikit-learn estimators over collections: `(series, time)` or `(series, channel, time)`.
+"""scikit-learn estimators, which need the `sklearn` extra.
 
-They need the `sklearn` extra.
+All but `TableImputer` take collections: `(series, time)` or `(series, channel, time)`.
 """
 
 import dataclasses
@@ -17,7 +17,7 @@ try:
     from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
-        "tsjax.sklearn needs scikit-learn: install tsjax[sklearn]."
+        'tsjax.sklearn needs scikit-learn. In the clone, run: pip install ".[sklearn]"'
     ) from error
 
 from tsjax.tables.estimator import TableImputer as TableImputer

@@ -75,9 +75,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--model", metavar="FILE", help="use a saved model in place of fitting one")
     repeatable("--periods", "A,B", "the data's cycles, in rows or as durations such as 7D")
     switch("--fast", "take less time, for a little more error")
-    group.add_argument(
-        "--effort", type=float, default=1, help="above 1, also train a network (default: 1)"
-    )
+    group.add_argument("--effort", type=float, default=1, help="above 1, train a network too")
     group.add_argument("--seed", type=int, default=0, help="default: 0")
     group.add_argument("--workers", type=int, default=2, help="for a data set (default: 2)")
 

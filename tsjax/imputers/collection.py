@@ -104,9 +104,10 @@ def fit(
         fast: Leave out the slowest parts: the two regressions, the short recurrence and the
             network's training on this data.
         effort: More examples for that training, and more of it. 10 takes about five times as long.
-        periods: The lengths of the data's cycles, in steps. By default they are found.
+        periods: The lengths of the data's cycles, in steps. By default they are found, unless
+            there are three or more series of one length.
         without: Parts to leave out, for ablations. docs/imputer.md lists them.
-        experts: Your own, by name. Each is an `Expert`, or a pair of its two functions.
+        experts: Your own, by name. Each is a pair of functions, `(fit, predict)`.
         progress: Wraps the long loops; `tqdm.tqdm` will do.
 
     >>> gappy = np.array([[1000.0, 1010.0, np.nan, 1030.0]])

@@ -86,8 +86,7 @@ def _names(config: Comparison) -> list[str]:
 
 
 def _files(config: Comparison) -> list[Path]:
-    paths = [Path(name) for name in _names(config)]
-    files = [one for path in paths for one in (sorted(path.glob("*.csv")) or [path])]
+    files = tables.csv_files(_names(config))
     if not files:
         raise ValueError(f"The {config.test} test reads CSV files. List them in --datasets.")
     if len({file.name for file in files}) < len(files):

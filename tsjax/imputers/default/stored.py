@@ -1,4 +1,4 @@
-"""A model as plain values and arrays, under names that files keep. docs/imputer.md lists them."""
+"""A model as plain values and arrays, under names that files keep."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -19,6 +19,11 @@ _FIELD_ROWS = 12_000
 _CLOCKS = ("", " %H:%M", " %H:%M:%S")
 
 
+def csv_files(names: Sequence[str]) -> list[Path]:
+    """The named files, and the CSV files in the named folders."""
+    return [one for path in map(Path, names) for one in sorted(path.glob("*.csv")) or [path]]
+
+
 def hidden_runs(shape: tuple[int, int], longest: int, seed: int) -> np.ndarray:
     """A tenth of each column of `(time, column)`, in runs of log-uniform length up to `longest`."""
     rng, hidden = np.random.default_rng(seed), np.zeros(shape[::-1], bool)
