@@ -285,7 +285,7 @@ def test_predict_is_impute_under_jit_and_vmap(model):
 
 def test_the_gradient_of_predict_equals_a_difference():
     walk = np.random.default_rng(0).normal(size=200).cumsum()
-    fitted = tsjax.fit(walk, without=["network", "spectrum", "cycles", "glitches", "jumps"])
+    fitted = tsjax.fit(walk, without=["network", "spectrum", "cycles", "glitches"])
     window = np.array([0.0, 1.3, 0.4, _, _, 2.9, 3.5, 2.2], np.float32)
     slopes = jax.grad(lambda values: tsjax.predict(fitted, values).mean[3])(window)
     nudge = 0.002 * (np.arange(8) == 2)

@@ -39,10 +39,10 @@ def _remeasured(jumps: Array, values: Array, observed: Array, periods: Sequence[
     left = values - xp.cumsum(jumps, axis=-1)
     if periods and values.shape[-1] > 3 * periods[0]:
         left = left - cycle_mean(left, seen, periods[0], mean_over(left, observed))
-    total, weights = 0, 1e-30
+    total, weights = 0, 1e-15
     for width in JUMP_WIDTHS:
         rise, measured = _rises(left, seen, width)
-        weight = measured / (mean_over(xp.abs(rise), measured) + 1e-6) ** 4
+        weight = measured / (mean_over(xp.abs(rise), measured) + 1e-4) ** 4
         total, weights = total + weight * rise, weights + weight
     return jumps + total / weights * (jumps != 0)
 
