@@ -103,7 +103,7 @@ def fit(
         seed: The same data and seed give the same model on one machine.
         fast: Leave out the slowest parts: the two regressions, the short recurrence and the
             network's training on this data.
-        effort: More examples for that training, and more of it. 10 takes about five times as long.
+        effort: More examples for that training, and more of it. 10 takes about four times as long.
         periods: The lengths of the data's cycles, in steps. By default they are found, unless
             there are three or more series of one length.
         without: Parts to leave out, for ablations. docs/imputer.md lists them.

@@ -9,6 +9,7 @@ from tsjax.imputers.default.cutting import any_pattern, like_real_gaps, runs
 
 SHARE = 0.14  # Of the readings, hidden in gaps like the real ones.
 GROWTH = 0.7  # The examples grow as this power of the effort.
+MOST_TRIED = 11e6  # Cells, at any effort. They and their examples take about 5 GB.
 LARGE = 400_000  # Cells. Beyond this a fit is too dear to repeat, and too steady to need it.
 
 
@@ -106,11 +107,11 @@ def plan(
     if config.table or count < 3:
         rounds = np.clip(round(140_000 / observed.size), 1, 5 if observed.size > 1000 else 2)
         if config.tunes:
-            rounds = np.clip(round(200_000 * config.effort / observed.size), 2, 40)
+            rounds = np.clip(round(min(200_000 * config.effort, MOST_TRIED) / observed.size), 2, 40)
         return by_cells(rng, observed, 1 if config.fast else int(rounds)), tested
     cells = min(30 * observed.size, 40_000 + observed.size // 20)
     if config.tunes:
         # Each channel has its own blend to learn, and the dearest experts serve only a few.
         enough = max(240_000 * min(channels, 25) ** 0.5, 240_000 + 0.7 * observed.size)
-        cells = int(min(60 * observed.size, enough) * config.effort**GROWTH)
+        cells = int(min(min(60 * observed.size, enough) * config.effort**GROWTH, MOST_TRIED))
     return by_series(rng, observed, cells, width, np.asarray(tested.any(axis=1))), tested
