@@ -153,7 +153,10 @@ def test_a_place_that_cannot_be_written_is_refused_before_the_work(core, monkeyp
 def test_ctrl_c_and_a_closed_pipe_end_the_command_in_silence():
     command = [sys.executable, "-m", "tsjax", "fill"]
     os.mkfifo("slow")
+    # A background job ignores Ctrl-C, as would its child, and this test would wait for ever.
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     process = subprocess.Popen([*command, "slow", "-o", "out.csv"], stderr=subprocess.PIPE)
+    signal.signal(signal.SIGINT, previous)
     with process, Path("slow").open("wb"):  # It opens once the command is reading.
         process.send_signal(signal.SIGINT)
         assert (process.wait(), process.stderr.read()) == (130, b"")
