@@ -46,6 +46,13 @@ class Evidence(NamedTuple):
     estimates: dict[str, Estimate]  # A variance of 0 marks a cell that an expert passed over.
 
 
+class Fitted(NamedTuple):
+    """By expert."""
+
+    params: dict[str, Any]
+    guesses: dict[str, Estimate]  # Of the training window, as far as later experts needed them.
+
+
 def prepare(design: Design, limits: faults.Limits, values: Array, observed: Array) -> Prepared:
     """Hides the glitches, takes off the baseline, and draws lines through the gaps."""
     xp = namespace(values)
@@ -74,24 +81,37 @@ def _ask(expert: Expert, params: Any, window: Window) -> Estimate | None:
     return Estimate(*(xp.broadcast_to(xp.asarray(part, np.float32), shape) for part in answer))
 
 
-def fit_experts(rng: np.random.Generator, design: Design, train: Window) -> dict[str, Any]:
-    """The parameters of each expert that can serve this data."""
-    fitted: dict[str, Any] = {}
-    waiting = None  # A guess is only worked out once an expert needs it.
+def fit_experts(
+    rng: np.random.Generator, design: Design, train: Window, start: Mapping[str, Any] | None = None
+) -> Fitted:
+    """Fits each expert that can serve this data. Those that can refit go on from `start`."""
+    fitted, waiting = Fitted({}, {}), None  # A guess is only worked out once an expert needs it.
     for name, expert in design.experts:
-        if waiting and (guess := _ask(*waiting, train)) is not None:
-            train = with_guess(train, guess)
-        params = expert.fit(np.random.default_rng([rng.integers(1 << 31)]), train)
+        if waiting and (guess := _ask(*waiting[1:], train)) is not None:
+            train, fitted.guesses[waiting[0]] = with_guess(train, guess), guess
+        own_rng = np.random.default_rng([rng.integers(1 << 31)])
+        if expert.refit and start and name in start:
+            params = expert.refit(own_rng, start[name], train)
+        else:
+            params = expert.fit(own_rng, train)
         if params is not None:
-            fitted[name] = params
-        waiting = (expert, params) if expert.guesses and params is not None else None
+            fitted.params[name] = params
+        waiting = (name, expert, params) if expert.guesses and params is not None else None
     return fitted
 
 
-def gather(design: Design, experts: Mapping[str, Any], prepared: Prepared) -> Evidence:
+def gather(
+    design: Design,
+    experts: Mapping[str, Any],
+    prepared: Prepared,
+    guesses: Mapping[str, Estimate] | None = None,
+) -> Evidence:
+    """`guesses` has any estimates of this very window that a fit has worked out already."""
     window, (base, doubt), estimates = prepared.window, prepared.baseline, {}
     for name, expert in design.experts:
-        if name in experts and (estimate := _ask(expert, experts[name], window)) is not None:
+        if name not in experts:
+            continue
+        if estimate := (guesses or {}).get(name) or _ask(expert, experts[name], window):
             spoke = estimate.variance > 0
             estimates[name] = Estimate(estimate.mean + base, estimate.variance + doubt * spoke)
             window = with_guess(window, estimate) if expert.guesses else window

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,11 +25,12 @@ from tsjax.imputers.default.config import Config
 from tsjax.imputers.default.evidence import Design
 from tsjax.imputers.default.model import Learned, Model, standardised
 from tsjax.imputers.default.skill import Scored
-from tsjax.imputers.default.window import Layout
+from tsjax.imputers.default.window import Estimate, Layout
 from tsjax.progress import Progress, silent
 from tsjax.threads import run_all
 
 LEAST_READINGS = 12  # A channel with fewer teaches nothing, and is filled by a line.
+LEAST_TO_REFIT = 0  # Readings in the usual channel. With fewer, even a spectrum recalls them.
 CELLS_PER_JOB = 1 << 18
 
 
@@ -81,10 +83,16 @@ def describe(series: np.ndarray, config: Config, aligned: bool) -> tuple[Model, 
     return model._replace(design=design), Training(design, limits, values, observed, edges)
 
 
-def _fit_experts(seed: int, training: Training, rows: Any, withheld: Any) -> dict[str, Any]:
-    shown = training.observed[rows] & ~np.asarray(withheld)
-    window = evidence.prepare(training.design, training.limits, training.values[rows], shown).window
-    return evidence.fit_experts(np.random.default_rng(seed), training.design, window)
+def _fit_experts(
+    seed: int, training: Training, trial: holdout.Trial | None, start: dict[str, Any] | None = None
+) -> evidence.Fitted:
+    """To what the trial leaves them, or with none to all."""
+    design, limits, values, shown, _ = training
+    if trial:
+        values, shown = values[trial.train], shown[trial.train] & ~np.asarray(trial.withheld)
+    window = evidence.prepare(design, limits, values, shown).window
+    fitted = evidence.fit_experts(np.random.default_rng(seed), design, window, start)
+    return fitted if trial and trial.withheld is trial.hidden else fitted._replace(guesses={})
 
 
 def scored(
@@ -93,6 +101,7 @@ def scored(
     values: np.ndarray,
     known: np.ndarray,
     hidden: np.ndarray,
+    guesses: dict[str, Estimate] | None = None,
 ) -> Scored:
     """The experts' evidence on `values` with the `hidden` cells taken away."""
     design, limits = training.design, training.limits
@@ -102,12 +111,13 @@ def scored(
     # A series that was hidden whole would be left empty.
     wanted = hidden & known & prepared.window.observed.any(axis=(1, 2), keepdims=True)
     truth = ((values - prepared.level) * wanted).astype(np.float32)
-    return Scored(evidence.gather(design, experts, prepared), truth, wanted.astype(np.float32))
+    found = evidence.gather(design, experts, prepared, guesses)
+    return Scored(found, truth, wanted.astype(np.float32))
 
 
 def _try(
     training: Training,
-    experts: dict[str, Any],
+    fitted: evidence.Fitted,
     trial: holdout.Trial,
     rows: slice,
     tested: np.ndarray,
@@ -119,13 +129,34 @@ def _try(
     )
     found = scored(
         training,
-        experts,
+        fitted.params,
         np.ascontiguousarray(values),
         np.ascontiguousarray(known),
         trial.hidden[rows],
+        {name: guess.take(rows) for name, guess in fitted.guesses.items()},
     )
     weight, kept = found.weight * np.float32(trial.weight), tested[series, steps][:, None]
     return found._replace(weight=weight * ~kept), found._replace(weight=weight * kept)
+
+
+def _fit_for_trials(
+    training: Training, config: Config, trials: list[holdout.Trial], progress: Progress
+) -> tuple[evidence.Fitted, list[evidence.Fitted]]:
+    """The experts to keep, and those to try in each trial."""
+
+    def fit_each(trials: Sequence[holdout.Trial | None], *start: Any) -> list[evidence.Fitted]:
+        jobs = [functools.partial(_fit_experts, config.seed, training, t, *start) for t in trials]
+        return run_all(jobs, training.values.size, progress, "fitting experts")
+
+    # With plenty of data, or little time, the fit that was tried is good enough to keep.
+    if len(trials) == 1 and (config.fast or training.values.size > holdout.LARGE):
+        tried = fit_each(trials)
+        return tried[0], tried
+    if np.median(training.observed.sum(axis=(0, 2))) < LEAST_TO_REFIT:
+        final, *tried = fit_each([None, *trials])
+        return final, tried
+    (final,) = fit_each([None])
+    return final, fit_each(trials, final.params)
 
 
 def try_experts(
@@ -133,22 +164,16 @@ def try_experts(
 ) -> tuple[dict[str, Any], list[Scored], list[Scored]]:
     """The final experts, and held-out evidence: some to teach with and some to calibrate on."""
     trials, tested = holdout.plan(rng, training.observed, config, width)
-    fits: list[tuple[Any, Any]] = [(trial.train, trial.withheld) for trial in trials]
-    # With plenty of data, or little time, the fit that was tried is good enough to keep.
-    if len(trials) > 1 or not (config.fast or training.values.size > holdout.LARGE):
-        fits.append((slice(None), False))
-    jobs = [functools.partial(_fit_experts, config.seed, training, *fit) for fit in fits]
-    experts = run_all(jobs, training.values.size, progress, "fitting experts")
-
+    final, experts = _fit_for_trials(training, config, trials, progress)
     batch = max(CELLS_PER_JOB // trials[0].hidden[0].size, 1)
     tries = [
         functools.partial(_try, training, fitted, trial, slice(first, first + batch), tested)
-        for fitted, trial in zip(experts, trials, strict=False)
+        for fitted, trial in zip(experts, trials, strict=True)
         for first in range(0, len(trial.series), batch)
     ]
     tried = run_all(tries, trials[0].hidden.size, progress, "testing experts")
     teaching, testing = zip(*tried, strict=True)
-    return experts[-1], list(teaching), list(testing)
+    return final.params, list(teaching), list(testing)
 
 
 def describe_channels(training: Training) -> features.Channels:

@@ -34,7 +34,7 @@ class Scored(NamedTuple):
     def take(self, rows: np.ndarray) -> "Scored":
         """Some of the series."""
         window, estimates = self.evidence
-        taken = {name: Estimate(*(part[rows] for part in one)) for name, one in estimates.items()}
+        taken = {name: one.take(rows) for name, one in estimates.items()}
         return Scored(Evidence(window.take(rows), taken), self.truth[rows], self.weight[rows])
 
 

@@ -59,6 +59,10 @@ class Estimate(NamedTuple):
     mean: Array
     variance: Array
 
+    def take(self, rows: Array) -> "Estimate":
+        """Of some of the series."""
+        return Estimate(self.mean[rows], self.variance[rows])
+
 
 def shifted(values: Array, steps: int, beyond: float = 0) -> Array:
     """`values` moved later by `steps`, or earlier if that is negative."""

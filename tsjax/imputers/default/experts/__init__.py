@@ -22,19 +22,23 @@ class Expert(NamedTuple):
     `fit(rng, train)` gives parameters: arrays, in dicts if there are several. `predict(params,
     window)` gives a mean and a variance for every cell, which on a reading should come from the
     other cells. Either returns None for data that it cannot serve.
+
+    The experts are tried on data that is held out from their fit. To save time there, `refit(rng,
+    params, train)` may keep whatever a fit to all the data has not learned by heart.
     """
 
     fit: Callable[[np.random.Generator, Window], Any]
     predict: Callable[[Any, Window], Estimate | tuple[Any, Any] | None]
     guesses: bool = False  # Whether the experts after it start from its estimate.
+    refit: Callable[[np.random.Generator, Any, Window], Any] | None = None
 
 
 EXPERTS = {
     "line": Expert(line.fit, line.predict, guesses=True),
-    "spectrum": Expert(spectrum.fit_alone, spectrum.predict, guesses=True),
-    "coherence": Expert(spectrum.fit_together, spectrum.predict, guesses=True),
-    "regression": Expert(regression.fit, regression.predict),
-    "anomalies": Expert(anomalies.fit, anomalies.predict),
+    "spectrum": Expert(spectrum.fit_alone, spectrum.predict, True, spectrum.refit),
+    "coherence": Expert(spectrum.fit_together, spectrum.predict, True, spectrum.refit),
+    "regression": Expert(regression.fit, regression.predict, refit=regression.refit),
+    "anomalies": Expert(anomalies.fit, anomalies.predict, refit=anomalies.refit),
     "gramian": Expert(gramian.fit, gramian.predict),
     "long recurrence": Expert(recurrence.fit_long, recurrence.predict_long, guesses=True),
     "short recurrence": Expert(recurrence.fit_short, recurrence.predict_short),

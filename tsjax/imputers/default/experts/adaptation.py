@@ -10,10 +10,14 @@ gaps are then filled again with R_own. nu is chosen on gaps cut into the trainin
 series differ only by chance there is no adaptation at all.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from tsjax.imputers.default.backend import Array, inverted, irfft, namespace, rfft
+from tsjax.imputers.default.cutting import runs
 from tsjax.imputers.default.experts import circle, coherence
+from tsjax.imputers.default.window import Estimate, Window, with_lines
 
 PRIOR_WAVES = (6.0, 24.0)  # The values of nu to try.
 NEIGHBOURLY = 0.4  # k
@@ -29,6 +33,32 @@ def root_of(precision: np.ndarray) -> np.ndarray:
     values, vectors = np.linalg.eigh(coherence.as_complex(precision.astype(float)))
     root = (vectors * np.sqrt(values)[:, None]) @ vectors.conj().swapaxes(1, 2)
     return coherence.as_parts(root).astype(np.float32)
+
+
+def best(
+    rng: np.random.Generator,
+    params: Params,
+    train: Window,
+    predict: Callable[[Params, Window], Estimate],
+) -> Params:
+    """The process with whichever adaptation best fills gaps cut into some of the series, or none."""
+    count, channels, length = train.values.shape
+    width = length if length <= LONGEST else LONGEST // 4
+    tried = max(TRIED_CELLS // (channels * width), 8)
+    series = np.resize(rng.permutation(count), min(tried, 2 * count * (length // width)))[:, None]
+    steps = rng.integers(length - width + 1, size=series.shape) + np.arange(width)
+    values, observed = (part[series, :, steps].swapaxes(1, 2) for part in train[:2])
+    cut = observed & runs(rng, values.shape, 0.15, width / 8)
+    gappy = with_lines(values, observed & ~cut, train.layout)
+    root = root_of(params["inverse coherence"])
+    choices = [params] + [
+        params | {"adaptation": {"root": root, "prior waves": np.array(waves, np.float32)}}
+        for waves in PRIOR_WAVES
+    ]
+    misses = np.array([(predict(one, gappy).mean - values)[cut] for one in choices])
+    # This power lies between the absolute error and the squared one, which users both care for.
+    losses = (np.abs(misses) ** 1.5).sum(axis=1)
+    return choices[losses.argmin()]
 
 
 def refill(

@@ -47,6 +47,10 @@ def fit(rng: np.random.Generator, train: Window) -> regression.Params | None:
     return regression.fit(rng, _split(train)[2], FEATURES) if _serves(train) else None
 
 
+def refit(rng: np.random.Generator, params: regression.Params, train: Window) -> regression.Params:
+    return regression.refit(rng, params, _split(train)[2])
+
+
 def predict(params: regression.Params, window: Window) -> Estimate | None:
     if not _serves(window):
         return None

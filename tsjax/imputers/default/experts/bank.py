@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tsjax.imputers.default.backend import Array, namespace
+from tsjax.imputers.default.backend import Array, in_chunks, namespace
 
 Bank = dict[str, Array]
 """For each candidate: its `series`, the time of its `middle`, its `stretch` (negative runs
@@ -66,12 +66,23 @@ def read(bank: Bank, series: Array, width: int) -> Array:
     """`(candidate, time)` from one channel's `(series, time)`, by cubic interpolation."""
     xp, length = namespace(series), series.shape[-1]
     offsets = np.arange(width, dtype=np.float32) - (width - 1) / 2
-    time = xp.asarray(bank["middle"])[:, None] + xp.asarray(bank["stretch"])[:, None] * offsets
-    time = xp.where(bank["wraps"][:, None], time % length, xp.clip(time, 0, length - 1))
-    step = xp.minimum(time.astype(np.int32), length - 1)
-    part = time - step.astype(np.float32)
-    edged = series[:, np.arange(-1, length + 2).clip(0, length - 1)].ravel()
-    first = bank["series"][:, None] * (length + 3) + step
-    before, left, right, after = (xp.take(edged[offset:], first) for offset in range(4))
-    cubic = 2 * before - 5 * left + 4 * right - after + part * (3 * (left - right) + after - before)
-    return left + part / 2 * (right - before + part * cubic)
+    before, left, right, after = (
+        series[:, np.arange(lead, length + lead).clip(0, length - 1)].ravel()
+        for lead in range(-1, 3)
+    )
+    cubes = (3 * (left - right) + after - before) / 2
+    squares, slopes = before - 2.5 * left + 2 * right - after / 2, (right - before) / 2
+
+    def windows(row: Array, middle: Array, stretch: Array, wraps: Array) -> Array:
+        time = middle + stretch * offsets
+        time = time - xp.floor(time / length) * (wraps * np.float32(length))
+        time = xp.clip(time, 0, length - 1)
+        step = xp.floor(time)
+        part, place = time - step, row * length + step.astype(int)
+        value = xp.take(cubes, place)
+        for coefficients in (squares, slopes, left):
+            value = value * part + xp.take(coefficients, place)
+        return value
+
+    names = "series", "middle", "stretch", "wraps"
+    return in_chunks(windows, 2**15 // width, *(xp.asarray(bank[name])[:, None] for name in names))

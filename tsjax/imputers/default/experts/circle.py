@@ -39,7 +39,8 @@ def size_for(length: int, periods: tuple[float, ...]) -> int:
     sizes = [scipy.fft.next_fast_len(least)]
     while sizes[-1] < 1.5 * least:
         sizes.append(scipy.fft.next_fast_len(sizes[-1] + 1))
-    cost = 0.1 * np.array(sizes) / least
+    slow = np.array([1 + 0.4 * (size % 11 == 0) + 0.3 * (size % 49 == 0) for size in sizes])
+    cost = 0.1 * np.array(sizes) * slow / least
     for period in periods:
         turns = np.array(sizes) / period
         cost += np.abs(turns - turns.round()) * (period < length)
@@ -50,6 +51,12 @@ def padded(cells: Array, size: int) -> Array:
     xp = namespace(cells)
     room = xp.zeros((*cells.shape[:-1], size - cells.shape[-1]), cells.dtype)
     return xp.concatenate([cells, room], axis=-1)
+
+
+def filtering(gain: Array, size: int) -> Operator:
+    """Multiplies each frequency of a circle by its gain."""
+    gain = gain.astype(np.complex64)  # NumPy would convert it in each product.
+    return lambda values: irfft(rfft(values) * gain, size)
 
 
 def first_guess(values: Array, known: Array, size: int, periods: tuple[float, ...]) -> Array:
@@ -92,7 +99,8 @@ def _preconditioner(density: Array, hidden: Array, length: int) -> Operator:
     long_gap = (6 + 1.5 * mean_over(span[..., :length], hidden[..., :length])).astype(np.float32)
     softened = 1 / (1 / density + (1 / density).mean(axis=-1, keepdims=True) / long_gap**2)
     damping = xp.sqrt(xp.sqrt(xp.minimum(span / long_gap, 1))) * hidden
-    return lambda residual: irfft(rfft(residual * damping) * softened, size) * damping
+    smoothed = filtering(softened, size)
+    return lambda residual: smoothed(residual * damping) * damping
 
 
 def solve(

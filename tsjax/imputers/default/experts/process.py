@@ -27,13 +27,18 @@ class Process(NamedTuple):
         """The other channels may be hidden too, so this lies halfway to the whole spectrum."""
         return (self.spectrum * self.own_spectrum) ** 0.5
 
-    def _filter(self, values: Array, gain: Array, matrices: Array | None) -> Array:
+    def _filter(self, gain: Array, matrices: Array | None) -> circle.Operator:
         if matrices is None:
-            return irfft(rfft(values) * gain**2, self.size)
-        return irfft(coherence.mix(matrices, rfft(values) * gain, self.size) * gain, self.size)
+            return circle.filtering(gain**2, self.size)
+        gain = gain.astype(np.complex64)  # NumPy would convert it in each product.
 
-    def times_precision(self, values: Array) -> Array:
-        return self._filter(values, self.spectrum**-0.5, self.inverse_coherence)
+        def filtered(values: Array) -> Array:
+            return irfft(coherence.mix(matrices, rfft(values) * gain, self.size) * gain, self.size)
+
+        return filtered
+
+    def precision(self) -> circle.Operator:
+        return self._filter(self.spectrum**-0.5, self.inverse_coherence)
 
     def random_force(self, rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
         """Noise whose covariance is the precision. Solving with it gives a draw, not the mean."""
@@ -54,10 +59,11 @@ class Process(NamedTuple):
         def weights_for(values: Array, hidden: Array) -> Array:
             return circle.solve_directly(covariance, values, hidden)
 
-        free = self._filter(force, gain, matrices)
+        times_covariance = self._filter(gain, matrices)
+        free = times_covariance(force)
         batch = 2**14 // start[0].size
         weights = where_needed(weights_for, batch, sparse, 0 * start, start - free, hidden)
-        return free + self._filter(weights, gain, matrices)
+        return free + times_covariance(weights)
 
     def solve(self, start: Array, hidden: Array, force: Array, length: int, steps: int) -> Array:
         """The most likely circle that has the values of `start` where it is not hidden."""
@@ -66,7 +72,7 @@ class Process(NamedTuple):
 
         def iteratively(start: Array, hidden: Array, force: Array) -> Array:
             cells = start, hidden, force, length
-            return circle.solve(self.times_precision, self.gap_spectrum, *cells, steps, together)
+            return circle.solve(self.precision(), self.gap_spectrum, *cells, steps, together)
 
         result = start
         if may_hold(sparse) and len(self.spectrum) ** 2 * self.size < circle.MOST_LAGS:

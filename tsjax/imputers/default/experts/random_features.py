@@ -16,6 +16,7 @@ LINEAR_WEIGHT = 3.0  # The straight terms are penalised less than the waves.
 ROWS_AT_ONCE = 512  # Their features fit a core's cache.
 
 Params = dict[str, Any]
+NAMES = ("weights", "offsets", "beta", "penalty", "noise", "sensitivity")
 
 
 class Rows(NamedTuple):
@@ -60,8 +61,8 @@ def _products(
     return total.astype(float)
 
 
-def _ridge(products: np.ndarray, trust: np.ndarray) -> tuple[np.ndarray, float]:
-    """beta and its mean squared error. The penalty is chosen by generalised cross-validation."""
+def _ridge(products: np.ndarray, trust: np.ndarray) -> tuple[np.ndarray, ...]:
+    """beta, its penalty by generalised cross-validation, and its mean squared error."""
     values, vectors = np.linalg.eigh(products[:-1, :-1])
     values, along, total = np.maximum(values, 1e-9), vectors.T @ products[:-1, -1], products[-1, -1]
     penalties = values.mean() * np.logspace(-5, 3, 17)
@@ -72,26 +73,40 @@ def _ridge(products: np.ndarray, trust: np.ndarray) -> tuple[np.ndarray, float]:
     freedom = 1 - 3 * kept.sum(axis=1) / rows
     best = np.argmax(np.sign(freedom) * freedom**2 / (left + 1e-30))
     beta = vectors @ (along / (values + penalties[best]))
-    return beta.astype(np.float32), left[best] / (np.count_nonzero(trust) + 1) + 1e-9
+    noise = left[best] / (np.count_nonzero(trust) + 1) + 1e-9
+    return tuple(part.astype(np.float32) for part in (beta, penalties[best], noise))
+
+
+def _trust(rows: Rows, sensitivity: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    """A change counts for less the more it rests on inputs that are guesses."""
+    doubt = rows.variance @ sensitivity
+    return rows.counted[1:] / np.sqrt(1 + np.maximum(doubt[1:], doubt[:-1]) / noise)
 
 
 def fit(rng: np.random.Generator, rows: Rows, size: int) -> Params:
     """`size` waves, and each input's `sensitivity`: the mean square of f's slope along it."""
-    width, counted = rows.inputs.shape[1], rows.counted[1:].astype(np.float32)
+    width, trust = rows.inputs.shape[1], rows.counted[1:].astype(np.float32)
     sample = rows.inputs[:: len(rows.inputs) // 1000 + 1]
-    directions, trust = np.eye(width) / np.sqrt(width), counted
+    directions = np.eye(width) / np.sqrt(width)
     for count in (size // 2, size // 2, size):
         spread = np.exp(0.5 * rng.normal(size=count))
         weights = (directions @ rng.normal(size=(width, count)) * spread).astype(np.float32)
         offsets = rng.uniform(0, 2 * np.pi, count).astype(np.float32)
-        beta, noise = _ridge(_products(rows, trust, weights, offsets), trust)
+        beta, penalty, noise = _ridge(_products(rows, trust, weights, offsets), trust)
 
         slopes = (-np.sin(sample @ weights + offsets) * beta[:count]) @ weights.T
         slopes += LINEAR_WEIGHT * beta[count:]
         sensitivity = (slopes**2).mean(axis=0)
-        doubt = rows.variance @ sensitivity
-        trust = counted / np.sqrt(1 + np.maximum(doubt[1:], doubt[:-1]) / np.float32(noise))
+        trust = _trust(rows, sensitivity, noise)
         values, vectors = np.linalg.eigh((slopes.T @ slopes).astype(float))
         directions = vectors * np.maximum(values, 0) ** 0.4
         directions /= np.sqrt((sample @ directions).var(axis=0).sum()) + 1e-9
-    return {"weights": weights, "offsets": offsets, "beta": beta, "sensitivity": sensitivity}
+    return dict(zip(NAMES, (weights, offsets, beta, penalty, noise, sensitivity), strict=True))
+
+
+def refit(rows: Rows, params: Params) -> np.ndarray:
+    """beta for other rows, with the same features and penalty."""
+    trust = _trust(rows, params["sensitivity"], params["noise"])
+    products = _products(rows, trust, params["weights"], params["offsets"])
+    penalised = products[:-1, :-1] + params["penalty"] * np.eye(len(products) - 1)
+    return np.linalg.solve(penalised, products[:-1, -1]).astype(np.float32)

@@ -187,7 +187,8 @@ def fit_short(rng: np.random.Generator, train: Window) -> Params | None:
         return None
     kept = _kept(train)
     bank = banks.of_windows(rng, kept.shape[1], length, width, CANDIDATES)
-    priors = np.array([_autoregression(banks.read(bank, channel, width)) for channel in kept])
+    some = {name: part[::6] for name, part in bank.items()}
+    priors = np.array([_autoregression(banks.read(some, channel, width)) for channel in kept])
     return {"prior": priors} | ({} if length >= OWN_LENGTH else {"series": kept, "bank": bank})
 
 

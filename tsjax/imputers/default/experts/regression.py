@@ -6,6 +6,7 @@ u holds those channels' values, slopes and recent means, and the cycles' phases.
 random_features.py, and the filter h in response.py. The `spectrum` expert carries r across the gap.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -124,39 +125,57 @@ def _sample(rng: np.random.Generator, usable: np.ndarray, most: int) -> tuple[np
     return cells, np.isin(cells, chosen)
 
 
+def _usable(train: Window) -> np.ndarray:
+    return train.observed & shifted(train.observed, 1)
+
+
+def _economy(train: Window) -> float:
+    return min(1.0, np.sqrt(12 / train.values.shape[1]))
+
+
+def _rows(
+    rng: np.random.Generator, params: Params, train: Window
+) -> Iterator[random_features.Rows]:
+    """Each channel's."""
+    views, phases = _views_and_phases(params, train)
+    usable, variance = _usable(train), train.variance.swapaxes(0, 1).reshape(len(views), -1)
+    for channel, others in enumerate(params["related"]):
+        cells, counted = _sample(rng, usable[:, channel], int(ROWS * _economy(train)))
+        inputs = _inputs(views, phases, others)[cells]
+        doubts = np.zeros_like(inputs)
+        doubts[:, : VIEWS * len(others)] = variance[others][:, cells].T.repeat(VIEWS, axis=1)
+        yield random_features.Rows(inputs, train.values[:, channel].ravel()[cells], doubts, counted)
+
+
 def fit(rng: np.random.Generator, train: Window, features: int = FEATURES) -> Params | None:
-    channels = train.values.shape[1]
-    usable = train.observed & shifted(train.observed, 1)
-    fullest = int(usable.sum(axis=(0, 2)).max())
+    fullest = int(_usable(train).sum(axis=(0, 2)).max())
     if fullest < LEAST_ROWS:
         return None
-    if channels == 1 and (not train.layout.periods or fullest < LEAST_ROWS_ALONE):
+    if train.values.shape[1] == 1 and (not train.layout.periods or fullest < LEAST_ROWS_ALONE):
         return None
-    economy = min(1.0, np.sqrt(12 / channels))
-    size = int(np.clip(fullest // 6, 16, features * economy))
+    size = int(np.clip(fullest // 6, 16, features * _economy(train)))
     spreads = _views(train.values).std(axis=(2, 3)) + 1e-3
     params = {
         "gains": (np.array([1, 0.3, 0.3]) / spreads).astype(np.float32),
         "clocks": _clocks(train),
         "related": related_channels(train, RELATED),
     }
-    views, phases = _views_and_phases(params, train)
-    values, observed, variance = (part.swapaxes(0, 1) for part in train[:3])
-    variance = variance.reshape(channels, -1)
-
-    fits = []
-    for channel, others in enumerate(params["related"]):
-        cells, counted = _sample(rng, usable[:, channel], int(ROWS * economy))
-        inputs = _inputs(views, phases, others)[cells]
-        doubts = np.zeros_like(inputs)
-        doubts[:, : VIEWS * len(others)] = variance[others][:, cells].T.repeat(VIEWS, axis=1)
-        rows = random_features.Rows(inputs, values[channel].ravel()[cells], doubts, counted)
-        fits.append(random_features.fit(rng, rows, size))
+    fits = [random_features.fit(rng, rows, size) for rows in _rows(rng, params, train)]
     params |= {name: np.stack([one[name] for one in fits]) for name in fits[0]}
     regressed = _regressed(params, train)
+    values, observed = train.values.swapaxes(0, 1), train.observed.swapaxes(0, 1)
     params["response"] = for_each(response.fit, values, observed, regressed)
     remainder = _remainder(train, _filtered(params, regressed))
     return params | {"remainder": spectrum.fit_alone(rng, remainder)}
+
+
+def refit(rng: np.random.Generator, params: Params, train: Window) -> Params:
+    """Only beta is fitted again."""
+    betas = [
+        random_features.refit(rows, {name: params[name][channel] for name in random_features.NAMES})
+        for channel, rows in enumerate(_rows(rng, params, train))
+    ]
+    return params | {"beta": np.stack(betas)}
 
 
 def predict(params: Params, window: Window) -> Estimate:

@@ -11,16 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from tsjax.imputers.default.backend import (
-    Array,
-    in_chunks,
-    namespace,
-    rfft,
-)
-from tsjax.imputers.default.cutting import runs
+from tsjax.imputers.default.backend import Array, in_chunks, namespace, rfft
 from tsjax.imputers.default.experts import adaptation, circle, coherence, density, profile
 from tsjax.imputers.default.experts.process import Process
-from tsjax.imputers.default.window import Estimate, Window, with_lines
+from tsjax.imputers.default.window import Estimate, Window
 
 STEPS = 50  # Of the solver. Smooth series with long gaps use them all.
 STEPS_IN_FIT = 20  # Each round of a fit goes on from the last.
@@ -57,40 +51,55 @@ def _rounds(train: Window) -> int:
     return 3 + int(3 * cheap * lacking**2 / (1.15 - lacking))
 
 
+def _enough(train: Window, together: bool) -> Window:
+    _, channels, length = train.values.shape
+    steps = ENOUGH_CELLS // channels if together else ENOUGH_STEPS
+    return train.take(slice(max(steps // length, 40)))
+
+
+def _drawn(
+    rng: np.random.Generator, params: Params, train: Window, values: np.ndarray, hidden: np.ndarray
+) -> np.ndarray:
+    """The circles, with their hidden cells drawn anew."""
+    process = _process(params, train)
+    force = process.random_force(rng, values.shape)
+    drawn = process.solve(values, hidden, force, train.values.shape[-1], STEPS_IN_FIT)
+    return drawn * hidden + values * ~hidden
+
+
+def _whitened(waves: np.ndarray, curves: np.ndarray, size: int, train: Window) -> np.ndarray:
+    return waves / np.sqrt(density.evaluate(curves, size, train.layout.periods) * size)
+
+
 def _fit(rng: np.random.Generator, train: Window, together: bool) -> Params:
-    mean, (_, channels, length) = profile.fit(train), train.values.shape
-    enough = ENOUGH_CELLS // channels if together else ENOUGH_STEPS
-    train = train.take(slice(max(enough // length, 40)))
-    start, hidden = _on_circle(train, mean, together)
-    size, periods = start.shape[-1], train.layout.periods
-    evidence = (~hidden).mean(axis=(0, 2)) * len(start)
-    copies = int(np.clip(12_000 // start.size, 1, 4))  # On little data one draw is too noisy.
-    start, hidden = np.repeat(start, copies, axis=0), np.repeat(hidden, copies, axis=0)
-    haste = 1 + (1 - train.observed.mean(axis=(0, 2))[:, None]) ** 2
+    mean, train = profile.fit(train), _enough(train, together)
+    values, hidden = _on_circle(train, mean, together)
+    size, periods = values.shape[-1], train.layout.periods
+    evidence = (~hidden).mean(axis=(0, 2)) * len(values)
+    copies = int(np.clip(12_000 // values.size, 1, 4))  # On little data one draw is too noisy.
+    values, hidden = np.repeat(values, copies, axis=0), np.repeat(hidden, copies, axis=0)
+    haste = 1 + (1 - train.observed.mean(axis=(0, 2))[:, None, None]) ** 2
     rounds = _rounds(train)
     whites = collections.deque[np.ndarray](maxlen=min(rounds - 1, 3))
 
     def periodogram(waves: np.ndarray) -> np.ndarray:
         return (waves.real**2 + waves.imag**2).mean(axis=0) / size + density.FLOOR
 
-    def refitted(curves: np.ndarray, waves: np.ndarray, steps: int) -> Params:
-        better = density.improve(curves, periodogram(waves), evidence, size, periods, steps)
-        if steps < 10:
-            better = (curves + haste[..., None] * (better - curves)).astype(np.float32)
-        params = {"profile": mean, "curves": better}
-        if together:
-            whites.append(waves / np.sqrt(density.evaluate(better, size, periods) * size))
-            params["inverse coherence"] = coherence.fit(whites[-1], size, copies)
-        return params
-
-    values, waves = start, rfft(start)
-    params = refitted(density.start(periodogram(waves), size, periods), waves, 10)
+    waves = rfft(values)
+    curves = density.start(periodogram(waves), size, periods)
+    curves = density.improve(curves, periodogram(waves), evidence, size, periods, 10)
+    params = {"profile": mean, "curves": curves}
+    if together:
+        whites.append(_whitened(waves, curves, size, train))
     for _ in range(rounds):
-        process = _process(params, train)
-        force = process.random_force(rng, values.shape)
-        values = process.solve(values, hidden, force, length, STEPS_IN_FIT)
-        values = values * hidden + start * ~hidden
-        params = refitted(params["curves"], rfft(values), 4)
+        if together:
+            params["inverse coherence"] = coherence.fit(whites[-1], size, copies)
+        values = _drawn(rng, params, train, values, hidden)
+        waves = rfft(values)
+        better = density.improve(curves, periodogram(waves), evidence, size, periods, 4)
+        params["curves"] = curves = (curves + haste * (better - curves)).astype(np.float32)
+        if together:
+            whites.append(_whitened(waves, curves, size, train))
     if together:  # Over the last few draws, their own noise cancels.
         pooled = np.concatenate(list(whites))
         params["inverse coherence"] = coherence.fit(pooled, size, copies * len(whites))
@@ -107,34 +116,31 @@ def fit_alone(rng: np.random.Generator, train: Window) -> Params:
     return _fit(rng, train, together=False)
 
 
-def _best_adapted(rng: np.random.Generator, params: Params, train: Window) -> Params:
-    """`params` with whichever adaptation best fills gaps cut into some of the series, or none."""
-    count, channels, length = train.values.shape
-    width = length if length <= adaptation.LONGEST else adaptation.LONGEST // 4
-    tried = max(adaptation.TRIED_CELLS // (channels * width), 8)
-    series = np.resize(rng.permutation(count), min(tried, 2 * count * (length // width)))[:, None]
-    steps = rng.integers(length - width + 1, size=series.shape) + np.arange(width)
-    values, observed = (part[series, :, steps].swapaxes(1, 2) for part in train[:2])
-    cut = observed & runs(rng, values.shape, 0.15, width / 8)
-    gappy = with_lines(values, observed & ~cut, train.layout)
-    root = adaptation.root_of(params["inverse coherence"])
-    choices = [params] + [
-        params | {"adaptation": {"root": root, "prior waves": np.array(waves, np.float32)}}
-        for waves in adaptation.PRIOR_WAVES
-    ]
-    misses = np.array([(predict(one, gappy).mean - values)[cut] for one in choices])
-    # This power lies between the absolute error and the squared one, which users both care for.
-    losses = (np.abs(misses) ** 1.5).sum(axis=1)
-    return choices[losses.argmin()]
-
-
 def fit_together(rng: np.random.Generator, train: Window) -> Params | None:
     series, channels, _ = train.values.shape
     if channels < 2:
         return None
     params = _fit(rng, train, together=True)
     if series > 2 and channels <= adaptation.MOST_CHANNELS:
-        return _best_adapted(rng, params, train)
+        return adaptation.best(rng, params, train, predict)
+    return params
+
+
+def refit(rng: np.random.Generator, params: Params, train: Window) -> Params:
+    """The spectra have few parameters, and stay. The profile and the coherence are fitted again."""
+    params = params | {"profile": profile.fit(train)}
+    if "inverse coherence" not in params:
+        return params
+    train = _enough(train, together=True)
+    values, hidden = _on_circle(train, params["profile"], together=True)
+    size = values.shape[-1]
+    for _ in range(_rounds(train) - 2):
+        values = _drawn(rng, params, train, values, hidden)
+        white = _whitened(rfft(values), params["curves"], size, train)
+        params["inverse coherence"] = coherence.fit(white, size, 1)
+    if "adaptation" in params:
+        root = adaptation.root_of(params["inverse coherence"])
+        params["adaptation"] = params["adaptation"] | {"root": root}
     return params
 
 
@@ -150,7 +156,7 @@ def predict(params: Params, window: Window) -> Estimate:
         lost = coherence.share_lost(inverse_coherence, ~window.observed)
         variance = helped * (variance / helped) ** lost
     # Qx is 0 on hidden cells. On a reading it is the surprise over its variance.
-    surprise = process.times_precision(solved)[..., :length] * window.observed
+    surprise = process.precision()(solved)[..., :length] * window.observed
     if "adaptation" in params and length <= adaptation.LONGEST:
         fitted = spectrum, process.gap_spectrum, params["adaptation"]
         refill = functools.partial(adaptation.refill, *fitted, length)
