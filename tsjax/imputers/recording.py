@@ -235,6 +235,7 @@ def fit(
         stacked = batches.for_training(
             channels, max(LEAST_PIECE, int(8 * max(cycles, default=0))), seed
         )
+    config = dataclasses.replace(config, helpers=model.companions * len(model.accompanied))
     return dataclasses.replace(model, imputer=batches.fit(stacked, config, progress))
 
 

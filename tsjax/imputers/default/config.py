@@ -25,6 +25,7 @@ class Config:
     calendar: Sequence[float] = ()  # The day, week and year, in steps. Used if the data has them.
     experts: Mapping[str, Expert] = dataclasses.field(default_factory=dict)
     table: bool = False  # The training series are the ones to fill, and their gaps the pattern.
+    helpers: int = 0  # So many of the last channels only inform the others: see panel.py.
 
     def __post_init__(self) -> None:
         left_out = {self.without} if isinstance(self.without, str) else set(self.without)

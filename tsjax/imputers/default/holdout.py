@@ -28,7 +28,9 @@ def _real_gaps(observed: np.ndarray) -> np.ndarray:
     return ~observed & observed.any(axis=-1, keepdims=True)
 
 
-def by_cells(rng: np.random.Generator, observed: np.ndarray, rounds: int) -> list[Trial]:
+def by_cells(
+    rng: np.random.Generator, observed: np.ndarray, rounds: int, helpers: int
+) -> list[Trial]:
     """For series that are their own training data: each trial hides some gaps from the fit."""
     count, _, length = observed.shape
     every, steps = np.arange(count), np.tile(np.arange(length), (count, 1))
@@ -37,7 +39,7 @@ def by_cells(rng: np.random.Generator, observed: np.ndarray, rounds: int) -> lis
         hidden = like_real_gaps(rng, _real_gaps(observed), observed.shape, 0.11, length // 8 + 1)
         # A saved model will meet gaps of other kinds.
         more = np.maximum(SHARE - hidden.mean(axis=(0, 2)), 0.02)
-        for channel, rate in enumerate(more):
+        for channel, rate in enumerate(more[: len(more) - helpers]):
             hidden[:, channel] |= runs(rng, (count, length), rate, min(length / 10, 64))
         hidden &= observed
         trials.append(Trial(every, hidden, every, steps, hidden, min(1 / (SHARE * rounds), 1)))
@@ -96,22 +98,34 @@ def for_calibration(rng: np.random.Generator, count: int, length: int, share: fl
     return chosen.reshape(count, blocks)[:, np.arange(length) * blocks // length]
 
 
+def _rounds(cells: int, config: Config) -> int:
+    """How many times a table's readings are hidden and filled."""
+    if config.fast:
+        return 1
+    if config.tunes:
+        wanted = min(200_000 * config.effort, MOST_TRIED)
+        return int(np.clip(round(wanted / cells), 2, 40))
+    return int(np.clip(round(140_000 / cells), 1, 5 if cells > 1000 else 2))
+
+
+def _cells_to_try(cells: int, channels: int, config: Config) -> int:
+    """For a collection of so many `cells`."""
+    if not config.tunes:
+        return min(30 * cells, 40_000 + cells // 20)
+    # Each channel has its own blend to learn, and the dearest experts serve only a few.
+    enough = max(240_000 * min(channels, 25) ** 0.5, 240_000 + 0.7 * cells)
+    usually = min(60 * cells, enough)
+    return int(min(usually * config.effort**GROWTH, MOST_TRIED))
+
+
 def plan(
     rng: np.random.Generator, observed: np.ndarray, config: Config, width: int
 ) -> tuple[list[Trial], np.ndarray]:
     """The trials, and the cells kept for calibration. `width` is a tried series' length."""
     count, channels, length = observed.shape
-    tested = for_calibration(
-        rng, count, length, (0.1 if observed.size > LARGE else 0.2) if config.tunes else 0.3
-    )
+    share = (0.1 if observed.size > LARGE else 0.2) if config.tunes else 0.3
+    tested = for_calibration(rng, count, length, share)
     if config.table or count < 3:
-        rounds = np.clip(round(140_000 / observed.size), 1, 5 if observed.size > 1000 else 2)
-        if config.tunes:
-            rounds = np.clip(round(min(200_000 * config.effort, MOST_TRIED) / observed.size), 2, 40)
-        return by_cells(rng, observed, 1 if config.fast else int(rounds)), tested
-    cells = min(30 * observed.size, 40_000 + observed.size // 20)
-    if config.tunes:
-        # Each channel has its own blend to learn, and the dearest experts serve only a few.
-        enough = max(240_000 * min(channels, 25) ** 0.5, 240_000 + 0.7 * observed.size)
-        cells = int(min(min(60 * observed.size, enough) * config.effort**GROWTH, MOST_TRIED))
+        return by_cells(rng, observed, _rounds(observed.size, config), config.helpers), tested
+    cells = _cells_to_try(observed.size, channels, config)
     return by_series(rng, observed, cells, width, np.asarray(tested.any(axis=1))), tested

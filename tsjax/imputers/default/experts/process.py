@@ -1,10 +1,19 @@
 """A fitted Gaussian process on one circle: products with its precision, draws, and conditioning."""
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
 
-from tsjax.imputers.default.backend import Array, irfft, may_hold, namespace, rfft, where_needed
+from tsjax.imputers.default.backend import (
+    Array,
+    in_chunks,
+    irfft,
+    may_hold,
+    namespace,
+    rfft,
+    where_needed,
+)
 from tsjax.imputers.default.experts import circle, coherence
 
 
@@ -65,15 +74,22 @@ class Process(NamedTuple):
         weights = where_needed(weights_for, batch, sparse, 0 * start, start - free, hidden)
         return free + times_covariance(weights)
 
+    def _solve_iteratively(self, length: int, steps: int, *cells: Array) -> Array:
+        if self.inverse_coherence is not None:
+            return circle.solve(self.precision(), self.gap_spectrum, *cells, length, steps, True)
+
+        def on_channels(spectrum: Array, *cells: Array) -> Array:
+            precision = circle.filtering(1 / spectrum, self.size)
+            return circle.solve(precision, spectrum, *cells, length, steps, False)
+
+        channels = 4 * (2**14 // cells[0][:, 0].size + 1)  # The FFT takes four rows at once.
+        by_channel = (part.swapaxes(0, 1) for part in cells)
+        return in_chunks(on_channels, channels, self.spectrum[:, None], *by_channel).swapaxes(0, 1)
+
     def solve(self, start: Array, hidden: Array, force: Array, length: int, steps: int) -> Array:
         """The most likely circle that has the values of `start` where it is not hidden."""
         sparse = circle.is_sparse(hidden, length)
-        together = self.inverse_coherence is not None
-
-        def iteratively(start: Array, hidden: Array, force: Array) -> Array:
-            cells = start, hidden, force, length
-            return circle.solve(self.precision(), self.gap_spectrum, *cells, steps, together)
-
+        iteratively = functools.partial(self._solve_iteratively, length, steps)
         result = start
         if may_hold(sparse) and len(self.spectrum) ** 2 * self.size < circle.MOST_LAGS:
             result = self._solve_sparse(sparse, start, hidden, force)
