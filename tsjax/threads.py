@@ -14,6 +14,8 @@ from tsjax.progress import Progress, silent
 MOST_THREADS = 8  # NumPy holds Python's lock between calls, so more gain nothing.
 LEAST_CELLS = 20_000  # On smaller arrays, threads mostly wait for that lock.
 
+_worker = threading.local()
+
 
 class _SingleThreadedBlas:
     """The limit is the process's, so the first caller in sets it and the last one out lifts it."""
@@ -47,14 +49,34 @@ def count_cores() -> int | None:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
 
 
-def run_all(
-    jobs: Sequence[Callable[[], Any]], cells: int, progress: Progress = silent, label: str = ""
+def _with_idle_workers(
+    pool: ThreadPoolExecutor, jobs: list[Callable[[], Any]], progress: Progress, label: str
 ) -> list[Any]:
-    """The jobs' results, in order. Each works on arrays of about so many `cells`."""
-    cores = count_cores()
-    if len(jobs) == 1 or cores == 1 or cells < LEAST_CELLS:
+    """For a worker of the pool. It does each job that no other has begun, so none waits in vain."""
+    futures = [pool.submit(lambda at: jobs[at](), at) for at in range(len(jobs))]
+    try:
+        own = {at: jobs[at]() for at in progress(range(len(jobs)), label) if futures[at].cancel()}
+        return [own[at] if at in own else future.result() for at, future in enumerate(futures)]
+    finally:
+        jobs.clear()  # A cancelled future stays in the queue, and would keep their arrays alive.
+
+
+def run_all(
+    jobs: Sequence[Callable[[], Any]],
+    cells: int = LEAST_CELLS,
+    progress: Progress = silent,
+    label: str = "",
+) -> list[Any]:
+    """The jobs' results, in order. Each works on arrays of about so many `cells`.
+
+    A job may call this in its turn, and then shares the same threads.
+    """
+    cores = min(count_cores() or 1, MOST_THREADS)
+    if len(jobs) < 2 or cores == 1 or cells < LEAST_CELLS:
         return [job() for job in progress(jobs, label)]
-    pool = ThreadPoolExecutor(min(cores or 1, MOST_THREADS))
+    if hasattr(_worker, "pool"):
+        return _with_idle_workers(_worker.pool, list(jobs), progress, label)
+    pool = ThreadPoolExecutor(cores, initializer=lambda: setattr(_worker, "pool", pool))
     try:
         futures = [pool.submit(job) for job in jobs]
         return [future.result() for future in progress(futures, label)]

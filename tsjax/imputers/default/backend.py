@@ -126,9 +126,12 @@ def in_chunks(kernel: Callable[..., Array], size: int, *arrays: Array) -> Array:
 def where_needed(
     kernel: Callable[..., Array], size: int, needed: Array, otherwise: Array, *arrays: Array
 ) -> Array:
-    """`in_chunks` on the rows that are `needed`, and `otherwise` on the rest."""
+    """`in_chunks` on the rows that are `needed`, and `otherwise` on the rest.
+
+    `needed` may span several leading axes, if the kernel takes any number of them.
+    """
     if not on_host(needed):
-        chosen = needed.reshape(-1, *[1] * (otherwise.ndim - 1))
+        chosen = needed.reshape(*needed.shape, *[1] * (otherwise.ndim - needed.ndim))
         return namespace(needed).where(chosen, kernel(*arrays), otherwise)
     result = otherwise.copy()
     if needed.any():

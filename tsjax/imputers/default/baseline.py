@@ -1,12 +1,13 @@
 """What is taken off a series before the experts see it: its jumps, its trend, an odd level."""
 
+import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from tsjax.imputers.default import faults
-from tsjax.imputers.default.backend import Array, may_hold, namespace
+from tsjax.imputers.default.backend import Array, may_hold, namespace, where_needed
 from tsjax.imputers.default.smoothing import cycle_mean
 from tsjax.imputers.default.window import Reach, mean_over, neighbours, share_of_way
 
@@ -30,7 +31,7 @@ def _rises(values: Array, seen: Array, width: int) -> tuple[Array, Array]:
     return rise, (later[1] > width / 4) & (earlier[1] > width / 4)
 
 
-def _remeasured(jumps: Array, values: Array, observed: Array, periods: Sequence[float]) -> Array:
+def _remeasured(periods: Sequence[float], jumps: Array, values: Array, observed: Array) -> Array:
     """Two readings give a jump all their noise, and the means of more may measure it better.
 
     Each width counts by how quiet its measure is where there is no jump.
@@ -52,8 +53,10 @@ def steps(
 ) -> Baseline:
     """The sum of the jumps so far, less its mean. One inside a gap is spread over the gap."""
     jumps = faults.jumps(limits, values, observed, reach)
-    if may_hold(jumps != 0):
-        jumps = _remeasured(jumps, values, observed, periods)
+    if not may_hold(jumps != 0):
+        return Baseline(jumps, jumps)
+    remeasured, jumped = functools.partial(_remeasured, periods), (jumps != 0).any(axis=-1)
+    jumps = where_needed(remeasured, faults.ROWS_AT_ONCE, jumped, jumps, jumps, values, observed)
     total = namespace(values).cumsum(jumps, axis=-1)
     total = total - mean_over(total, observed)
     before, after = neighbours(total, reach)

@@ -27,8 +27,7 @@ def make_pool(model: Model, series: np.ndarray) -> np.ndarray:
     size = int(np.clip(MOST_POOL_CELLS // series.size, 8, POOL))
     pool = np.array([_bridges(rng, observed) for _ in range(size)])
     if params := model.process:
-        gain, offset = sizes.gain_and_offset(model.sizes, series)
-        window = prepared_for(model, (series - offset) / gain).window
+        window = prepared_for(model, sizes.resized(model.sizes, series)[0]).window
         for member in pool:
             member[:, model.design.taught] = spectrum.simulate_errors(rng, params, window)
     return pool / (np.linalg.norm(pool, axis=0) + 1e-30)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tsjax.imputers.default.backend import Array, namespace
+from tsjax.imputers.default.backend import Array, namespace, where_needed
 from tsjax.imputers.default.smoothing import local_means
 from tsjax.imputers.default.window import Reach, find_reach, neighbours, shifted
 
@@ -12,6 +12,7 @@ TIMES_USUAL = 8  # A fault is this many times the change that nine in ten stay u
 TIMES_LOCAL = 8  # and this many times the mean change around it.
 LEAST_CHANGES = 16  # With fewer, nothing can be called unusual.
 NEVER = 1e30
+ROWS_AT_ONCE = 256
 
 
 class Limits(NamedTuple):
@@ -44,9 +45,15 @@ def fit(series: np.ndarray, *, aligned: bool) -> Limits:
 def _allowed(limit: Array, changes: Array, observed: Array) -> Array:
     """The limit, raised where the series is loud. A mean of logs is deaf to one change."""
     xp = namespace(changes)
-    sizes = xp.minimum(xp.log1p(xp.abs(changes) / limit), 12).astype(np.float32)
-    (nearby,) = local_means(sizes, observed.astype(np.float32), [6], 0.0)
-    return limit * xp.maximum(1, TIMES_LOCAL * xp.expm1(nearby))
+
+    def raised(sizes: Array, observed: Array) -> Array:
+        logs = xp.minimum(xp.log1p(sizes), 12).astype(np.float32)
+        (nearby,) = local_means(logs, observed.astype(np.float32), [6], 0.0)
+        return xp.maximum(1, TIMES_LOCAL * xp.expm1(nearby))
+
+    sizes, same = xp.abs(changes) / limit, xp.ones(changes.shape, np.float32)
+    passed = ((sizes > 1) & observed).any(axis=-1)
+    return limit * where_needed(raised, ROWS_AT_ONCE, passed, same, sizes, observed)
 
 
 def glitches(limits: Limits, values: Array, observed: Array, periods: tuple[float, ...]) -> Array:
@@ -64,6 +71,17 @@ def glitches(limits: Limits, values: Array, observed: Array, periods: tuple[floa
     return lone
 
 
+def _lasting(sizes: Array, values: Array, observed: Array) -> Array:
+    """A jump that fades is an event, not a new level: to take it off would leave a step."""
+    xp = namespace(values)
+    for _ in range(2):
+        left = values - xp.cumsum(sizes, axis=-1)
+        (level,) = local_means(left, observed.astype(left.dtype), [4], 0.0)
+        edged = xp.concatenate([level[..., :1]] * 16 + [level] + [level[..., -1:]] * 16, axis=-1)
+        sizes = sizes * (xp.abs(edged[..., 32:] - edged[..., :-32]) < 0.3 * xp.abs(sizes))
+    return sizes
+
+
 def jumps(limits: Limits, values: Array, observed: Array, reach: Reach) -> Array:
     """The size of each jump, at the reading that follows it, and 0 elsewhere."""
     xp = namespace(values)
@@ -73,10 +91,6 @@ def jumps(limits: Limits, values: Array, observed: Array, reach: Reach) -> Array
     is_jump = xp.abs(changes) > room * _allowed(limits.jump, changes, observed)
     ordinary = changes * ~is_jump / reach.back
     sizes = (changes - (shifted(ordinary, 1) + shifted(ordinary, -1)) / 2) * is_jump
-    # One that fades is an event, not a new level: taking it off would leave a step in its place.
-    for _ in range(2):
-        left = values - xp.cumsum(sizes, axis=-1)
-        (level,) = local_means(left, observed.astype(left.dtype), [4], 0.0)
-        edged = xp.concatenate([level[..., :1]] * 16 + [level] + [level[..., -1:]] * 16, axis=-1)
-        sizes = sizes * (xp.abs(edged[..., 32:] - edged[..., :-32]) < 0.3 * xp.abs(sizes))
-    return sizes
+    return where_needed(
+        _lasting, ROWS_AT_ONCE, is_jump.any(axis=-1), sizes, sizes, values, observed
+    )

@@ -103,7 +103,7 @@ def _opinions(evidence: Evidence, skill: Skill) -> tuple[Array, Array, dict[str,
             weights[name],
         ]
         log_weight = xp.maximum(logs[name], -12) * spoke + SILENT * (1 - spoke)
-        opinions[name] = Opinion(xp.stack(features) * spoke, offset, log_weight)
+        opinions[name] = Opinion(xp.stack([one * spoke for one in features]), offset, log_weight)
     return blend, scale, opinions
 
 

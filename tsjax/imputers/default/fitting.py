@@ -210,7 +210,7 @@ def fit(
     stackers = [stacker.pretrained(names)] if config.uses("stacker") else []
     skills = blending.fit(teaching, skill.fit(teaching, names, count))
     channels = describe_channels(training)
-    learned = Learned(training.limits, channels, experts, skills, stackers, None, None, None)
+    learned = Learned(training.limits, channels, experts, skills, stackers)
     tuned: list[stacker.Params] = []
     if config.tunes:
         from tsjax.imputers.default import tuning  # Only this needs JAX, which is slow to load.

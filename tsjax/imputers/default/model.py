@@ -36,9 +36,10 @@ class Learned(NamedTuple):
     experts: dict[str, Any]
     skill: Skill
     stackers: list[stacker.Params]  # The shipped one, then any that were tuned.
-    shares: Array  # Of each, in their mean.
-    calibration: Array
-    skew: Array
+    # The rest is fitted last, to the errors of all the above: see appraisal.py.
+    shares: Array = None  # Of each stacker, in their mean.
+    calibration: Array = None
+    skew: Array = None
 
 
 class Model(NamedTuple):
@@ -104,8 +105,7 @@ def infer(model: Model, series: Array) -> Posterior:
     """The posterior of `(series, channel, time)` values with NaN in their gaps."""
     xp, taught = namespace(series), list(model.design.taught)
     others = [channel for channel in range(series.shape[1]) if channel not in taught]
-    gain, offset = sizes.gain_and_offset(model.sizes, series)
-    resized, parts = (series - offset) / gain, []
+    (resized, gain, offset), parts = sizes.resized(model.sizes, series), []
     if model.learned is not None:
         parts.append(_believe(model, model.learned, resized))
     if others:

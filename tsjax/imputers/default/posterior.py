@@ -1,5 +1,6 @@
 """A distribution for each cell, and what is read off it in the data's own units."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -25,13 +26,21 @@ class Units(NamedTuple):
         values = scaling.from_standard(self.scaling, standard, found[quantiles.MEDIAN] + self.level)
         return namespace(values).clip(values * self.gain + self.offset, *self.bounds)
 
-    def moments(self, found: Array) -> tuple[Array, Array, Array]:
-        """The median, the way from it to the mean, and the variance."""
-        median, lean, square = self.at(found, 0.0), 0, 0
+    def _strays(self, found: Array, median: Array) -> Iterator[tuple[float, Array]]:
+        """The masses of a quadrature, each with the way from the median to its node."""
         for node, mass in zip(quantiles.NODES.tolist(), quantiles.MASSES.tolist(), strict=True):
-            apart = self.at(found, node) - median
+            yield mass, self.at(found, node) - median
+
+    def median_and_lean(self, found: Array) -> tuple[Array, Array]:
+        """The lean is the way from the median to the mean."""
+        median = self.at(found, 0.0)
+        return median, sum(mass * apart for mass, apart in self._strays(found, median))
+
+    def variance(self, found: Array) -> Array:
+        lean, square = 0, 0
+        for mass, apart in self._strays(found, self.at(found, 0.0)):
             lean, square = lean + mass * apart, square + mass * apart**2
-        return median, lean, square - lean**2
+        return square - lean**2
 
     def take(self, rows: slice) -> "Units":
         """Of some of the series."""
@@ -61,12 +70,12 @@ class Posterior(NamedTuple):
 
     def mean(self) -> Array:
         """The fill. It is the raw quantiles', since a stretched tail would drag a skewed mean."""
-        median, lean, _ = self.units.moments(self.raw)
+        median, lean = self.units.median_and_lean(self.raw)
         mean = namespace(median).clip(median + self.skew * lean, *self.units.bounds)
         return self._in_gaps(mean, self.readings)
 
     def deviation(self) -> Array:
-        xp, variance = namespace(self.readings), self.units.moments(self.quantiles)[2]
+        xp, variance = namespace(self.readings), self.units.variance(self.quantiles)
         # The root of 0 has no finite gradient.
         return self._in_gaps(xp.sqrt(xp.where(variance > 0, variance, 1)) * (variance > 0), 0)
 

@@ -63,3 +63,9 @@ def gain_and_offset(sizes: Sizes | None, series: Array) -> tuple[Array, Array]:
     gain = xp.exp(odd_size * xp.clip(measures[:, 1] - sizes.usual[1], -14, 14))
     level = measures[:, 0]
     return gain, level - gain * (level + odd * (sizes.usual[0] - level))
+
+
+def resized(sizes: Sizes | None, series: Array) -> tuple[Array, Array, Array]:
+    """The series as the imputer takes them, then the gain and the offset that undo it."""
+    gain, offset = gain_and_offset(sizes, series)
+    return (series - offset) / gain, gain, offset

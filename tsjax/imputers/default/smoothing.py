@@ -10,6 +10,13 @@ from tsjax.imputers.default.window import shifted
 CELLS_AT_ONCE = 1 << 15  # They fit a core's cache.
 
 
+def _widened(sums: Array, hop: int) -> Array:
+    """Done for hops of 1, 2, 4 and so on, this gives sums with triangular weights."""
+    if hop >= sums.shape[-1]:
+        return sums
+    return sums + 0.5 * (shifted(sums, hop) + shifted(sums, -hop))
+
+
 def local_means(values: Array, weights: Array, levels: Sequence[int], prior: Array) -> list[Array]:
     """Weighted means within about `2 ** level` steps, for each of the rising `levels`.
 
@@ -21,9 +28,7 @@ def local_means(values: Array, weights: Array, levels: Sequence[int], prior: Arr
     def spread(sums: Array) -> Array:
         kept = []
         for level in range(1, levels[-1] + 1):
-            hop = 1 << (level - 1)
-            if hop < length:
-                sums = sums + 0.5 * (shifted(sums, hop) + shifted(sums, -hop))
+            sums = _widened(sums, 1 << (level - 1))
             if level in levels:
                 kept.append(sums)
         return xp.stack(kept, axis=1)
@@ -49,8 +54,8 @@ def cycle_mean(values: Array, weights: Array, period: float, prior: Array, level
     own = xp.stack([values * weights, weights])
     folded = own[..., np.minimum(steps, length - 1)] * (steps < length)
     near = folded
-    for hop in (1 << step for step in range(level)):
-        near = near + 0.5 * (shifted(near, hop) + shifted(near, -hop))
+    for step in range(level):
+        near = _widened(near, 1 << step)
     whole = folded.sum(axis=-1)[..., phase] - own
     near = near[..., phase, cycle] - own
     wide = (whole[0] + 0.1 * prior) / (whole[1] + 0.1)

@@ -18,6 +18,7 @@ import safetensors.numpy
 from tsjax.imputers.default.backend import Array, namespace, on_host
 from tsjax.imputers.default.features import Inputs, Opinion
 from tsjax.imputers.default.quantiles import MEDIAN, SCORES
+from tsjax.threads import run_all
 
 DILATIONS = (1, 2, 4, 8, 16, 32)
 STRANGER = "other"  # The weights for an expert that the network was not trained with.
@@ -128,17 +129,20 @@ def _in_pieces(params: Params, inputs: Inputs, wanted: np.ndarray) -> np.ndarray
     width = max(CELLS_AT_ONCE // group, 10 * halo)
     batch = CELLS_AT_ONCE // (group * length) + 1
     result = np.zeros((len(SCORES), *wanted.shape), np.float32)
-    for series in range(0, count, batch):
-        for channel in range(0, channels, group):
-            rows = slice(series, series + batch), slice(channel, channel + group)
-            for start in range(0, length, width):
-                if wanted[(*rows, slice(start, start + width))].any():
-                    first = max(start - halo, 0)
-                    piece = outputs(
-                        params, *_part(inputs, *rows, slice(first, start + width + halo))
-                    )
-                    kept = piece[..., start - first : start - first + width]
-                    result[(..., *rows, slice(start, start + width))] = kept
+
+    def compute(rows: tuple[slice, slice], start: int) -> None:
+        first, kept = max(start - halo, 0), (*rows, slice(start, start + width))
+        if wanted[kept].any():
+            piece = outputs(params, *_part(inputs, *rows, slice(first, start + width + halo)))
+            result[(..., *kept)] = piece[..., start - first : start - first + width]
+
+    jobs = [
+        functools.partial(compute, np.s_[series : series + batch, channel : channel + group], start)
+        for series in range(0, count, batch)
+        for channel in range(0, channels, group)
+        for start in range(0, length, width)
+    ]
+    run_all(jobs)
     return result
 
 

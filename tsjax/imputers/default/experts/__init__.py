@@ -39,7 +39,9 @@ EXPERTS = {
     "coherence": Expert(spectrum.fit_together, spectrum.predict, True, spectrum.refit),
     "regression": Expert(regression.fit, regression.predict, refit=regression.refit),
     "anomalies": Expert(anomalies.fit, anomalies.predict, refit=anomalies.refit),
-    "gramian": Expert(gramian.fit, gramian.predict),
-    "long recurrence": Expert(recurrence.fit_long, recurrence.predict_long, guesses=True),
+    "gramian": Expert(gramian.fit, gramian.predict, refit=gramian.refit),
+    "long recurrence": Expert(
+        recurrence.fit_long, recurrence.predict_long, True, recurrence.refit_long
+    ),
     "short recurrence": Expert(recurrence.fit_short, recurrence.predict_short),
 }

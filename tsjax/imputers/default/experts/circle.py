@@ -18,6 +18,7 @@ from tsjax.imputers.default.backend import (
     irfft,
     iterate,
     largest_count,
+    may_hold,
     namespace,
     pick,
     rfft,
@@ -63,9 +64,10 @@ def first_guess(values: Array, known: Array, size: int, periods: tuple[float, ..
     """The circle, with the mean cycle plus a straight line wherever it is not `known`."""
     xp, length = namespace(values), values.shape[-1]
     reach, way_round = find_reach(known), np.linspace(0, 1, size - length + 2, dtype=np.float32)
+    gappy = may_hold(~known)
 
     def closed(part: Array) -> Array:
-        line = xp.where(known, part, straight_line(part, reach))
+        line = xp.where(known, part, straight_line(part, reach)) if gappy else part
         pad = line[..., -1:] + way_round[1:-1] * (line[..., :1] - line[..., -1:])
         return xp.concatenate([line, pad], axis=-1)
 

@@ -27,7 +27,7 @@ from tsjax.imputers.default.window import Estimate, Window
 
 LONGEST = 512  # A fit costs the cube of the length.
 ORDER = 16
-FOLDS = 5
+FOLDS, VIEWS = 5, 11
 MOST_SERIES = 2000
 MOST_CHANNELS = 16  # Each is fitted alone, and among more that only dilutes the blend.
 
@@ -76,8 +76,8 @@ def _mixed(weights: np.ndarray, views: np.ndarray) -> np.ndarray:
     return np.tensordot(weights.astype(np.float32), views, 1) + 1e-4 * np.eye(views.shape[-1])
 
 
-def _fit_channel(series: np.ndarray, rounds: int) -> np.ndarray:
-    """The precision matrix of centred `(series, time)` values."""
+def _fit_channel(series: np.ndarray, weights: np.ndarray, rounds: int) -> tuple[np.ndarray, ...]:
+    """The precision matrix of centred `(series, time)` values, and the improved `weights`."""
     length = series.shape[1]
     filters = whitening(series.T @ series / len(series))
     innovations = series @ filters.T
@@ -90,7 +90,6 @@ def _fit_channel(series: np.ndarray, rounds: int) -> np.ndarray:
         rest = innovations[fold != held]
         centre = rest.mean(axis=0) * (len(rest) > 1)
         trials.append((_views(rest - centre, lag, tapers), innovations[fold == held] - centre))
-    weights = np.full(len(trials[0][0]), 0.1)
     for done in range(rounds):
         # Multiplying by the ratio of the gradient's two sides climbs, and keeps weights positive.
         up, down = np.zeros((2, len(weights)))
@@ -102,7 +101,8 @@ def _fit_channel(series: np.ndarray, rounds: int) -> np.ndarray:
             up, down = up + more[0], down + more[1]
         pace = 0.5 if length > 160 and 2 * done >= rounds else 1
         weights = np.maximum(weights * np.clip(up / (down + 1e-30), 0.1, 10) ** pace, 1e-9)
-    return filters.T @ np.linalg.solve(_mixed(weights, _views(innovations, lag, tapers)), filters)
+    mixed = _mixed(weights, _views(innovations, lag, tapers))
+    return filters.T @ np.linalg.solve(mixed, filters), weights
 
 
 def _condition(precision: Array, values: Array, hidden: Array, noise: Array = None) -> Array:
@@ -133,20 +133,30 @@ def _condition(precision: Array, values: Array, hidden: Array, noise: Array = No
     return xp.stack([mean, xp.where(hidden, xp.abs(own), 1 / weight)], axis=1)
 
 
+def _fit(rng: np.random.Generator, train: Window, starts: np.ndarray, rounds: int) -> Params:
+    """`starts` has each channel's first weights."""
+    mean, train, fits = profile.fit(train), train.take(slice(MOST_SERIES)), []
+    centred = (train.values - mean).astype(float).swapaxes(0, 1)
+    for series, hidden, start in zip(centred, ~train.observed.swapaxes(0, 1), starts, strict=True):
+        # A guess is too smooth to be taken for data, so gaps are drawn: stochastic EM.
+        for _ in range(int(np.searchsorted([0.01, 0.15, 0.4], hidden.mean()))):
+            precision, _ = _fit_channel(series, start, min(rounds, 4))
+            series = _in_batches(precision, series, hidden, rng.standard_normal(series.shape))[:, 0]
+        fits.append(_fit_channel(series, start, rounds))
+    precisions, weights = map(np.array, zip(*fits, strict=True))
+    return {"profile": mean, "precision": precisions, "weights": weights}
+
+
 def fit(rng: np.random.Generator, train: Window) -> Params | None:
     _, channels, length = train.values.shape
     if not train.is_aligned or not 3 <= length <= LONGEST or channels > MOST_CHANNELS:
         return None
-    mean, train = profile.fit(train), train.take(slice(MOST_SERIES))
-    precisions = []
-    centred = (train.values - mean).astype(float).swapaxes(0, 1)
-    for series, hidden in zip(centred, ~train.observed.swapaxes(0, 1), strict=True):
-        # A guess is too smooth to be taken for data, so gaps are drawn: stochastic EM.
-        for _ in range(int(np.searchsorted([0.01, 0.15, 0.4], hidden.mean()))):
-            noise = rng.standard_normal(series.shape)
-            series = _in_batches(_fit_channel(series, 4), series, hidden, noise)[:, 0]
-        precisions.append(_fit_channel(series, 14))
-    return {"profile": mean, "precision": np.array(precisions)}
+    return _fit(rng, train, np.full((channels, VIEWS), 0.1), rounds=14)
+
+
+def refit(rng: np.random.Generator, params: Params, train: Window) -> Params:
+    """The weights stay: they were chosen on held-out series."""
+    return _fit(rng, train, params["weights"], rounds=0)
 
 
 def _in_batches(precision: Array, values: Array, hidden: Array, noise: Array = None) -> Array:

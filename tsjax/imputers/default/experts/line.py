@@ -12,6 +12,7 @@ from tsjax.imputers.default.window import (
     Estimate,
     Window,
     find_reach,
+    mean_over,
     neighbours,
     share_of_way,
     straight_line,
@@ -62,7 +63,7 @@ def untrained(values: Array, observed: Array) -> tuple[Array, Estimate]:
     """
     xp, reach = namespace(values), find_reach(observed)
     count = observed.sum(axis=-1, keepdims=True)
-    level = (values * observed).sum(axis=-1, keepdims=True) / xp.maximum(count, 1)
+    level = mean_over(values, observed)
     values = ((values - level) * observed).astype(np.float32)
     steps = observed & (reach.back < FAR)
     squares = (values - neighbours(values, reach)[0]) ** 2 / reach.back * steps

@@ -16,8 +16,10 @@ import numpy as np
 from tsjax.imputers.default.backend import (
     Array,
     for_each,
+    in_chunks,
     may_hold,
     namespace,
+    pick,
     smallest,
     solve_positive,
     where_needed,
@@ -67,43 +69,48 @@ def _in_parts(windows: Array, matching: Matching) -> Array:
     return (windows[:, np.minimum(steps, width - 1)] * (steps < edges[1:, None])).swapaxes(0, 1)
 
 
-def _terms(candidates: Array, matching: Matching) -> Array:
-    """`(part, term, candidate)`: the squares, then the values."""
-    parts = _in_parts(candidates, matching).swapaxes(1, 2)
-    return namespace(parts).concatenate([parts**2, parts], axis=1)
+def _terms(candidates: Array, matching: Matching) -> list[Array]:
+    """For each block of `GROUPS` candidates, `(part, term, candidate)`: squares, then values."""
+    xp, terms = namespace(candidates), []
+    for first in range(0, len(candidates), GROUPS):
+        parts = _in_parts(candidates[first : first + GROUPS], matching).swapaxes(1, 2)
+        terms.append(xp.concatenate([parts**2, parts], axis=1))
+    return terms
 
 
-def nearest(terms: Array, windows: Array, trust: Array, banned: Array, matching: Matching) -> Array:
-    """For each part of each window, the candidates at the least weighted distance.
+def nearest(
+    terms: list[Array], windows: Array, trust: Array, banned: Array, matching: Matching
+) -> Array:
+    """For each part of each window, candidates at nearly the least weighted distance.
 
-    A part's distance is its own sum of squares, plus a share of the other parts'.
+    A part's distance is its own sum of squares, plus a share of the other parts'. The candidates
+    at one place in every block are a group, and the best of each of the best groups is taken. That
+    is far quicker than a selection, and a block's distances fit the cache.
     """
-    xp, (parts, size, _) = namespace(windows), terms.shape
+    xp, (parts, size, _) = namespace(windows), terms[0].shape
     apart = np.abs(np.subtract.outer(np.arange(parts), np.arange(parts)))
     focus = (0.15**apart + 0.03).astype(np.float32)
 
     def focused(sums: Array) -> Array:
-        return xp.tensordot(focus, sums, 1)
+        return (focus @ sums.reshape(parts, -1)).reshape(sums.shape)
 
     weight, weighted = _in_parts(trust, matching), _in_parts(trust * windows, matching)
-    distance = focused(xp.concatenate([weight, -2 * weighted], axis=2) @ terms)
-    if matching.levelling:
-        offset = focused(weight @ terms[:, size // 2 :])
-        offset -= focused(weighted.sum(axis=2, keepdims=True))
-        offset *= offset
-        offset *= matching.levelling / focused(weight.sum(axis=2, keepdims=True))
-        distance -= offset
-    if banned is not None:
-        distance += np.float32(1e8) * banned
-    found = _nearly_smallest(distance, matching.neighbours // parts)
+    factors = xp.concatenate([weight, -2 * weighted], axis=2)
+    total, level = (focused(part.sum(axis=2, keepdims=True)) for part in (weight, weighted))
+    least = xp.full((parts, len(windows), GROUPS), np.inf, np.float32)
+    block_of_least = xp.zeros(least.shape, np.uint8)
+    for block, own in enumerate(terms):
+        distance = focused(factors @ own)
+        if matching.levelling:
+            offset = focused(weight @ own[:, size // 2 :]) - level
+            distance -= offset**2 * (matching.levelling / total)
+        if banned is not None:
+            distance += np.float32(1e8) * banned[:, block * GROUPS : (block + 1) * GROUPS]
+        block_of_least = xp.maximum(block_of_least, (distance < least) * np.uint8(block))
+        least = xp.minimum(least, distance)
+    groups = smallest(least, matching.neighbours // parts)
+    found = pick(block_of_least, groups).astype(int) * GROUPS + groups
     return found.swapaxes(0, 1).reshape(len(windows), -1)
-
-
-def _nearly_smallest(distance: Array, count: int) -> Array:
-    """The best of each of the best groups of candidates, which is far quicker than a selection."""
-    xp, grouped = namespace(distance), distance.reshape(*distance.shape[:-1], -1, GROUPS)
-    best = smallest(grouped.min(axis=-2), count)
-    return xp.take_along_axis(grouped, best[..., None, :], axis=-1).argmin(axis=-2) * GROUPS + best
 
 
 @functools.lru_cache(maxsize=8)
@@ -112,35 +119,43 @@ def _kernels(width: int, matching: Matching) -> tuple[np.ndarray, np.ndarray]:
     return np.exp(-lag / matching.locality).astype(np.float32), _bell(lag, matching.taper)
 
 
-def _power_shares(distance: Array, power: float) -> Array:
-    weights = (distance / distance.min(axis=1, keepdims=True)) ** -power
-    return weights / weights.sum(axis=1, keepdims=True)
+def _compared(
+    misses: Array, trust: Array, nearby: np.ndarray, sharpness: float
+) -> tuple[Array, Array]:
+    """The neighbours' mean miss and its covariance. Each counts, at each time, by its match."""
+    xp, trust = namespace(misses), trust[:, None]
+    squares = trust * misses**2
+    distance = squares @ nearby / (trust @ nearby) + (squares.sum(axis=2, keepdims=True) / 4 + 1e-9)
+    logs = xp.log(distance / distance.min(axis=1, keepdims=True))
+    weights, roots = xp.exp(-sharpness * logs), xp.exp(-0.75 * logs)
+    miss = xp.einsum("wnt,wnt->wt", weights, misses) / weights.sum(axis=1)
+    roots = roots * xp.einsum("wnt,wnt->wt", roots, roots)[:, None] ** -0.5
+    deviations = (misses - miss[:, None]) * roots
+    return miss, deviations.swapaxes(1, 2) @ deviations
 
 
 def condition(
-    neighbours: Array, prior: Array, windows: Array, observed: Array, matching: Matching
+    prior: Array, matching: Matching, neighbours: Array, windows: Array, observed: Array
 ) -> Array:
     """`(window, 2, time)`: the mean, and the spread of the `(window, neighbour, time)` matches."""
     xp, width = namespace(windows), windows.shape[-1]
     nearby, taper = _kernels(width, matching)
-    trust = observed + np.float32(1e-3)
-    trust = (trust / trust.sum(axis=1, keepdims=True))[:, None]
+    seen = observed.astype(np.float32)
+    trust = (seen + 1e-3) / (seen + 1e-3).sum(axis=1, keepdims=True)
     misses = neighbours - windows[:, None]
-    misses = misses - matching.levelling * (misses * trust).sum(axis=-1, keepdims=True)
-    squares = trust * misses**2
-    distance = squares @ nearby / (trust @ nearby) + squares.sum(axis=-1, keepdims=True) / 4 + 1e-9
-    miss = (_power_shares(distance, matching.sharpness) * misses).sum(axis=1)
-    deviations = (misses - miss[:, None]) * xp.sqrt(_power_shares(distance, 1.5) + 1e-12)
+    if matching.levelling:
+        misses = misses - matching.levelling * (misses @ trust[..., None])
+    miss, covariance = _compared(misses, trust, nearby, matching.sharpness)
 
-    spread = (deviations**2).sum(axis=1)
-    overall = ((trust[:, 0] * miss**2).sum(axis=1) + spread.mean(axis=1))[:, None] / 2 + 1e-9
-    local = 0.7 * spread @ (taper / taper.sum(axis=0)) + 0.3 * overall
+    spread = xp.einsum("wtt->wt", covariance)
+    overall = ((trust * miss**2).sum(axis=1) + spread.mean(axis=1))[:, None] / 2 + 1e-9
+    local = 0.7 * (spread @ taper) / taper.sum(axis=0) + 0.3 * overall
     scale = xp.sqrt(matching.prior * local / xp.diagonal(prior).mean() + 1e-3)
-    covariance = deviations.swapaxes(1, 2) @ deviations * (matching.untapered + taper)
+    covariance = covariance * (matching.untapered + taper)
     covariance = covariance + scale[:, :, None] * prior * scale[:, None, :]
-    seen, alone = observed.astype(np.float32), np.eye(width, dtype=np.float32)
     diagonal = 1 - seen + 1e-5 * xp.einsum("wtt->wt", covariance)
-    among_seen = covariance * seen[:, :, None] * seen[:, None, :] + alone * diagonal[:, None, :]
+    among_seen = covariance * seen[:, :, None] * seen[:, None, :]
+    among_seen = among_seen + np.eye(width, dtype=np.float32) * diagonal[:, None, :]
     shift = (covariance @ solve_positive(among_seen, miss * seen)[..., None])[..., 0]
     return xp.stack([windows + miss - shift * (1 - seen), spread + overall / 10], axis=1)
 
@@ -180,6 +195,13 @@ def fit_long(rng: np.random.Generator, train: Window) -> Params | None:
     }
 
 
+def refit_long(rng: np.random.Generator, params: Params, train: Window) -> Params:
+    """The same variations, of other series."""
+    kept = _kept(train)
+    series = np.resize(rng.permutation(kept.shape[1]), CANDIDATES).astype(np.int32)
+    return params | {"series": kept, "bank": params["bank"] | {"series": series}}
+
+
 def fit_short(rng: np.random.Generator, train: Window) -> Params | None:
     length = train.values.shape[-1]
     width = OWN_WIDTH if length >= OWN_LENGTH else SHORT_WIDTH
@@ -210,31 +232,38 @@ def _originals(aligned: bool, series: Array, values: Array, observed: Array) -> 
     return xp.where(same, closest, -1)
 
 
-def _search(
-    bank: banks.Bank, candidates: Array, prior: Array, matching: Matching, *cells: Array
-) -> Array:
+class _Candidates(NamedTuple):
+    windows: Array  # (candidate, time)
+    series: Array  # Where each was taken from,
+    middle: Array  # and at what time.
+
+
+def _search(candidates: _Candidates, prior: Array, matching: Matching, *cells: Array) -> Array:
     """`(2, series, time)` for one channel's values, readings and originals."""
     values, observed, originals = cells
     xp, (count, length), width = namespace(values), values.shape, len(prior)
     starts = np.unique(np.minimum(np.arange(0, length, width // HOPS), length - width))
     steps = starts[:, None] + np.arange(width)
-    terms = _terms(candidates, matching)
+    terms = _terms(candidates.windows, matching)
+
+    def conditioned(found: Array, windows: Array, seen: Array) -> Array:
+        return condition(prior, matching, candidates.windows[found], windows, seen)
 
     def on_windows(windows: Array, seen: Array, middle: Array, original: Array) -> Array:
         # A window must not find itself, nor the guess that was made for its own gaps.
         banned = None
         if may_hold(original >= 0):
-            overlaps = xp.abs(bank["middle"] - middle[:, None]) < width
-            banned = (bank["series"] == original[:, None]) & overlaps
+            overlaps = xp.abs(candidates.middle - middle[:, None]) < width
+            banned = (candidates.series == original[:, None]) & overlaps
         found = nearest(terms, windows, seen + np.float32(matching.guessed), banned, matching)
-        return condition(candidates[found], prior, windows, seen, matching)
+        return in_chunks(conditioned, 768 // width, found, windows, seen)
 
     windows, seen = values[:, steps].reshape(-1, width), observed[:, steps].reshape(-1, width)
     middles = xp.asarray(np.tile(starts + (width - 1) / 2, count).astype(np.float32))
     needed = ~seen.all(axis=1)
     rows = windows, seen, middles, xp.repeat(originals, len(starts))
     nothing = xp.zeros((len(windows), 2, width), np.float32)
-    found = where_needed(on_windows, min(2048 // width, 32), needed, nothing, *rows)
+    found = where_needed(on_windows, 32, needed, nothing, *rows)
 
     # A window knows least at its edges, and where it has few readings.
     weight = (seen.mean(axis=1, keepdims=True) + 1e-3) ** 2 * needed[:, None]
@@ -262,20 +291,23 @@ def _predict(params: Params, window: Window, matching: Matching) -> Estimate:
     xp, length = namespace(window.values), window.values.shape[-1]
 
     def in_training(series: Array, prior: Array, *cells: Array) -> Array:
-        candidates = banks.read(params["bank"], series, len(prior))
+        bank = params["bank"]
+        windows = banks.read(bank, series, len(prior))
+        candidates = _Candidates(windows, bank["series"], bank["middle"])
         originals = _originals(window.is_aligned, series, *cells)
-        return _search(params["bank"], candidates, prior, matching, *cells, originals)
+        return _search(candidates, prior, matching, *cells, originals)
 
     def in_itself(prior: Array, *cells: Array) -> Array:
         width = len(prior)
         size = -(-min(length - width + 1, CANDIDATES) // GROUPS) * GROUPS
         starts = np.resize(np.random.default_rng(0).permutation(length - width + 1), size)
-        bank = {"series": 0, "middle": (starts + (width - 1) / 2).astype(np.float32)}
+        middles = (starts + (width - 1) / 2).astype(np.float32)
         steps = starts[:, None] + np.arange(width)
 
         def one(*row: Array) -> Array:
             own = (cell[None] for cell in row)
-            return _search(bank, row[0][steps], prior, matching, *own, xp.zeros(1, int))[:, 0]
+            candidates = _Candidates(row[0][steps], 0, middles)
+            return _search(candidates, prior, matching, *own, xp.zeros(1, int))[:, 0]
 
         return for_each(one, *cells).swapaxes(0, 1)
 

@@ -6,7 +6,8 @@ u holds those channels' values, slopes and recent means, and the cycles' phases.
 random_features.py, and the filter h in response.py. The `spectrum` expert carries r across the gap.
 """
 
-from collections.abc import Iterator
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from tsjax.imputers.default.backend import Array, for_each, namespace
 from tsjax.imputers.default.experts import random_features, response, spectrum
 from tsjax.imputers.default.experts.random_features import MEMORY
 from tsjax.imputers.default.window import Estimate, Window, shifted, straight_line
+from tsjax.threads import run_all
 
 RELATED, VIEWS = 8, 3
 FEATURES = 256
@@ -133,18 +135,27 @@ def _economy(train: Window) -> float:
     return min(1.0, np.sqrt(12 / train.values.shape[1]))
 
 
-def _rows(
-    rng: np.random.Generator, params: Params, train: Window
-) -> Iterator[random_features.Rows]:
-    """Each channel's."""
+def _for_each_channel(
+    rng: np.random.Generator, params: Params, train: Window, learn: Callable[..., Any]
+) -> list[Any]:
+    """`learn(rng, channel, rows)`."""
     views, phases = _views_and_phases(params, train)
     usable, variance = _usable(train), train.variance.swapaxes(0, 1).reshape(len(views), -1)
-    for channel, others in enumerate(params["related"]):
-        cells, counted = _sample(rng, usable[:, channel], int(ROWS * _economy(train)))
+    most = int(ROWS * _economy(train))
+
+    def for_channel(channel: int, rng: np.random.Generator) -> Any:
+        others, (cells, counted) = (
+            params["related"][channel],
+            _sample(rng, usable[:, channel], most),
+        )
         inputs = _inputs(views, phases, others)[cells]
         doubts = np.zeros_like(inputs)
         doubts[:, : VIEWS * len(others)] = variance[others][:, cells].T.repeat(VIEWS, axis=1)
-        yield random_features.Rows(inputs, train.values[:, channel].ravel()[cells], doubts, counted)
+        target = train.values[:, channel].ravel()[cells]
+        return learn(rng, channel, random_features.Rows(inputs, target, doubts, counted))
+
+    jobs = [functools.partial(for_channel, *each) for each in enumerate(rng.spawn(len(views)))]
+    return run_all(jobs, views[0].size * VIEWS)
 
 
 def fit(rng: np.random.Generator, train: Window, features: int = FEATURES) -> Params | None:
@@ -160,7 +171,9 @@ def fit(rng: np.random.Generator, train: Window, features: int = FEATURES) -> Pa
         "clocks": _clocks(train),
         "related": related_channels(train, RELATED),
     }
-    fits = [random_features.fit(rng, rows, size) for rows in _rows(rng, params, train)]
+    fits = _for_each_channel(
+        rng, params, train, lambda rng, _, rows: random_features.fit(rng, rows, size)
+    )
     params |= {name: np.stack([one[name] for one in fits]) for name in fits[0]}
     regressed = _regressed(params, train)
     values, observed = train.values.swapaxes(0, 1), train.observed.swapaxes(0, 1)
@@ -171,11 +184,12 @@ def fit(rng: np.random.Generator, train: Window, features: int = FEATURES) -> Pa
 
 def refit(rng: np.random.Generator, params: Params, train: Window) -> Params:
     """Only beta is fitted again."""
-    betas = [
-        random_features.refit(rows, {name: params[name][channel] for name in random_features.NAMES})
-        for channel, rows in enumerate(_rows(rng, params, train))
-    ]
-    return params | {"beta": np.stack(betas)}
+
+    def beta(_: Any, channel: int, rows: random_features.Rows) -> np.ndarray:
+        own = {name: params[name][channel] for name in random_features.NAMES}
+        return random_features.refit(rows, own)
+
+    return params | {"beta": np.stack(_for_each_channel(rng, params, train, beta))}
 
 
 def predict(params: Params, window: Window) -> Estimate:
