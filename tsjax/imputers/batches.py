@@ -11,6 +11,7 @@ from tsjax.backend import computing
 from tsjax.imputers.default import draws, fitting
 from tsjax.imputers.default.config import MOST_CELLS, MOST_CHANNELS, Config
 from tsjax.imputers.default.model import Model, infer
+from tsjax.memory import reuse_freed_arrays
 from tsjax.progress import Progress
 from tsjax.threads import LEAST_CELLS, run_all, single_threaded_blas
 
@@ -51,6 +52,7 @@ def for_training(series: Sequence[np.ndarray], longest: int, seed: int) -> np.nd
 
 
 def fit(stacked: np.ndarray, config: Config, progress: Progress, **layout: Any) -> Model:
+    reuse_freed_arrays()
     config = config.for_data(int((~np.isnan(stacked)).sum()))
     with single_threaded_blas(), computing() if config.tunes else contextlib.nullcontext():
         return fitting.fit(stacked, config, progress=progress, **layout)
@@ -76,13 +78,15 @@ class Batch:
 
 def infer_all(model: Model, series: Sequence[np.ndarray], progress: Progress) -> list[Batch]:
     check_size(series)
+    reuse_freed_arrays()
     by_length: dict[int, list[int]] = {}
     for row, one in enumerate(series):
         by_length.setdefault(one.shape[1], []).append(row)
     jobs = []
     for rows in by_length.values():
         cells = len(rows) * series[rows[0]].size
-        count = min(-(-cells // CELLS_PER_BATCH) + (cells > 2 * LEAST_CELLS), len(rows))
+        pairs = -(-cells // (2 * CELLS_PER_BATCH))  # An odd batch would leave a core idle.
+        count = min(2 * pairs, len(rows)) if cells > 2 * LEAST_CELLS else 1
         jobs += [
             functools.partial(Batch, model, part.tolist(), series)
             for part in np.array_split(rows, count)
