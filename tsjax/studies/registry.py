@@ -84,7 +84,8 @@ def _ours(named: re.Match[str]) -> Method:
         options["effort"] = float(named[2]) if "." in named[2] else int(named[2])
     if named[3]:
         options["without"] = [_part(typed) for typed in named[3].split("-")[1:]]
-    return Method(named[0], functools.partial(_fit_ours, **options), refits=False)
+    fit = functools.partial(_fit_ours, **options)
+    return Method(named[0], fit, refits=False, uses_jax="fast" not in options)
 
 
 def _fit_users(function: Callable[..., Any], train: Any, seed: int) -> Filler:

@@ -1,6 +1,11 @@
 """A study's sets and gaps as cases for the evaluator, and its autoencoders as methods."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import functools
+import itertools
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,6 +15,7 @@ from tsjax.progress import Progress, silent
 from tsjax.studies.autoencoders import Trainer
 from tsjax.studies.cache import Folder, Rows
 from tsjax.studies.evaluation import Case, Scores, evaluate
+from tsjax.studies.method import Method
 from tsjax.studies.registry import Choice, resolve
 from tsjax.studies.scores import named_metrics
 from tsjax.studies.study import Data, Study, with_gaps
@@ -42,6 +48,32 @@ def _cases(studies: Sequence[Study], data: Data) -> Iterator[Case]:
                 yield Case(labels, dataset.train, dataset.test, hidden, seed)
 
 
+def _side_by_side(
+    run: Callable[..., Scores], cases: list[Case], methods: list[Method], progress: Progress
+) -> Scores:
+    """`run(cases, methods)`. JAX leaves a core idle as it compiles, so the rest run beside it.
+
+    JAX stays in the caller's thread, whose mesh and settings it follows.
+    """
+    here, beside = ([m for m in methods if m.uses_jax is uses] for uses in (True, False))
+    if not here or not beside:
+        return run(cases, methods, progress=progress)
+    stopped = threading.Event()
+    with ThreadPoolExecutor(1) as pool:
+        other = pool.submit(run, itertools.takewhile(lambda _: not stopped.is_set(), cases), beside)
+        try:
+            first, second = run(cases, here, progress=progress), other.result()
+        finally:
+            stopped.set()
+    sets, names = [case.labels["dataset"] for case in cases], [method.name for method in methods]
+
+    def place(labels: dict[str, Any]) -> tuple[int, int]:
+        return sets.index(labels["dataset"]), names.index(labels["method"])
+
+    fills = sorted(first.fills + second.fills, key=lambda fill: place(fill.labels))
+    return Scores(sorted(first.rows + second.rows, key=place), fills)
+
+
 def score(
     studies: Study | Sequence[Study],
     data: Data,
@@ -58,12 +90,12 @@ def score(
     study, ours = studies[0], trainer(studies[0], data, cells, progress)
     learning = {name: getattr(ours.settings, name) for name in ("pattern", "rate", "training")}
     dense = Trainer(Autoencoder(rep="raw", **learning), ours.source, study.seeds, cells, progress)
-    return evaluate(
-        _cases(studies, data),
-        resolve(methods, ours.method("dae"), dense.method("raw_dae")),
-        {"mse_hidden": "mse", "mse_series": "mse_series", **named_metrics(study.metrics)},
+    run = functools.partial(
+        evaluate,
+        metrics={"mse_hidden": "mse", "mse_series": "mse_series", **named_metrics(study.metrics)},
         seed=study.seed,
         keep_fills=study.keep_fills,
         cells=cells,
-        progress=progress,
     )
+    resolved = resolve(methods, ours.method("dae"), dense.method("raw_dae"))
+    return _side_by_side(run, list(_cases(studies, data)), resolved, progress)
