@@ -76,7 +76,11 @@ def run_all(
         return [job() for job in progress(jobs, label)]
     if hasattr(_worker, "pool"):
         return _with_idle_workers(_worker.pool, list(jobs), progress, label)
-    pool = ThreadPoolExecutor(cores, initializer=lambda: setattr(_worker, "pool", pool))
+
+    def enlist() -> None:
+        _worker.pool = pool
+
+    pool: ThreadPoolExecutor = ThreadPoolExecutor(cores, initializer=enlist)
     try:
         futures = [pool.submit(job) for job in jobs]
         return [future.result() for future in progress(futures, label)]

@@ -30,7 +30,7 @@ from tsjax.progress import Progress, silent
 from tsjax.threads import run_all
 
 LEAST_READINGS = 12  # A channel with fewer teaches nothing, and is filled by a line.
-LEAST_TO_REFIT = 0  # Readings in the usual channel. With fewer, even a spectrum recalls them.
+LEAST_TO_REFIT = 400  # Readings in the usual channel. With fewer, even a spectrum recalls them.
 CELLS_PER_JOB = 1 << 18
 
 

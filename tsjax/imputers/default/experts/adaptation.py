@@ -41,7 +41,7 @@ def best(
     train: Window,
     predict: Callable[[Params, Window], Estimate],
 ) -> Params:
-    """The process with whichever adaptation best fills gaps cut into some of the series, or none."""
+    """The process with the adaptation that best fills gaps cut into some series, or with none."""
     count, channels, length = train.values.shape
     width = length if length <= LONGEST else LONGEST // 4
     tried = max(TRIED_CELLS // (channels * width), 8)

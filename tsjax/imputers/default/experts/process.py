@@ -75,12 +75,13 @@ class Process(NamedTuple):
         return free + times_covariance(weights)
 
     def _solve_iteratively(self, length: int, steps: int, *cells: Array) -> Array:
-        if self.inverse_coherence is not None:
-            return circle.solve(self.precision(), self.gap_spectrum, *cells, length, steps, True)
+        together = self.inverse_coherence is not None
+        solve = functools.partial(circle.solve, length=length, steps=steps, together=together)
+        if together:
+            return solve(self.precision(), self.gap_spectrum, *cells)
 
         def on_channels(spectrum: Array, *cells: Array) -> Array:
-            precision = circle.filtering(1 / spectrum, self.size)
-            return circle.solve(precision, spectrum, *cells, length, steps, False)
+            return solve(circle.filtering(1 / spectrum, self.size), spectrum, *cells)
 
         channels = 4 * (2**14 // cells[0][:, 0].size + 1)  # The FFT takes four rows at once.
         by_channel = (part.swapaxes(0, 1) for part in cells)
