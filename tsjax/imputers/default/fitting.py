@@ -92,7 +92,7 @@ def _fit_experts(
         values, shown = values[trial.train], shown[trial.train] & ~np.asarray(trial.withheld)
     window = evidence.prepare(design, limits, values, shown).window
     fitted = evidence.fit_experts(np.random.default_rng(seed), design, window, start)
-    return fitted if trial and trial.withheld is trial.hidden else fitted._replace(guesses={})
+    return fitted if trial and trial.tries_what_it_fits else fitted._replace(guesses={})
 
 
 def scored(

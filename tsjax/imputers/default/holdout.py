@@ -23,15 +23,23 @@ class Trial(NamedTuple):
     hidden: np.ndarray  # (series, channel, time)
     weight: float  # Under 1 where the trials use each reading several times.
 
+    @property
+    def tries_what_it_fits(self) -> bool:
+        """Whether the experts are tried on the very series, gaps and all, that they fit."""
+        return self.withheld is self.hidden
+
 
 def _real_gaps(observed: np.ndarray) -> np.ndarray:
     return ~observed & observed.any(axis=-1, keepdims=True)
 
 
 def by_cells(
-    rng: np.random.Generator, observed: np.ndarray, rounds: int, helpers: int
+    rng: np.random.Generator, observed: np.ndarray, rounds: int, helpers: int = 0
 ) -> list[Trial]:
-    """For series that are their own training data: each trial hides some gaps from the fit."""
+    """For series that are their own training data: each trial hides some gaps from the fit.
+
+    The last channels, if they are `helpers`, lose only what they would in real gaps.
+    """
     count, _, length = observed.shape
     every, steps = np.arange(count), np.tile(np.arange(length), (count, 1))
     trials = []
