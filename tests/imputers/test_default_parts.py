@@ -7,27 +7,24 @@ import scipy.linalg
 import scipy.stats
 from hypothesis import given
 from hypothesis import strategies as st
-from threadpoolctl import threadpool_info, threadpool_limits
 
 from tsjax.imputers.default import (
     calibration,
     cutting,
+    evidence,
+    fitting,
     holdout,
     periods,
     quantiles,
     scaling,
     smoothing,
 )
+from tsjax.imputers.default.config import Config
 from tsjax.imputers.default.experts import circle, gramian, spectrum
 from tsjax.imputers.default.experts.process import Process
 from tsjax.imputers.default.window import Layout, with_lines
-from tsjax.threads import single_threaded_blas
 
 SEEDS = st.integers(0, 1000)
-
-
-def window_of(values, observed):
-    return with_lines(values, observed, Layout())
 
 
 def conditional(covariance, values, observed):
@@ -43,7 +40,7 @@ def test_the_line_equals_pandas(seed, length):
     gappy = pd.DataFrame(np.where(observed, values, np.nan).reshape(6, -1).T)
     expected = gappy.interpolate(limit_direction="both").fillna(0).T
     np.testing.assert_allclose(
-        window_of(values, observed).values.reshape(6, -1), expected, atol=1e-5
+        with_lines(values, observed, Layout()).values.reshape(6, -1), expected, atol=1e-5
     )
 
 
@@ -69,7 +66,7 @@ def test_the_spectrum_of_an_autoregression_is_recovered_from_gappy_data():
     covariance = scipy.linalg.toeplitz(0.9 ** np.arange(1500))
     values = (np.linalg.cholesky(covariance) @ rng.normal(size=1500))[None, None]
     observed = ~cutting.runs(rng, values.shape, 0.3, 10)
-    window = window_of(values, observed)
+    window = with_lines(values, observed, Layout())
     mean, variance = spectrum.predict(spectrum.fit_alone(rng, window), window)
     best, least = conditional(covariance, values.ravel(), observed.ravel())
     assert np.mean((mean[~observed] - best) ** 2) < 0.03 * least.mean()
@@ -80,7 +77,9 @@ def test_the_gramian_equals_the_textbook_formula_on_gaps_and_on_readings():
     rng = np.random.default_rng(0)
     covariance = np.cov(rng.normal(size=(12, 30)))
     values, observed = rng.normal(size=12), ~np.isin(np.arange(12), [0, 4, 5, 9])
-    window = window_of(values[None, None], observed[None, None])._replace(layout=Layout((), 12))
+    window = with_lines(values[None, None], observed[None, None], Layout())._replace(
+        layout=Layout((), 12)
+    )
     params = {"profile": np.zeros((1, 12), "f"), "precision": np.linalg.inv(covariance)[None]}
     found = np.array(gramian.predict(params, window))[:, 0, 0]
     np.testing.assert_allclose(
@@ -173,13 +172,13 @@ def test_no_trial_fits_to_a_cell_that_it_scores():
         assert trial.hidden.any() and not (seen & trial.hidden).any()
 
 
-def test_overlapping_calls_leave_the_blas_limit_as_they_found_it():
-    def limits():
-        return [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
-
-    with threadpool_limits(2, user_api="blas"):
-        before, first, second = limits(), single_threaded_blas(), single_threaded_blas()
-        first.__enter__(), second.__enter__(), first.__exit__(None, None, None)
-        assert set(limits()) == {1}
-        second.__exit__(None, None, None)
-        assert limits() == before
+def test_a_fits_guesses_are_those_that_its_experts_would_make_again():
+    rng = np.random.default_rng(0)
+    series = rng.normal(size=(1, 2, 200)).cumsum(axis=-1)
+    series[..., 50:60] = np.nan
+    _, (design, limits, values, observed, _) = fitting.describe(series, Config(), aligned=False)
+    prepared = evidence.prepare(design, limits, values, observed)
+    params, guesses = evidence.fit_experts(rng, design, prepared.window)
+    assert {"spectrum", "coherence"} <= guesses.keys()
+    reused = evidence.gather(design, params, prepared, guesses).estimates
+    np.testing.assert_equal(reused, evidence.gather(design, params, prepared).estimates)

@@ -2,12 +2,16 @@
 
 import numpy as np
 import pytest
+import scipy.interpolate
 import scipy.signal
 
 from tsjax.imputers.default.cutting import runs
 from tsjax.imputers.default.experts import (
+    EXPERTS,
     anomalies,
+    bank,
     random_features,
+    recurrence,
     regression,
     response,
     spectrum,
@@ -90,3 +94,39 @@ def test_anomalies_pass_over_a_series_of_too_few_cycles(rng):
     values = rng.normal(size=(1, 2, 600))
     long, short = (window_of(one, one < 9, (24.0,)) for one in (values, values[..., :96]))
     assert anomalies.predict(anomalies.fit(rng, long), short) is None
+
+
+@pytest.mark.parametrize("name", ["coherence", "regression"])
+def test_a_refit_forgets_how_the_channels_were_tied(rng, name):
+    expert, shared = EXPERTS[name], drift(rng, (1, 1, 3000), 0.5)
+    alike = shared + rng.normal(0, 0.1, (1, 2, 3000))
+    opposed, observed = alike * [[1], [-1]], np.ones(alike.shape, bool)
+    params = expert.fit(rng, window_of(alike, observed))
+    observed[:, 0] = ~runs(rng, (3000,), 0.03, 12)
+    gappy = window_of(opposed, observed)
+    assert error(expert.predict(params, gappy), opposed, observed) > 1
+    assert error(expert.predict(expert.refit(rng, params, gappy), gappy), opposed, observed) < 0.1
+
+
+def test_candidates_are_read_off_a_catmull_rom_spline(rng):
+    series, time = rng.normal(size=(3, 50)).astype("f"), np.arange(50)
+    chosen = bank.of_windows(rng, 3, 50, 8, 400)
+    splines = [scipy.interpolate.CubicHermiteSpline(time, one, np.gradient(one)) for one in series]
+    times = chosen["middle"][:, None] + chosen["stretch"][:, None] * (np.arange(8) - 3.5)
+    wanted = np.array([splines[row](at) for row, at in zip(chosen["series"], times, strict=True)])
+    inside = (times >= 1) & (times <= 48)
+    np.testing.assert_allclose(bank.read(chosen, series, 8)[inside], wanted[inside], atol=1e-4)
+
+
+def test_the_search_finds_the_nearest_candidate_that_is_not_banned(rng):
+    candidates = rng.normal(size=(3 * recurrence.GROUPS, 6)).astype("f")
+    windows, matching = (
+        rng.normal(size=(20, 6)).astype("f"),
+        recurrence.WHOLE._replace(neighbours=4),
+    )
+    distances = ((windows[:, None] - candidates) ** 2).sum(axis=2)
+    banned = distances == distances.min(axis=1, keepdims=True)
+    terms = recurrence._terms(candidates, matching)
+    found = recurrence.nearest(terms, windows, np.ones_like(windows), banned, matching)
+    first, second = distances.argsort(axis=1)[:, :2].T[..., None]
+    assert (found == second).any(axis=1).all() and not (found == first).any()

@@ -49,6 +49,17 @@ def test_changing_a_hidden_value_changes_no_fill(tiny, rep):
     assert report.results.mse_hidden[1] > 1e5 > report.results.mse_hidden[0]
 
 
+def test_a_method_that_runs_beside_the_networks_keeps_its_place_and_its_score(tiny):
+    study = vary(tiny, runs=2, keep_fills=True)
+    report = studies.run_imputation(study, baselines=["fast", "linear"])
+    assert list(report.results.method) == ["dae", "dae", "fast", "fast", "linear", "linear"]
+    assert [fill.labels["method"] for fill in report.fills] == list(report.results.method)
+    model = tsjax.fit(SMALL.train, fast=True)
+    for seed, fill in enumerate(report.fills[2:4]):
+        gappy = with_gaps(SMALL.test, study.autoencoder, seed)
+        np.testing.assert_array_equal(fill.filled, tsjax.impute(model, gappy))
+
+
 def test_a_run_depends_on_its_seed_alone(tiny):
     def scores(**changes):
         return studies.run_imputation(vary(tiny, **changes), baselines=["linear"]).results

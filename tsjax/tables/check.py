@@ -5,17 +5,20 @@ that the table is not much gappier than it really is. Errors are weighted as the
 their length, and by whether the other columns failed too.
 """
 
+import functools
+import itertools
 from typing import NamedTuple
 
 import numpy as np
 
-from tsjax.progress import Progress
+from tsjax.progress import Progress, silent
 from tsjax.tables import learning
 from tsjax.tables.completion import Completion
 from tsjax.tables.hiding import Round, choose_rounds, fails_with_others
 from tsjax.tables.past import complete_onward
 from tsjax.tables.plan import Plan
 from tsjax.tables.rivals import line, seasonal
+from tsjax.threads import run_all
 
 _AT_AN_END = 99  # The class of such gaps. The others' lengths are up to 1, 4, 16 and so on.
 _MOST_CYCLES = 3
@@ -50,18 +53,21 @@ def try_columns(plan: Plan, wanted: dict[int, np.ndarray], progress: Progress) -
     if rounds and not model and not plan.settings.past_only:
         hidden = np.any([one.hidden for one in rounds], axis=0)
         model = learning.learn(plan, tracks, np.where(hidden, np.nan, readings), progress)
-    scores = {column: [np.zeros((0, 5 + _MOST_CYCLES))] for column in targets}
-    for one in progress(rounds, "check"):
+
+    def try_round(one: Round) -> list[tuple[int, np.ndarray]]:
         shown = np.where(one.hidden, np.nan, readings)
         if model and not plan.settings.past_only:
-            completions = learning.complete(plan, tracks, shown, model, progress)
+            completions = learning.complete(plan, tracks, shown, model, silent)
         else:
             completions = complete_onward(plan, shown, progress)
         together = fails_with_others(np.isnan(shown))
         strata = {c: _strata(plan, np.isnan(shown[:, c]), together[:, c])[0] for c in targets}
-        for completion in completions:
-            for column, score in _scores(plan, completion, one, readings, strata):
-                scores[column].append(score)
+        return [pair for each in completions for pair in _scores(plan, each, one, readings, strata)]
+
+    jobs = [functools.partial(try_round, one) for one in rounds]
+    scores = {column: [np.zeros((0, 5 + _MOST_CYCLES))] for column in targets}
+    for column, score in itertools.chain(*run_all(jobs, readings.size, progress, "check")):
+        scores[column].append(score)
     return {plan.rules[column].column: np.concatenate(own) for column, own in scores.items()}
 
 

@@ -1,0 +1,48 @@
+import functools
+import threading
+
+import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from tsjax import threads
+from tsjax.threads import run_all, single_threaded_blas
+
+
+@pytest.fixture(autouse=True)
+def two_cores(monkeypatch):
+    monkeypatch.setattr(threads, "count_cores", lambda: 2)
+
+
+def test_jobs_within_jobs_keep_their_order_and_share_the_threads():
+    used = set()
+
+    def leaves(path):
+        used.add(threading.get_ident())
+        if len(path) == 3:
+            return path
+        return run_all([functools.partial(leaves, path + letter) for letter in "abc"])
+
+    assert leaves("") == [[[x + y + z for z in "abc"] for y in "abc"] for x in "abc"]
+    assert len(used - {threading.get_ident()}) <= 2
+
+
+def test_an_idle_worker_helps_with_the_jobs_of_another():
+    meet = functools.partial(threading.Barrier(2).wait, timeout=30)
+    assert sorted(run_all([list, lambda: run_all([meet, meet])])[1]) == [0, 1]
+
+
+def test_an_error_in_an_inner_job_reaches_the_caller():
+    with pytest.raises(ZeroDivisionError):
+        run_all([list, lambda: run_all([list, lambda: 1 / 0, list])])
+
+
+def test_overlapping_calls_leave_the_blas_limit_as_they_found_it():
+    def limits():
+        return [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
+
+    with threadpool_limits(2, user_api="blas"):
+        before, first, second = limits(), single_threaded_blas(), single_threaded_blas()
+        first.__enter__(), second.__enter__(), first.__exit__(None, None, None)
+        assert set(limits()) == {1}
+        second.__exit__(None, None, None)
+        assert limits() == before
