@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 import scipy.fft
+import scipy.linalg
 
 Array = Any  # NumPy's or JAX's.
 State = TypeVar("State")
@@ -93,9 +94,7 @@ def solve_positive(matrices: Array, vectors: Array) -> Array:
         from tsjax.imputers.default import traced
 
         return namespace(matrices).nan_to_num(traced.solve(matrices, vectors[..., None])[..., 0])
-    from scipy.linalg import get_lapack_funcs
-
-    solve = get_lapack_funcs("posv", (matrices,))
+    solve = scipy.linalg.get_lapack_funcs("posv", (matrices,))
     solved = (solve(matrix.T, vector) for matrix, vector in zip(matrices, vectors, strict=True))
     return np.array([0 * vectors[0] if failed else solution for _, solution, failed in solved])
 

@@ -10,12 +10,14 @@ fitted by Whittle's likelihood with a penalty on its bends.
 import functools
 
 import numpy as np
+import scipy.linalg
 
-from tsjax.imputers.default.backend import Array, namespace
+from tsjax.imputers.default.backend import Array, in_chunks, namespace
 
 MEMORIES = (0.7, 0.95, 0.9995)
 STIFFNESS, COMB_STIFFNESS = 50.0, 400.0
 FLOOR = 1e-7  # In float32, a wider range of power would spoil the solver.
+CELLS_AT_ONCE = 1 << 17  # They fit a core's cache.
 
 
 def _position(frequency: np.ndarray | float) -> np.ndarray:
@@ -83,6 +85,16 @@ def start(power: np.ndarray, size: int, periods: tuple[float, ...]) -> np.ndarra
     return np.repeat(curves[:, None] - np.log(len(combs)), len(combs), axis=1).astype(np.float32)
 
 
+def _solve_banded(penalty: np.ndarray, diagonal: np.ndarray, slope: np.ndarray) -> np.ndarray:
+    """(penalty + diagonal) x = slope. A bend joins three knots, so all curves make one band."""
+    bands = np.zeros((3, *slope.shape))
+    for offset, band in enumerate(bands):
+        band[..., : slope.shape[-1] - offset] = penalty.diagonal(offset, -2, -1)
+    bands[0] += diagonal
+    solved = scipy.linalg.solveh_banded(bands.reshape(3, -1), slope.ravel(), lower=True)
+    return solved.reshape(slope.shape)
+
+
 def improve(
     curves: np.ndarray,
     power: np.ndarray,
@@ -93,19 +105,22 @@ def improve(
 ) -> np.ndarray:
     """Damped Fisher scoring. `power` is a mean of `evidence` periodograms for each channel."""
     knots = curves.shape[-1]
-    knot, way, _ = _grid(size, knots, periods)
+    knot, way, combs = _grid(size, knots, periods)
     bends = np.diff(np.eye(knots), 2, axis=0)
-    stiffness = np.where(np.arange(curves.shape[1]), COMB_STIFFNESS, STIFFNESS)
+    stiffness = np.where(np.arange(len(combs)), COMB_STIFFNESS, STIFFNESS)
     penalty = stiffness[:, None, None] * (bends.T @ bends)
-    for _ in range(steps):
-        parts = _parts(curves, size, periods)
-        total = parts.sum(axis=1, keepdims=True) + FLOOR
-        parts /= total
-        expected = _onto_knots(parts, knot, way, knots) * evidence[:, None, None]
-        parts *= (power[:, None] + FLOOR) / total
-        seen = _onto_knots(parts, knot, way, knots) * evidence[:, None, None]
-        slope = seen - expected - (penalty @ curves[..., None])[..., 0]
-        curvature = penalty + (0.35 * (seen + expected) + 0.02)[..., None] * np.eye(knots)
-        step = np.linalg.solve(curvature, slope[..., None])[..., 0]
-        curves = np.clip(curves + np.clip(step, -2, 2), -40, 25).astype(np.float32)
-    return curves
+
+    def on_channels(curves: np.ndarray, power: np.ndarray, evidence: np.ndarray) -> np.ndarray:
+        for _ in range(steps):
+            parts = _parts(curves, size, periods)
+            total = parts.sum(axis=1, keepdims=True) + FLOOR
+            parts /= total
+            expected = _onto_knots(parts, knot, way, knots) * evidence[:, None, None]
+            parts *= (power[:, None] + FLOOR) / total
+            seen = _onto_knots(parts, knot, way, knots) * evidence[:, None, None]
+            slope = seen - expected - (penalty @ curves[..., None])[..., 0]
+            step = _solve_banded(penalty, 0.35 * (seen + expected) + 0.02, slope)
+            curves = np.clip(curves + np.clip(step, -2, 2), -40, 25).astype(np.float32)
+        return curves
+
+    return in_chunks(on_channels, CELLS_AT_ONCE // combs.size, curves, power, evidence)
