@@ -37,6 +37,8 @@ def parse_archive(data: bytes, source: str) -> Split:
     form, split_case = _form(header)
     if form == "plain" and all(line[-1] in "\t,;" for line in lines.values()):
         lines = {number: line[:-1] for number, line in lines.items()}  # It ends a line, not a gap.
+    if form == "plain":
+        _check_commas(lines, source)
     cases: dict[int, list[np.ndarray]] = {}
     labels = []
     for number, line in lines.items():
@@ -101,6 +103,23 @@ def _split_plain(line: str) -> tuple[str, list[list[str]]]:
     line, separator = line.replace('"', ""), next((mark for mark in "\t;," if mark in line), None)
     label, *cells = (line if separator == "," else line.replace(",", ".")).split(separator)
     return label, [cells]
+
+
+def _check_commas(lines: dict[int, str], source: str) -> None:
+    """A comma in a cell is read as a decimal mark, so some cell must show that it is one."""
+    first = None
+    for number, line in lines.items():
+        if "," not in line or not ("\t" in line or ";" in line):
+            continue
+        for cell in re.findall(r"\d+,\d+", line):
+            if not re.fullmatch(r"[1-9]\d{0,2},\d{3}", cell):
+                return
+            first = first or f"line {number}: the comma in {cell}"
+    if first:
+        raise ValueError(
+            f"{source}, {first} may mark decimals or thousands. Save the file with decimal "
+            "points and no thousands marks."
+        )
 
 
 def _at_stamps(
