@@ -3,6 +3,7 @@ import pytest
 
 import tsjax
 from tsjax.imputers import recording
+from tsjax.imputers.default import holdout
 from tsjax.imputers.recording import Recording
 
 RNG = np.random.default_rng(0)
@@ -80,3 +81,16 @@ def test_a_series_of_a_table_is_filled_the_same_alone_and_in_company():
     np.testing.assert_allclose(alone.mean, together[4].mean, rtol=5e-4)
     for index in (0, 4):
         np.testing.assert_allclose(together[index].mean[:, 0], whole[index], rtol=0.03)
+
+
+def test_a_column_that_never_changes_within_a_series_costs_no_other_its_trials(monkeypatch):
+    trials, by_cells = [], holdout.by_cells
+    monkeypatch.setattr(holdout, "by_cells", lambda *a: trials.extend(by_cells(*a)) or trials)
+    rng = np.random.default_rng(0)
+    walks = rng.normal(size=200).cumsum() + rng.normal(0, 0.3, (4, 200))
+    stations = [
+        Recording(np.c_[walk, np.full(200, 10.5 + at)], 0, f"station {at}")
+        for at, walk in enumerate(walks)
+    ]
+    recording.fit(stations, columns=["level", "latitude"], fast=True)
+    assert trials[0].hidden[:, 0].mean() > 0.05

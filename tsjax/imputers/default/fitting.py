@@ -201,6 +201,9 @@ def fit(
     if training is None:
         return model
     rng, count = np.random.default_rng(config.seed), len(model.design.taught)
+    first_helper = series.shape[1] - config.helpers
+    taught_helpers = sum(channel >= first_helper for channel in model.design.taught)
+    config = dataclasses.replace(config, helpers=taught_helpers)
     experts, teaching, testing = try_experts(
         rng, training, config, width or series.shape[-1], progress
     )
