@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import OpenBLASController, threadpool_limits
 
 from tsjax.progress import Progress, silent
 
@@ -18,7 +18,10 @@ _worker = threading.local()
 
 
 class _SingleThreadedBlas:
-    """The limit is the process's, so the first caller in sets it and the last one out lifts it."""
+    """The limit is the process's, so the first caller in sets it and the last one out lifts it.
+
+    They may be different threads. OpenBLAS heeds only the last to set it, until that lets go.
+    """
 
     def __init__(self) -> None:
         self.lock, self.users = threading.Lock(), 0
@@ -29,6 +32,7 @@ class _SingleThreadedBlas:
         with self.lock:
             if not self.users:
                 self.limits = threadpool_limits(1, user_api="blas")
+                OpenBLASController.clear_controlling_thread()
             self.users += 1
         try:
             yield
@@ -37,6 +41,7 @@ class _SingleThreadedBlas:
                 self.users -= 1
                 if not self.users:
                     self.limits.restore_original_limits()
+                    OpenBLASController.clear_controlling_thread()
 
 
 # Our matrices are small, and BLAS threads that wait for each other on a busy machine make a

@@ -6,18 +6,18 @@ import warnings
 from collections.abc import Callable, Iterator
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from tsjax.studies.method import Filler
 from tsjax.studies.peers.extras import need
 from tsjax.studies.peers.interpolators import channel_means
+from tsjax.threads import single_threaded_blas
 
 
 @contextlib.contextmanager
 def _fitting() -> Iterator[None]:
     """Quiet, and on one BLAS thread: with two, a fit can be six times slower."""
     category = need("sklearn.exceptions").ConvergenceWarning
-    with warnings.catch_warnings(action="ignore", category=category), threadpool_limits(1, "blas"):
+    with warnings.catch_warnings(action="ignore", category=category), single_threaded_blas():
         yield
 
 
