@@ -1,4 +1,5 @@
 import re
+import threading
 from pathlib import Path
 
 import flax.linen as nn
@@ -58,6 +59,12 @@ def test_a_method_that_runs_beside_the_networks_keeps_its_place_and_its_score(ti
     for seed, fill in enumerate(report.fills[2:4]):
         gappy = with_gaps(SMALL.test, study.autoencoder, seed)
         np.testing.assert_array_equal(fill.filled, tsjax.impute(model, gappy))
+
+
+def test_a_users_metric_runs_in_the_callers_thread(tiny):
+    study = vary(tiny, metrics={"thread": lambda filled, truth: threading.get_native_id()})
+    report = studies.run_imputation(study, baselines=["fast"])
+    assert set(report.results.thread) == {threading.get_native_id()}
 
 
 def test_a_run_depends_on_its_seed_alone(tiny):

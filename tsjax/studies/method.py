@@ -44,7 +44,7 @@ class Method:
         refits: Whether each run fits it again with the run's seed. If not, one fit serves all.
         takes: "series" for arrays, "tables" for DataFrames, or both.
         settings: What decides its fills, where that is less than all that `fit` holds.
-        uses_jax: If not, a study may run it in a thread, beside the training of its networks.
+        threaded: A study may run it in a thread while its networks train. It must not use JAX.
     """
 
     name: str
@@ -52,4 +52,4 @@ class Method:
     refits: bool = True
     takes: tuple[str, ...] = ("series", "tables")
     settings: Any = None
-    uses_jax: bool = True
+    threaded: bool = False

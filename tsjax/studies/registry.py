@@ -85,7 +85,7 @@ def _ours(named: re.Match[str]) -> Method:
     if named[3]:
         options["without"] = [_part(typed) for typed in named[3].split("-")[1:]]
     fit = functools.partial(_fit_ours, **options)
-    return Method(named[0], fit, refits=False, uses_jax="fast" not in options)
+    return Method(named[0], fit, refits=False, threaded="fast" in options)
 
 
 def _fit_users(function: Callable[..., Any], train: Any, seed: int) -> Filler:

@@ -51,20 +51,26 @@ def _cases(studies: Sequence[Study], data: Data) -> Iterator[Case]:
 def _side_by_side(
     run: Callable[..., Scores], cases: list[Case], methods: list[Method], progress: Progress
 ) -> Scores:
-    """`run(cases, methods)`. JAX leaves a core idle as it compiles, so the rest run beside it.
+    """`run(cases, methods)`. JAX leaves a core idle as it compiles, so some run in a thread.
 
     JAX stays in the caller's thread, whose mesh and settings it follows.
     """
-    here, beside = ([m for m in methods if m.uses_jax is uses] for uses in (True, False))
+    here = [method for method in methods if not method.threaded]
+    beside = [method for method in methods if method.threaded]
     if not here or not beside:
         return run(cases, methods, progress=progress)
     stopped = threading.Event()
-    with ThreadPoolExecutor(1) as pool:
-        other = pool.submit(run, itertools.takewhile(lambda _: not stopped.is_set(), cases), beside)
-        try:
-            first, second = run(cases, here, progress=progress), other.result()
-        finally:
-            stopped.set()
+
+    def until_stopped(steps: Iterable[Any], label: str) -> Iterator[Any]:
+        return itertools.takewhile(lambda _: not stopped.is_set(), steps)
+
+    pool = ThreadPoolExecutor(1)
+    try:
+        other = pool.submit(run, cases, beside, progress=until_stopped)
+        first, second = run(cases, here, progress=progress), other.result()
+    finally:
+        stopped.set()
+        pool.shutdown(wait=False)
     sets, names = [case.labels["dataset"] for case in cases], [method.name for method in methods]
 
     def place(labels: dict[str, Any]) -> tuple[int, int]:
@@ -90,12 +96,16 @@ def score(
     study, ours = studies[0], trainer(studies[0], data, cells, progress)
     learning = {name: getattr(ours.settings, name) for name in ("pattern", "rate", "training")}
     dense = Trainer(Autoencoder(rep="raw", **learning), ours.source, study.seeds, cells, progress)
+    metrics = named_metrics(study.metrics)
     run = functools.partial(
         evaluate,
-        metrics={"mse_hidden": "mse", "mse_series": "mse_series", **named_metrics(study.metrics)},
+        metrics={"mse_hidden": "mse", "mse_series": "mse_series", **metrics},
         seed=study.seed,
         keep_fills=study.keep_fills,
         cells=cells,
     )
     resolved = resolve(methods, ours.method("dae"), dense.method("raw_dae"))
-    return _side_by_side(run, list(_cases(studies, data)), resolved, progress)
+    cases = list(_cases(studies, data))
+    if any(map(callable, metrics.values())):  # A user's own function may not bear threads.
+        return run(cases, resolved, progress=progress)
+    return _side_by_side(run, cases, resolved, progress)
