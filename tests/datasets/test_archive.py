@@ -20,6 +20,7 @@ _ = np.nan
         "1,1.5,2,,\n-1,4,5,6,\n",
         "1;1,5;2;\n-1;4;5;6\n;;;\n",
         "1;1,500;2;\n-1;4;5;6,0\n",
+        "1;1,500E+00;2;\n-1;4;5;6\n",
         "# about\n@problemName X\n@classLabel true 1 -1\n@data\n1.5,2,?:1\n4,5,6:-1\n",
         "@equalLength false\n@classLabel true 1 -1\n@data\n1.5,2:1\n4,5,6:-1\n",
         f"% about\n@RELATION x\n{VALUES}@ATTRIBUTE y{{1,-1}}\n@DATA\n1.5,2,?,1\n4,5,6,'-1'\n",

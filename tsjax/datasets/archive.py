@@ -111,7 +111,7 @@ def _check_commas(lines: dict[int, str], source: str) -> None:
     for number, line in lines.items():
         if "," not in line or not ("\t" in line or ";" in line):
             continue
-        for cell in re.findall(r"\d+,\d+", line):
+        for cell in re.findall(r"\d+,\d+[eE]?", line):
             if not re.fullmatch(r"[1-9]\d{0,2},\d{3}", cell):
                 return
             first = first or f"line {number}: the comma in {cell}"
