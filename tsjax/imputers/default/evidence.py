@@ -85,10 +85,12 @@ def fit_experts(
     rng: np.random.Generator, design: Design, train: Window, start: Mapping[str, Any] | None = None
 ) -> Fitted:
     """Fits each expert that can serve this data. Those that can refit go on from `start`."""
-    fitted, waiting = Fitted({}, {}), None  # A guess is only worked out once an expert needs it.
+    fitted = Fitted({}, {})
+    experts, waiting = dict(design.experts), None  # A guess is made only once an expert needs it.
     for name, expert in design.experts:
-        if waiting and (guess := _ask(*waiting[1:], train)) is not None:
-            train, fitted.guesses[waiting[0]] = with_guess(train, guess), guess
+        guess = _ask(experts[waiting], fitted.params[waiting], train) if waiting else None
+        if waiting and guess is not None:
+            train, fitted.guesses[waiting] = with_guess(train, guess), guess
         own_rng = np.random.default_rng([rng.integers(1 << 31)])
         if expert.refit and start and name in start:
             params = expert.refit(own_rng, start[name], train)
@@ -96,7 +98,7 @@ def fit_experts(
             params = expert.fit(own_rng, train)
         if params is not None:
             fitted.params[name] = params
-        waiting = (name, expert, params) if expert.guesses and params is not None else None
+        waiting = name if expert.guesses and params is not None else None
     return fitted
 
 

@@ -22,11 +22,7 @@ class Trial(NamedTuple):
     steps: np.ndarray  # (series, time), the stretch of each.
     hidden: np.ndarray  # (series, channel, time)
     weight: float  # Under 1 where the trials use each reading several times.
-
-    @property
-    def tries_what_it_fits(self) -> bool:
-        """Whether the experts are tried on the very series, gaps and all, that they fit."""
-        return self.withheld is self.hidden
+    tries_what_it_fits: bool = False  # The very series, gaps and all.
 
 
 def _real_gaps(observed: np.ndarray) -> np.ndarray:
@@ -50,7 +46,8 @@ def by_cells(
         for channel, rate in enumerate(more[: len(more) - helpers]):
             hidden[:, channel] |= runs(rng, (count, length), rate, min(length / 10, 64))
         hidden &= observed
-        trials.append(Trial(every, hidden, every, steps, hidden, min(1 / (SHARE * rounds), 1)))
+        weight = min(1 / (SHARE * rounds), 1)
+        trials.append(Trial(every, hidden, every, steps, hidden, weight, tries_what_it_fits=True))
     return trials
 
 

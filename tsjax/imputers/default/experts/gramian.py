@@ -27,7 +27,8 @@ from tsjax.imputers.default.window import Estimate, Window
 
 LONGEST = 512  # A fit costs the cube of the length.
 ORDER = 16
-FOLDS, VIEWS = 5, 11
+FOLDS = 5
+VIEWS = 11  # As many as `_views` gives.
 MOST_SERIES = 2000
 MOST_CHANNELS = 16  # Each is fitted alone, and among more that only dilutes the blend.
 

@@ -29,6 +29,7 @@ from tsjax.imputers.default.experts import gramian
 from tsjax.imputers.default.window import Estimate, Window
 
 CANDIDATES, GROUPS = 12288, 768
+STEPS_AT_ONCE = 768  # Of windows to condition. Their neighbours fit a core's cache.
 LEAST_READINGS = 300  # In one channel. With fewer there is nothing to find.
 MOST_CHANNELS = 4  # Each is searched alone, and with more they tell more of each other.
 MOST_SERIES_CELLS = 400_000  # Kept for each channel.
@@ -256,7 +257,7 @@ def _search(candidates: _Candidates, prior: Array, matching: Matching, *cells: A
             overlaps = xp.abs(candidates.middle - middle[:, None]) < width
             banned = (candidates.series == original[:, None]) & overlaps
         found = nearest(terms, windows, seen + np.float32(matching.guessed), banned, matching)
-        return in_chunks(conditioned, 768 // width, found, windows, seen)
+        return in_chunks(conditioned, STEPS_AT_ONCE // width, found, windows, seen)
 
     windows, seen = values[:, steps].reshape(-1, width), observed[:, steps].reshape(-1, width)
     middles = xp.asarray(np.tile(starts + (width - 1) / 2, count).astype(np.float32))
