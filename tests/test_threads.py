@@ -38,7 +38,7 @@ def test_an_error_in_an_inner_job_reaches_the_caller():
 
 
 def blas_limits():
-    return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+    return [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
 
 
 @pytest.mark.parametrize("order", ["here there", "there here"])
@@ -46,13 +46,13 @@ def test_overlapping_threads_leave_the_blas_limit_as_they_found_it(order):
     with threadpool_limits(2, user_api="blas"), ThreadPoolExecutor(1) as pool:
         before = blas_limits()
         with single_threaded_blas():
-            assert blas_limits() == {1}
+            assert set(blas_limits()) == {1}
         places = {"here": lambda job: job(), "there": lambda job: pool.submit(job).result()}
         first, second = (places[name] for name in order.split())
         early, late = single_threaded_blas(), single_threaded_blas()
         first(early.__enter__)
         second(late.__enter__)
         first(lambda: early.__exit__(None, None, None))
-        assert blas_limits() == {1}
+        assert set(blas_limits()) == {1}
         second(lambda: late.__exit__(None, None, None))
         assert blas_limits() == before
