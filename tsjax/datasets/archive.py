@@ -99,8 +99,13 @@ def _split_ts(line: str, *, labelled: bool) -> tuple[str | None, list[list[str]]
     return parts.pop() if labelled else None, [part.split(",") for part in parts]
 
 
+def _separator(line: str) -> str | None:
+    """None stands for spaces."""
+    return next((mark for mark in "\t;," if mark in line), None)
+
+
 def _split_plain(line: str) -> tuple[str, list[list[str]]]:
-    line, separator = line.replace('"', ""), next((mark for mark in "\t;," if mark in line), None)
+    line, separator = line.replace('"', ""), _separator(line)
     label, *cells = (line if separator == "," else line.replace(",", ".")).split(separator)
     return label, [cells]
 
@@ -109,7 +114,7 @@ def _check_commas(lines: dict[int, str], source: str) -> None:
     """A comma in a cell is read as a decimal mark, so some cell must show that it is one."""
     first = None
     for number, line in lines.items():
-        if "," not in line or not ("\t" in line or ";" in line):
+        if "," not in line or _separator(line) == ",":
             continue
         for cell in re.findall(r"\d+,\d+[eE]?", line):
             if not re.fullmatch(r"[1-9]\d{0,2},\d{3}", cell):

@@ -88,9 +88,10 @@ def fit_experts(
     fitted = Fitted({}, {})
     experts, waiting = dict(design.experts), None  # A guess is made only once an expert needs it.
     for name, expert in design.experts:
-        guess = _ask(experts[waiting], fitted.params[waiting], train) if waiting else None
-        if waiting and guess is not None:
-            train, fitted.guesses[waiting] = with_guess(train, guess), guess
+        if waiting:
+            guess = _ask(experts[waiting], fitted.params[waiting], train)
+            if guess is not None:
+                train, fitted.guesses[waiting] = with_guess(train, guess), guess
         own_rng = np.random.default_rng([rng.integers(1 << 31)])
         if expert.refit and start and name in start:
             params = expert.refit(own_rng, start[name], train)
