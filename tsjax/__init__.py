@@ -1,9 +1,84 @@
-"""Fill gaps in time series, and turn series into images.
+"""Turn time series into images, and fill their gaps.
 
-The public names are listed in `__init__.pyi` and load on first use, so that a program which only
-makes images does not wait for Flax, pandas or matplotlib.
+Each name loads on first use, so that a program which only makes images does not wait for Flax,
+pandas or matplotlib.
 """
 
-import lazy_loader
+lazy from .classifiers.model import classify, fit_classifier
+lazy from .imputers.collection import (
+    fit,
+    impute,
+    impute_draws,
+    impute_interval,
+    impute_quantiles,
+    predict,
+)
+lazy from .storage import load, save
+lazy from .tables.fill import fill, fill_details
+lazy from .transforms import (
+    Quantification,
+    Scale,
+    choose_delay,
+    choose_dimension,
+    cross_recurrence_plot,
+    delay_embed,
+    false_neighbours,
+    fit_scale,
+    gadf,
+    gasf,
+    inverse_gadf,
+    inverse_gasf,
+    inverse_recurrence_plot,
+    joint_recurrence_plot,
+    mtf,
+    multichannel_recurrence_plot,
+    mutual_information,
+    paa,
+    quantify_recurrence,
+    recurrence_plot,
+    rescale,
+    resize_image,
+    resize_series,
+    restore_length,
+    unscale,
+)
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__all__ = [
+    "Quantification",
+    "Scale",
+    "choose_delay",
+    "choose_dimension",
+    "classify",
+    "cross_recurrence_plot",
+    "delay_embed",
+    "false_neighbours",
+    "fill",
+    "fill_details",
+    "fit",
+    "fit_classifier",
+    "fit_scale",
+    "gadf",
+    "gasf",
+    "impute",
+    "impute_draws",
+    "impute_interval",
+    "impute_quantiles",
+    "inverse_gadf",
+    "inverse_gasf",
+    "inverse_recurrence_plot",
+    "joint_recurrence_plot",
+    "load",
+    "mtf",
+    "multichannel_recurrence_plot",
+    "mutual_information",
+    "paa",
+    "predict",
+    "quantify_recurrence",
+    "recurrence_plot",
+    "rescale",
+    "resize_image",
+    "resize_series",
+    "restore_length",
+    "save",
+    "unscale",
+]

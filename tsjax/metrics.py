@@ -11,7 +11,7 @@ CRPS_LEVELS = tuple(step / 20 for step in range(1, 20))
 
 
 def _mean(values: np.ndarray, truth: ArrayLike, where: ArrayLike) -> float:
-    scored = values[np.asarray(where) & ~np.isnan(truth)]
+    scored = values[np.asarray(where) & ~np.isnan(np.asarray(truth))]
     return float(np.mean(scored)) if scored.size else float("nan")
 
 

@@ -5,11 +5,9 @@ import os
 import signal
 import sys
 from collections.abc import Iterable, Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 from tsjax.files import remove_unfinished
-
-Item = TypeVar("Item")
 
 
 def describe_device() -> str:
@@ -19,7 +17,7 @@ def describe_device() -> str:
     return f"{jax.device_count()} x {jax.devices()[0].device_kind}"
 
 
-def progress_bar(items: Iterable[Item], label: str) -> Iterable[Item]:
+def progress_bar[Item](items: Iterable[Item], label: str) -> Iterable[Item]:
     """A `tsjax.progress.Progress` that draws on standard error when that is a terminal."""
     if not sys.stderr.isatty():
         return items

@@ -118,7 +118,7 @@ def _read(path: str | os.PathLike[str]) -> tuple[dict[str, Any], dict[str, np.nd
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         if header["sha256"] == _checksum(header["tree"], arrays):
             return header, arrays
-    except (safetensors.SafetensorError, json.JSONDecodeError, KeyError, TypeError):
+    except safetensors.SafetensorError, json.JSONDecodeError, KeyError, TypeError:
         pass
     raise ValueError(f"{path} is damaged, or is not a tsjax model. Restore it, or fit again.")
 

@@ -112,7 +112,7 @@ def _read_back(x: jax.Array) -> jax.Array:
     def draw(x: jax.Array) -> jax.Array:
         return t.gasf(x, size=16, span=(0, 1), scale=t.Scale(-1, 2), reduce="image")
 
-    return read_rows(draw, draw(x), 0.9 * x, (np.arange(len(x)) % 4 == 0).astype(x.dtype))
+    return read_rows(draw, draw(x), 0.9 * x, (jax.numpy.arange(len(x)) % 4 == 0).astype(x.dtype))
 
 
 def model_checks() -> Iterator[Check]:

@@ -23,7 +23,7 @@ def _fit_and_fill(shape: tuple[int, ...], fast: bool) -> np.ndarray:
 
 def cases(quick: bool) -> Iterator[Case]:
     """A base size of `(series, channel, time)`, then ten times as much along each axis."""
-    grown = (BASE * (1 + 9 * np.eye(3, dtype=int))).tolist()
+    grown = (np.array(BASE) * (1 + 9 * np.eye(3, dtype=int))).tolist()
     for fast in (True,) if quick else (False, True):
         for shape in [(4, 1, 12)] if quick else [BASE, *grown]:
             job = functools.partial(_fit_and_fill, tuple(shape), fast)

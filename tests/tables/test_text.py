@@ -49,7 +49,7 @@ def test_only_gaps_change(fills, name):
 def test_splitting_loses_nothing(text, separator):
     lines, ends = layout.split_lines(text, separator)
     joined = [separator.join(layout.split_cells(line, separator)) for line in lines]
-    assert "".join(map(str.__add__, joined, ends)) == text
+    assert "".join(map(str.__add__, joined, ends, strict=False)) == text
 
 
 def test_text_among_numbers_is_kept_unless_declared(fills):

@@ -55,7 +55,7 @@ def _get(url: str) -> bytes:
 
     try:
         response = requests.get(url, timeout=_TIMEOUT)
-    except (requests.ConnectionError, requests.Timeout):
+    except requests.ConnectionError, requests.Timeout:
         raise ConnectionError(url) from None
     except requests.RequestException:
         raise Unavailable(f"{url} broke off") from None
@@ -89,7 +89,7 @@ def _keep(name: str, content: bytes) -> None:
         cache_folder().mkdir(parents=True, exist_ok=True)
         with written_whole(cache_folder() / f"{name}.zip") as scratch:
             scratch.write_bytes(content)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         print(
             f"{name} could not be kept in {cache_folder()}, so it will be downloaded again.",
             file=sys.stderr,
@@ -120,7 +120,7 @@ def download(name: str, unreachable: set[str]) -> Dataset:
             failures.append(f"{url} could not be reached")
         except Unavailable as reason:
             failures.append(str(reason))
-        except (ValueError, KeyError, TypeError):
+        except ValueError, KeyError, TypeError:
             failures.append(f"{url} sent something other than the set")
         else:
             _keep(name, content)

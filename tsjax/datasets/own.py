@@ -11,7 +11,7 @@ _SHAPES = "Give (series, time) or (series, channel, time), with NaN for gaps and
 def _series(values: ArrayLike, what: str) -> np.ndarray:
     try:
         series: np.ndarray = np.ma.filled(np.ma.asarray(values, dtype=float), np.nan)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError(f"{what} is not an array of numbers. {_SHAPES}") from None
     if series.ndim not in (2, 3) or not series.size:
         raise ValueError(f"{what} has shape {series.shape}. {_SHAPES}")

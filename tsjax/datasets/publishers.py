@@ -9,12 +9,11 @@ import zipfile
 import zlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from tsjax.datasets.download import Unavailable, cache_folder
 from tsjax.files import written_whole
 
-Content = TypeVar("Content")
 Folder = str | os.PathLike[str] | None
 
 _TIMEOUT = (2.5, 20.0)  # Seconds to connect, and to wait for more bytes.
@@ -29,7 +28,7 @@ class Source(NamedTuple):
     checksum: str | None = None  # SHA-256, where it has been checked against the real file.
 
 
-def _read(path: Path, source: Source, reader: Callable[[Path], Content]) -> Content:
+def _read[Content](path: Path, source: Source, reader: Callable[[Path], Content]) -> Content:
     try:
         return reader(path)
     except _UNREADABLE:
@@ -49,7 +48,7 @@ def _find(source: Source, data_dir: Folder) -> Path | None:
     return next(found, None)
 
 
-def _download(source: Source, reader: Callable[[Path], Content]) -> Content:
+def _download[Content](source: Source, reader: Callable[[Path], Content]) -> Content:
     """Caches the file only once it has been read."""
     if os.environ.get("TSJAX_OFFLINE", "0") not in ("", "0"):
         raise Unavailable("TSJAX_OFFLINE forbids downloads")
@@ -75,7 +74,7 @@ def _download(source: Source, reader: Callable[[Path], Content]) -> Content:
     return content
 
 
-def obtain(source: Source, reader: Callable[[Path], Content], data_dir: Folder) -> Content:
+def obtain[Content](source: Source, reader: Callable[[Path], Content], data_dir: Folder) -> Content:
     """What `reader` makes of the file. `data_dir` is searched four folders deep."""
     if path := _find(source, data_dir):
         return _read(path, source, reader)

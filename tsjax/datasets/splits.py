@@ -34,7 +34,7 @@ def read_zip(path: Path | BinaryIO, name: str) -> Dataset:
     try:
         with zipfile.ZipFile(path) as archive:
             found = _read_splits(archive.namelist(), archive.read, name)
-    except (zipfile.BadZipFile, zlib.error, EOFError):
+    except zipfile.BadZipFile, zlib.error, EOFError:
         raise ValueError(f"{path} is not a whole zip file. Delete it, or get it again.") from None
     except RuntimeError:
         raise ValueError(f"{path} is locked. Unzip it, and give the folder.") from None

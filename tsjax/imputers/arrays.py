@@ -13,7 +13,7 @@ def _numbers(values: Any) -> np.ndarray:
     if array.dtype.kind == "O" and not any(isinstance(item, str | bytes) for item in array.flat):
         try:
             array = array.astype(float)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise ValueError(f"The series must hold numbers. Give {_SHAPES}.") from None
     if array.dtype.kind not in "fiub" and array.dtype.name != "bfloat16":
         raise ValueError(f"The series must hold real numbers, not {array.dtype}. Use NaN for gaps.")

@@ -70,7 +70,7 @@ def _can_align(series: list[np.ndarray], stacked: np.ndarray) -> bool:
         return False
     # A stretch that no series observed can only be learned from other times.
     read = ~np.isnan(stacked).all(axis=0)
-    return read[read.any(axis=1)].mean() > 0.98 if read.any() else False
+    return bool(read.any() and read[read.any(axis=1)].mean() > 0.98)
 
 
 def fit_series(
@@ -181,8 +181,8 @@ def impute_interval(
     found = _infer(model, series, progress)
     filled = in_order(found, lambda batch: batch.mean)
     # The mean of a very skewed value, such as a dry day's rain, can lie beyond a quantile.
-    lower = list(map(np.minimum, filled, _quantile(found, (1 - level) / 2)))
-    upper = list(map(np.maximum, filled, _quantile(found, (1 + level) / 2)))
+    lower = list(map(np.minimum, filled, _quantile(found, (1 - level) / 2), strict=True))
+    upper = list(map(np.maximum, filled, _quantile(found, (1 + level) / 2), strict=True))
     return Interval(restore(filled), restore(lower), restore(upper))
 
 

@@ -58,7 +58,7 @@ def _value(name: str, text: str) -> Any:
         return text
     try:
         value = ast.literal_eval(text.capitalize())
-    except (ValueError, SyntaxError):
+    except ValueError, SyntaxError:
         value = text
     optional = value is None and (name == "epochs" or flatten(Study())[name] is None)
     if not optional and type(value) not in {type(default), int}:

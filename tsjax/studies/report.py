@@ -96,6 +96,8 @@ def markdown(table: pd.DataFrame) -> str:
     table = table.reset_index()
     columns = [[str(name), *map(str, table[name])] for name in table.columns]
     widths = [max(map(len, column)) for column in columns]
-    lines = [list(map(str.ljust, cells, widths)) for cells in zip(*columns, strict=True)]
+    lines = [
+        list(map(str.ljust, cells, widths, strict=True)) for cells in zip(*columns, strict=True)
+    ]
     lines.insert(1, ["-" * width for width in widths])
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)

@@ -2,7 +2,7 @@
 
 import dataclasses
 import sys
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -13,8 +13,6 @@ from tsjax.imputers import autoencoder
 from tsjax.imputers.autoencoder import IMPROVEMENTS, Autoencoder
 from tsjax.studies.scores import Metrics, named_metrics
 from tsjax.studies.sets import Sets, listed, load_sets
-
-Settings = TypeVar("Settings")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -79,7 +77,7 @@ def flatten(settings: Any) -> dict[str, Any]:
     return values
 
 
-def vary(settings: Settings, **changes: Any) -> Settings:
+def vary[Settings](settings: Settings, **changes: Any) -> Settings:
     """Like `dataclasses.replace`, but it reaches the autoencoder's and its training's fields too.
 
     >>> vary(Study(), rate=0.5, epochs=10).autoencoder.training.epochs

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import os
 import warnings
-from typing import Any, TypeVar
+from typing import Any
 
 from tsjax.files import written_whole
 from tsjax.progress import Progress, when_slow
@@ -14,8 +14,6 @@ from tsjax.tables.formats.containers import Container, is_dask, open_container
 from tsjax.tables.model import TableModel
 from tsjax.tables.report.summary import kinds_of, left_notes, summarise
 from tsjax.tables.settings import Settings
-
-Data = TypeVar("Data")
 
 
 class Filling:
@@ -91,7 +89,7 @@ class Filling:
             scratch.write_bytes(page)
 
 
-def fill(table: Data, *, progress: Progress | None = None, **options: Any) -> Data:
+def fill[Data](table: Data, *, progress: Progress | None = None, **options: Any) -> Data:
     """Fills the gaps of a table of pandas, polars, Arrow, xarray or Dask, or of an array.
 
     Returns a copy of the same kind, with the same index, columns and types. Observed values are

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -77,7 +77,7 @@ class Opinion:
         """The root mean square change from one reading to the next."""
         previous = np.column_stack([last_reading(own) for own in self._given.T])
         steps = self._given - np.concatenate([previous[:1] * np.nan, previous[:-1]])
-        total = np.cumsum if self._series.past_only else np.sum
+        total: Any = np.cumsum if self._series.past_only else np.sum
         count = total(~np.isnan(steps), axis=0)
         squares = total(np.nan_to_num(steps) ** 2, axis=0)
         # One reading says nothing of change, so the doubt is as large as the reading.
@@ -88,4 +88,5 @@ class Opinion:
         """The standard deviations, by Gauss-Hermite quadrature."""
         nodes, weights = np.polynomial.hermite_e.hermegauss(5)
         squares = ((self.at(node).values - self.mean) ** 2 for node in nodes)
-        return np.sqrt(sum(w * s for w, s in zip(weights, squares, strict=True)) / weights.sum())
+        total: Any = sum(w * s for w, s in zip(weights, squares, strict=True))
+        return np.sqrt(total / weights.sum())

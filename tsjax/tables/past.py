@@ -60,7 +60,7 @@ def _until(plan: Plan, chosen: np.ndarray, model: TableModel | None) -> list[Tra
 def _check_unseen(plan: Plan, model: TableModel, ticks: np.ndarray, gappy: np.ndarray) -> None:
     latest = max((recent.ticks.max() for recent in model.recent.values()), default=-np.inf)
     if plan.follows(model) and len(rows := np.flatnonzero(gappy & (ticks < latest))):
-        option, row = plan.table.option, min(rows[0], plan.table.length - 1)
+        option, row = plan.table.option, min(int(rows[0]), plan.table.length - 1)
         raise ValueError(
             f"The model has seen rows that are later than the gap on {plan.table.where(row)}, so "
             f"{option('past_only', True)} cannot hold. Give it only newer rows, or leave out "

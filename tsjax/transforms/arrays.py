@@ -1,13 +1,13 @@
 """NumPy's arrays and JAX's, as one kind."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float
 
-Array: TypeAlias = Any  # NumPy's or JAX's, following the input.
+type Array = Any  # NumPy's or JAX's, following the input.
 _PLAIN = {np.ndarray, np.float64, int, float, bool, str, type(None)}
 
 

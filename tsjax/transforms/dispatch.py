@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Any, ParamSpec
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -11,8 +11,6 @@ import numpy as np
 
 from .arrays import namespace
 from .checks import is_ragged
-
-Options = ParamSpec("Options")
 
 
 def _is_on_host(leaf: jax.Array) -> bool:
@@ -41,7 +39,7 @@ def _with_any_sharding(function: Callable[[Any], Any], arrays: dict[str, Any], f
         return jax.sharding.auto_axes(function, out_sharding=layouts)(arrays)
 
 
-def transform(function: Callable[Options, Any]) -> Callable[Options, Any]:
+def transform[**Options](function: Callable[Options, Any]) -> Callable[Options, Any]:
     """Lets a function of arrays and keyword options take every kind of input.
 
     The result is NumPy's unless an argument is JAX's. A list of unequal series gives a list of

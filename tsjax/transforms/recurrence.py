@@ -260,7 +260,7 @@ def joint_recurrence_plot(
     vectors = [
         Vectors(rows[..., c, :, :], rows[..., c, :, :], unit[..., c]) for c in range(x.shape[-2])
     ]
-    factors = map(_Factor, vectors, _for_channels(threshold, x), _for_channels(by, x))
+    factors = map(_Factor, vectors, _for_channels(threshold, x), _for_channels(by, x), strict=True)
     return _draw(list(factors), norm, softness, size)
 
 

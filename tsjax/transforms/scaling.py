@@ -50,7 +50,7 @@ def broadcast_scale(scale: Any, x: Float[Array, "... time"]) -> Scale:
         spare = [tuple(range(max(end.ndim - x.ndim, 0))) for end in (low, high)]
         low = xp.broadcast_to(low.squeeze(spare[0]), shape)
         high = xp.broadcast_to(high.squeeze(spare[1]), shape)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError(
             f"The scale must be a pair (low, high) that broadcasts to {shape}. "
             "To reuse one range on other series, take it from fit_scale(x, axis=None)."

@@ -8,14 +8,13 @@ compile. The few operations that the two libraries spell differently are here.
 
 import functools
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import scipy.fft
 import scipy.linalg
 
 Array = Any  # NumPy's or JAX's.
-State = TypeVar("State")
 
 
 def namespace(array: Array) -> Any:

@@ -18,7 +18,7 @@ NODES = -np.diff(np.exp(-(_EDGES**2) / 2)) / np.sqrt(2 * np.pi) / MASSES
 
 def at(quantiles: Array, normal: Array) -> Array:
     """The values at any normal scores. `quantiles` has the `SCORES` on its first axis."""
-    if np.isscalar(normal):
+    if isinstance(normal, int | float | np.floating):
         low = int(np.clip(np.searchsorted(SCORES, normal) - 1, 0, len(SCORES) - 2))
         share = float((normal - SCORES[low]) / (SCORES[low + 1] - SCORES[low]))
         return (1 - share) * quantiles[low] + share * quantiles[low + 1]

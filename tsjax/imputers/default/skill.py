@@ -102,7 +102,9 @@ def fit(trials: Sequence[Scored], names: Sequence[str], channels: int) -> Skill:
     classes = [gap_classes(one.evidence.window) for one in trials]
     weights = [gap_weights(one) for one in trials]
     nothing = np.zeros((channels, CLASSES))
-    skill = Skill({}, {}, sum(map(by_class, weights, classes), nothing).astype(np.float32), {})
+    skill = Skill(
+        {}, {}, sum(map(by_class, weights, classes, strict=True), nothing).astype(np.float32), {}
+    )
     for name in names:
         served = [
             (one, one.evidence.estimates[name], kinds, weight)

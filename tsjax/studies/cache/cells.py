@@ -58,7 +58,7 @@ def _read(path: Path) -> Any:
         kept = serialization.msgpack_restore(path.read_bytes())
         record = json.loads(_record_path(path, kept["sources"]).read_bytes())
         return kept["value"] if sources.unchanged(record) else None
-    except (FileNotFoundError, ValueError, KeyError, TypeError):  # A damaged cell is made again.
+    except FileNotFoundError, ValueError, KeyError, TypeError:  # A damaged cell is made again.
         return None
 
 

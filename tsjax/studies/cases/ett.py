@@ -47,6 +47,6 @@ def cases(
         )
         for pattern in patterns:
             for seed in seeds:
-                hidden = np.random.default_rng(seed).random(truth.shape) < _rate(pattern)
+                hidden = np.less(np.random.default_rng(seed).random(truth.shape), _rate(pattern))
                 labels = {"dataset": Path(path).name, "pattern": pattern, "seed": seed}
                 yield Case(labels, train, truth, hidden, seed)

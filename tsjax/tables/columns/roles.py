@@ -198,7 +198,7 @@ def _suspect_value(
     shown = int(shown) if shown % 1 == 0 and abs(shown) < 1e15 else shown
     return (
         f"Column {column.name!r} holds {shown} in {len(rows):,} of its cells, first on "
-        f"{table.where(rows[0])}, which looks like a marker for no reading. Give "
+        f"{table.where(int(rows[0]))}, which looks like a marker for no reading. Give "
         f"{table.option('missing', shown)} to fill those cells, or {table.option('real', shown)} "
         "if it is a real value."
     )

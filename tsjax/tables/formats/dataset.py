@@ -20,7 +20,7 @@ def fill_dataset(
     try:
         files = list(ds.dataset(source, format="parquet").get_fragments())
         schema, compression = files[0].physical_schema, parquet.compression(files[0].metadata)
-    except (IndexError, OSError, pa.ArrowException):
+    except IndexError, OSError, pa.ArrowException:
         raise ValueError(f"{source} is not a Parquet data set. Name the files to fill.") from None
     options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.ERROR}
     with (

@@ -52,7 +52,7 @@ def read_bytes(path: str | os.PathLike[str]) -> bytes:
     if data.startswith(b"\x1f\x8b"):
         try:
             data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_BYTES + 1)
-        except (EOFError, zlib.error, gzip.BadGzipFile):
+        except EOFError, zlib.error, gzip.BadGzipFile:
             raise ValueError(f"{path} is a damaged or cut-off gzip file. Get it again.") from None
     if len(data) > MAX_BYTES:
         raise ValueError(f"{path} is over the limit of {MAX_BYTES // 10**6} MB. Split it.")

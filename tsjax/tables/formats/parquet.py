@@ -51,7 +51,7 @@ def is_dataset(path: str) -> bool:
             return False
     try:
         about = need("pyarrow.parquet", "parquet").read_metadata(path)
-    except (OSError, need("pyarrow", "parquet").ArrowException):
+    except OSError, need("pyarrow", "parquet").ArrowException:
         return False  # To read it will say what is wrong.
     return not fits_in_memory(about.num_rows, about.num_columns)
 

@@ -28,7 +28,7 @@ def draw_series(outcome: Outcome, index: int, track: Track) -> Figure:
     gaps = find_gaps(~np.isnan(series[1]), track.absent, np.array([0, len(times)]))
     longest_first = np.argsort(-gaps.length, kind="stable")
     ranks = np.unique(np.ceil(np.array([0, 0.1, 0.5]) * (len(longest_first) - 1)).astype(int))
-    chosen = longest_first[ranks] if len(times) > 120 else []
+    chosen = longest_first[ranks].tolist() if len(times) > 120 else []
     kind = kinds_of(outcome, index)[track.name]
 
     figure = Figure(figsize=(11, 4.4 if len(chosen) else 2.4), dpi=100, layout="constrained")

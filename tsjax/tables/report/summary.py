@@ -190,7 +190,10 @@ def _check_lines(outcome: Outcome) -> list[str]:
         for label, part in check.lengths.items() if by_length and len(check.lengths) > 1 else ():
             rows.append((f"  {label}", *check_cells(outcome, index, part)))
     first, *widths = (max(map(len, cells)) for cells in zip(*rows, strict=True))
-    lines = ["  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in rows]
+    lines = [
+        "  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths, strict=True)])
+        for row in rows
+    ]
     more = [] if by_length else ["The report gives them for each length of gap."]
     return ["", *lines, check_legend(outcome), *more, *untested_notes(outcome), ""]
 

@@ -131,7 +131,7 @@ def parse(texts: Sequence[str], format: str) -> np.ndarray:
 def _parse_one(text: str, format: str) -> float:
     try:
         since = datetime.datetime.strptime(text, format) - datetime.datetime(1970, 1, 1)
-    except (ValueError, re.error):
+    except ValueError, re.error:
         return np.nan
     return since / datetime.timedelta(microseconds=1)
 

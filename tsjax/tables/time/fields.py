@@ -138,7 +138,7 @@ def _from_digits(numbers: np.ndarray, named: bool) -> list[Part]:
     if len(unread) > known.sum() * (0.2 if named else 0.01):
         return []
     spell = lambda times, _: times.strftime(format).astype(np.int64)  # noqa: E731
-    return [Part(wall, spell, unread=unread[0] if len(unread) else None)]
+    return [Part(wall, spell, unread=int(unread[0]) if len(unread) else None)]
 
 
 def _from_clock_digits(column: Column) -> Part | None:
@@ -197,7 +197,7 @@ def _from_day_of_year(fields: dict[str, tuple[int, np.ndarray]]) -> Reading:
     wall[np.isnan(years)] = np.nan
     # A logger writes the year's last midnight as the day after its last.
     unread = np.flatnonzero((days < 0) | (days > 367))
-    year = _field_part("year", wall)._replace(unread=unread[0] if len(unread) else None)
+    year = _field_part("year", wall)._replace(unread=int(unread[0]) if len(unread) else None)
     return {year_column: year, day_column: _field_part("day_of_year", np.zeros(len(wall)))}
 
 
@@ -211,7 +211,7 @@ def _from_fields(fields: dict[str, tuple[int, np.ndarray]], table: Table) -> Rea
     unread = np.flatnonzero(np.isnan(wall) & frame.notna().all(axis=1))
     reading = {fields[name][0]: _field_part(name, np.zeros(len(wall))) for name in used}
     reading[fields["year"][0]] = _field_part("year", wall)._replace(
-        unread=unread[0] if len(unread) else None
+        unread=int(unread[0]) if len(unread) else None
     )
     month = table.columns[fields["month"][0]]
     if month.numbers is None:

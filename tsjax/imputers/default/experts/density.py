@@ -22,7 +22,7 @@ CELLS_AT_ONCE = 1 << 17  # They fit a core's cache.
 
 def _position(frequency: np.ndarray | float) -> np.ndarray:
     """In knots below the highest frequency: two an octave, and more where an octave is wide."""
-    return 2 * (np.log2(0.5 / frequency) + 8 * (0.5 - frequency))
+    return np.asarray(2 * (np.log2(0.5 / frequency) + 8 * (0.5 - frequency)))
 
 
 @functools.lru_cache(maxsize=8)

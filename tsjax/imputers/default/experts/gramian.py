@@ -87,7 +87,7 @@ def _fit_channel(series: np.ndarray, weights: np.ndarray, rounds: int) -> tuple[
 
     fold = np.arange(len(series)) % min(FOLDS, len(series))
     trials = []
-    for held in range(min(fold.max() + 1, rounds, 1 + 400 // len(series))):
+    for held in range(min(int(fold.max()) + 1, rounds, 1 + 400 // len(series))):
         rest = innovations[fold != held]
         centre = rest.mean(axis=0) * (len(rest) > 1)
         trials.append((_views(rest - centre, lag, tapers), innovations[fold == held] - centre))

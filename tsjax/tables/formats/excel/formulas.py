@@ -68,6 +68,6 @@ def _areas(formula: Any, sheet: str) -> list[Area] | None:
                 title = title.strip("'").replace("''", "'") or sheet
                 ends = left or 0, top or 0, right or math.inf, bottom or math.inf
                 areas.append((title.casefold(), *ends))
-    except (ValueError, TokenizerError):
+    except ValueError, TokenizerError:
         return None
     return areas

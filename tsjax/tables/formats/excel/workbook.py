@@ -42,7 +42,7 @@ class Workbook:
                 rows = list(chosen.iter_rows(values_only=True))
             self.name, several = chosen.title, len(book.worksheets) > 1
             self.part, self.book_part = self._parts(self.name)
-        except (zipfile.BadZipFile, KeyError, OSError, SyntaxError):
+        except zipfile.BadZipFile, KeyError, OSError, SyntaxError:
             raise ValueError(
                 "The input is a zip file, but not a whole Excel workbook. Save it as .xlsx, or "
                 "unpack it."

@@ -57,7 +57,7 @@ def _read_column(name: str, texts: list[str], decimal: str, declared: set[str]) 
     cells = np.array(texts, object)
     if decimal == "." and "_" not in "".join(texts):
         try:  # Most columns hold nothing but plain numbers.
-            plain = np.array(list(map(float, map(_COMMON_GAPS.get, texts, texts))))
+            plain = np.array(list(map(float, map(_COMMON_GAPS.get, texts, texts, strict=True))))
             return Column(name, cells, plain, np.zeros(0, int))
         except ValueError:
             pass

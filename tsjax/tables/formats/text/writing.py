@@ -143,7 +143,7 @@ def _assemble(sheet: Sheet, lines: list[str], rows: list[str], order: np.ndarray
         else:
             lines[sheet.rows[row]] = "".join([*waiting, rows[row]])
             waiting.clear()
-    return "".join(map(str.__add__, lines, sheet.ends))
+    return "".join(map(str.__add__, lines, sheet.ends, strict=False))
 
 
 def _cell(text: str, separator: str, lead: str = "", trail: str = "") -> str:
