@@ -1,0 +1,49 @@
+"""Model files that release 0.2.0 wrote from generated series, and the results that it gave."""
+
+from pathlib import Path
+
+import flax.linen as nn
+import numpy as np
+import pandas as pd
+import pytest
+
+import tsjax
+from tsjax.imputers import autoencoder
+
+FIXTURES = Path(__file__).parent / "fixtures"
+THEN = dict(np.load(FIXTURES / "results_v2.npz"))
+
+
+@pytest.fixture(params=["as released", "saved again"])
+def load(request, tmp_path):
+    def opened(name, **own):
+        model = tsjax.load(FIXTURES / f"{name}_v2.safetensors", **own)
+        if request.param == "as released":
+            return model
+        tsjax.save(model, tmp_path / "again")
+        return tsjax.load(tmp_path / "again", **own)
+
+    return opened
+
+
+def test_a_collection_model(load):
+    filled = tsjax.impute(load("collection"), THEN["gappy"])
+    np.testing.assert_allclose(filled, THEN["collection"], atol=1e-3)
+
+
+def test_a_table_model(load):
+    days = pd.date_range("2024-01-01", periods=84, name="day")[70:]
+    rows = pd.DataFrame(THEN["later_rows"], days, columns=["load", "visits"])
+    np.testing.assert_allclose(tsjax.fill(rows, model=load("table")), THEN["table"], atol=1e-2)
+
+
+def test_a_classifier(load):
+    chances = tsjax.classify(load("classifier"), THEN["gappy"][:, :12])
+    np.testing.assert_allclose(chances, THEN["classifier"], atol=1e-2)
+
+
+@pytest.mark.parametrize("name", ["paper", "dense", "improved", "own"])
+def test_an_autoencoder(load, name):
+    own = {"network": nn.Sequential((nn.BatchNorm(), nn.Conv(1, 3)))} if name == "own" else {}
+    filled = autoencoder.impute(load(f"autoencoder_{name}", **own), THEN["gappy"])
+    np.testing.assert_allclose(filled, THEN[f"autoencoder_{name}"], atol=1e-3)
