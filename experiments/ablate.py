@@ -6,7 +6,7 @@ python experiments/ablate.py --improved --grid mask=true,false --datasets=Coffee
 
 from absl import flags as absl
 
-from tsjax.runtime import progress_bar
+from tsjax._system.commands import progress_bar
 from tsjax.studies import Report, Study, flags, run_ablation
 
 flags.define(Study(), out_dir="results/ablate")

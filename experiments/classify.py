@@ -6,7 +6,7 @@ python experiments/classify.py --runs=3 --parts=ours
 
 from absl import flags as absl
 
-from tsjax.runtime import progress_bar
+from tsjax._system.commands import progress_bar
 from tsjax.studies import Report, Study, flags, vary
 from tsjax.studies.classification import PARTS, Classifier, run_classification
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from absl import flags as absl
 
-from tsjax.runtime import progress_bar
+from tsjax._system.commands import progress_bar
 from tsjax.studies import Report, flags
 from tsjax.studies.comparison import TESTS, Comparison, run_comparison
 from tsjax.studies.peers import PEERS

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from absl import flags as absl
 
-from tsjax.runtime import progress_bar
+from tsjax._system.commands import progress_bar
 from tsjax.studies import Report, flags
 from tsjax.studies.gate import Gate, run_gate
 from tsjax.studies.gate.suites import FULL

@@ -6,7 +6,7 @@ python experiments/improve.py --blend --rep=rp  # Would it add to the default im
 
 from absl import flags as absl
 
-from tsjax.runtime import progress_bar
+from tsjax._system.commands import progress_bar
 from tsjax.studies import Report, Study, flags, improved
 from tsjax.studies.blending import run_blending
 from tsjax.studies.improvement import run_improvement

@@ -6,7 +6,7 @@ python experiments/impute.py --rep=rp --improved --datasets=GunPoint --pattern=b
 
 from absl import flags as absl
 
-from tsjax.runtime import progress_bar
+from tsjax._system.commands import progress_bar
 from tsjax.studies import Report, Study, flags, run_imputation
 from tsjax.studies.imputation import BASELINES
 

@@ -13,8 +13,8 @@ import safetensors.numpy
 from absl import app, flags
 from pretraining.training import pretrain
 
-from tsjax.files import check_writable, written_whole
-from tsjax.runtime import command
+from tsjax._system.commands import command
+from tsjax._system.files import check_writable, written_whole
 
 _OUT = flags.DEFINE_string("out", "results/stacker.safetensors", "Where to write the weights.")
 _CACHE = flags.DEFINE_string("cache", "results/pretraining", "A folder for the cases: 3 GB.")

@@ -9,7 +9,7 @@ Figures 5 to 7 are the pictures of impute.py with --rep=raw, gasf and rp.
 
 from absl import flags as absl
 
-from tsjax.runtime import progress_bar
+from tsjax._system.commands import progress_bar
 from tsjax.studies import Report, Study, flags
 from tsjax.studies.reproduction import PARTS, run_reproduction
 

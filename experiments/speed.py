@@ -11,7 +11,8 @@ import jax
 from absl import app, flags, logging
 from benchmarks import report
 
-from tsjax.runtime import command
+from tsjax._system.commands import command
+from tsjax.errors import InputError
 
 _SUITES = flags.DEFINE_list("suites", list(report.SUITES), "What to time; empty for nothing.")
 _ONLY = flags.DEFINE_string("only", "", "Time only the cases whose name contains this.")
@@ -26,7 +27,7 @@ def main(argv: list[str]) -> None:
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # PyTorch needs room too.
     with command():
         if argv[1:]:
-            raise ValueError(f"Unexpected argument {argv[1]!r}. See --help.")
+            raise InputError(f"Unexpected argument {argv[1]!r}. See --help.")
         jax.config.update("jax_enable_compilation_cache", False)  # A first call pays in full.
         page = Path(_WRITE.value) if _WRITE.value else None
         options = _ONLY.value, _CHECK.value, _QUICK.value, _SECONDS.value, page

@@ -17,7 +17,7 @@ import pandas as pd
 from absl import app, flags, logging
 
 import tsjax
-from tsjax.runtime import command
+from tsjax._system.commands import command
 from tsjax.studies.cases.tables import FIELD_PATTERNS, csv_files, field, read_dated
 
 flags.DEFINE_enum(

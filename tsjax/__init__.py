@@ -5,7 +5,8 @@ pandas or matplotlib.
 """
 
 lazy from .classifiers.model import classify, fit_classifier
-lazy from .imputers.collection import (
+lazy from .errors import InputError
+lazy from .imputers.default.api import (
     fit,
     impute,
     impute_draws,
@@ -14,7 +15,7 @@ lazy from .imputers.collection import (
     predict,
 )
 lazy from .storage import load, save
-lazy from .tables.fill import fill, fill_details
+lazy from .tables.api import fill, fill_details
 lazy from .transforms import (
     Quantification,
     Scale,
@@ -44,6 +45,7 @@ lazy from .transforms import (
 )
 
 __all__ = [
+    "InputError",
     "Quantification",
     "Scale",
     "choose_delay",

@@ -13,6 +13,8 @@ import numpy as np
 from jax.typing import ArrayLike
 from jaxtyping import Array, Bool, PRNGKeyArray
 
+from tsjax.errors import InputError
+
 Pattern = Callable[..., Bool[Array, "... time"]]
 
 
@@ -44,7 +46,7 @@ def ends(key: PRNGKeyArray, shape: tuple[int, ...], rate: ArrayLike) -> Array:
 def outage(key: PRNGKeyArray, shape: tuple[int, ...], rate: ArrayLike) -> Array:
     """Hides `rate` of the channels (at least one) of each `(series, channel, time)` case."""
     if len(shape) < 3 or shape[-2] < 2:
-        raise ValueError(
+        raise InputError(
             f"An outage needs (series, channel, time) with two or more channels, not {shape}. "
             "For one channel use the block pattern."
         )

@@ -10,6 +10,7 @@ from typing import Any, Self, dataclass_transform
 import numpy as np
 
 import tsjax
+from tsjax.errors import InputError
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin, OneToOneFeatureMixin, TransformerMixin
@@ -112,7 +113,7 @@ class _Imager(TransformerMixin, _Estimator):
 
     def set_output(self, *, transform: str | None = None) -> Self:
         if transform not in (None, "default") and not self.flatten:
-            raise ValueError(f"A {transform} table has one row for each series. Pass flatten=True.")
+            raise InputError(f"A {transform} table has one row for each series. Pass flatten=True.")
         return super().set_output(transform=transform)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:

@@ -25,7 +25,8 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from tsjax.files import written_whole
+from tsjax._system.files import written_whole
+from tsjax.errors import InputError
 
 FORMAT_VERSION = 2
 # Classes are named, not imported, so that one kind does not wait for another's libraries.
@@ -88,7 +89,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     """
     kind = _kind_of(model)
     if kind is None:
-        raise ValueError(f"Cannot save a {type(model).__name__}. Call tsjax.save(model, path).")
+        raise InputError(f"Cannot save a {type(model).__name__}. Call tsjax.save(model, path).")
     arrays: dict[str, np.ndarray] = {}
     outline = _outline(model.to_tree(), "model", arrays)
     header = {
@@ -108,10 +109,10 @@ def _read(path: str | os.PathLike[str]) -> tuple[dict[str, Any], dict[str, np.nd
     try:
         with safetensors.safe_open(path, "np") as file:
             if "tsjax" not in (file.metadata() or {}):
-                raise ValueError(f"{path} is not a tsjax model. Give a file that tsjax saved.")
+                raise InputError(f"{path} is not a tsjax model. Give a file that tsjax saved.")
             header = json.loads(file.metadata()["tsjax"])
             if header["version"] > FORMAT_VERSION:
-                raise ValueError(
+                raise InputError(
                     f"{path} has format version {header['version']}, and this tsjax reads up to "
                     f"{FORMAT_VERSION}. Upgrade tsjax."
                 )
@@ -120,7 +121,7 @@ def _read(path: str | os.PathLike[str]) -> tuple[dict[str, Any], dict[str, np.nd
             return header, arrays
     except safetensors.SafetensorError, json.JSONDecodeError, KeyError, TypeError:
         pass
-    raise ValueError(f"{path} is damaged, or is not a tsjax model. Restore it, or fit again.")
+    raise InputError(f"{path} is damaged, or is not a tsjax model. Restore it, or fit again.")
 
 
 def load(path: str | os.PathLike[str], **own: Any) -> Any:
@@ -132,7 +133,7 @@ def load(path: str | os.PathLike[str], **own: Any) -> Any:
     """
     header, arrays = _read(path)
     if header.get("kind") not in _KINDS:
-        raise ValueError(f"{path} holds an unknown kind of model. Upgrade tsjax.")
+        raise InputError(f"{path} holds an unknown kind of model. Upgrade tsjax.")
     tree = _filled(header["tree"], arrays)
     if header["version"] == 1:
         from tsjax.imputers.migration import from_version_1

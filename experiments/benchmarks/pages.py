@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from tsjax.files import written_whole
+from tsjax._system.files import written_whole
 
 
 def write_blocks(page: Path, blocks: Mapping[str, str]) -> None:

@@ -9,8 +9,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from tsjax.runtime import describe_device
-from tsjax.threads import count_cores
+from tsjax._system.commands import describe_device
+from tsjax._system.threads import count_cores
+from tsjax.errors import InputError
 
 from . import checks
 from .pages import write_blocks
@@ -113,7 +114,7 @@ def _checks() -> Iterator[str]:
         yield _row(check.name, f"{check.error:.1e}", f"{check.tolerance:.0e}", result)
         failed += [check.name] * (not check.passed)
     if failed:
-        raise ValueError(f"This device gives wrong results for: {', '.join(failed)}.")
+        raise InputError(f"This device gives wrong results for: {', '.join(failed)}.")
     outcome = "the same" if checks.repeats() else "different"
     yield f"\nTraining twice from one seed gave {outcome} weights."
 
@@ -129,9 +130,9 @@ def run(config: Config, show: Callable[[str], None] = print) -> None:
     """Shows each line as it is measured. Raises `ValueError` if a numerical check fails."""
     for suite in config.suites:
         if suite not in SUITES:
-            raise ValueError(f"There is no suite {suite!r}. Choose from {', '.join(SUITES)}.")
+            raise InputError(f"There is no suite {suite!r}. Choose from {', '.join(SUITES)}.")
     if config.page and not config.page.parent.is_dir():
-        raise ValueError(f"Cannot write {config.page}: its folder does not exist. Create it first.")
+        raise InputError(f"Cannot write {config.page}: its folder does not exist. Create it first.")
     sections = {"checks": _checks()} if config.check else {}
     sections |= {suite: _suite(suite, config) for suite in config.suites}
     show("Times are in milliseconds. Peers that are not installed are left out.")

@@ -7,7 +7,7 @@ import numpy as np
 import safetensors.numpy
 
 from pretraining import cases
-from tsjax.files import written_whole
+from tsjax._system.files import written_whole
 from tsjax.imputers.default import blending, features, lessons, skill, stacker
 from tsjax.imputers.default.experts import EXPERTS
 from tsjax.imputers.default.lessons import Tape

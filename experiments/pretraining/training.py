@@ -7,9 +7,9 @@ import jax
 import numpy as np
 
 from pretraining import tapes
+from tsjax._system.commands import progress_bar
 from tsjax.imputers.default import lessons, stacker, tuning
 from tsjax.imputers.default.quantiles import SCORES
-from tsjax.runtime import progress_bar
 from tsjax.training import Training, train
 from tsjax.training.loop import generator
 

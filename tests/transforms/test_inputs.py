@@ -12,7 +12,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import tsjax
-from tsjax.memory import memory_limit
+from tsjax._system.memory import memory_limit
 
 IMAGES = [partial(tsjax.recurrence_plot, dimension=2, delay=1), tsjax.gasf, tsjax.gadf, tsjax.mtf]
 X = np.random.default_rng(0).normal(size=40)

@@ -8,9 +8,10 @@ import numpy as np
 from jaxtyping import Float
 
 import tsjax
+from tsjax._arrays import padded
+from tsjax.errors import InputError
 from tsjax.imputers.baselines import linear
 from tsjax.progress import Progress, silent
-from tsjax.transforms.arrays import padded
 from tsjax.transforms.host import standard
 
 from . import features
@@ -148,14 +149,14 @@ def fit_classifier(
     """
     images = [images] if isinstance(images, str) else list(images)
     if unknown := set(images) - imaging.IMAGES.keys():
-        raise ValueError(
+        raise InputError(
             f"Unknown image {min(unknown)!r}. Choose from {', '.join(imaging.IMAGES)}."
         )
     batch, random = as_batch(series), np.random.default_rng(seed)
     order = random.permutation(np.flatnonzero(batch.observed))
     classes, codes = np.unique(as_labels(labels, len(batch.values))[order], return_inverse=True)
     if len(classes) < 2:
-        raise ValueError(
+        raise InputError(
             f"The series with values have {len(classes)} class(es). Give at least two."
         )
     batch = batch.take(order)
@@ -191,18 +192,18 @@ def classify(
     A series' answer does not depend on the others. One with no value gets the classes' shares.
     """
     if not isinstance(classifier, ClassifierModel):
-        raise ValueError(
+        raise InputError(
             "The first argument must be a model from tsjax.fit_classifier, "
             f"not a {type(classifier).__name__}."
         )
     batch, reader, head = as_batch(series), classifier.reader, classifier.head
     if batch.values.shape[1] != len(reader.level):
-        raise ValueError(
+        raise InputError(
             f"The classifier was fitted on {len(reader.level)} channel(s), and these series have "
             f"{batch.values.shape[1]}. Give (series, {len(reader.level)}, time)."
         )
     if classifier.length and (other := set(batch.lengths.tolist()) - {classifier.length}):
-        raise ValueError(
+        raise InputError(
             f"The classifier was fitted on series of {classifier.length} points, not {min(other)}. "
             "Pad them with NaN, or bring them to that length with tsjax.resize_series."
         )

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
-from tsjax.transforms.arrays import padded
+from tsjax._arrays import padded
+from tsjax.errors import InputError
 from tsjax.transforms.checks import as_floats, is_ragged
 
 _SHAPES = "(series, time), (series, channel, time), or a list of series of any lengths"
@@ -31,7 +32,7 @@ def as_batch(series: Any) -> Batch:
     if is_ragged(series):
         items = [np.atleast_2d(as_floats(np.asanyarray(one))) for one in series]
         if len({one.shape[:-1] for one in items}) > 1:
-            raise ValueError(f"The series differ in their channels. Give {_SHAPES}.")
+            raise InputError(f"The series differ in their channels. Give {_SHAPES}.")
         lengths = np.array([one.shape[-1] for one in items])
         values = np.stack([padded(one, lengths.max()) for one in items])
     else:
@@ -39,7 +40,7 @@ def as_batch(series: Any) -> Batch:
         values = values[:, None] if values.ndim == 2 else values
         lengths = np.full(len(values), values.shape[-1])
     if values.ndim != 3 or not values.size:
-        raise ValueError(f"The series have shape {values.shape}. Give {_SHAPES}.")
+        raise InputError(f"The series have shape {values.shape}. Give {_SHAPES}.")
     return Batch(values, lengths.astype(np.int32))
 
 
@@ -60,9 +61,9 @@ def as_labels(labels: Any, count: int) -> np.ndarray:
     """Checks that there is one number or text for each of `count` series."""
     given = np.asarray(labels)
     if given.shape != (count,):
-        raise ValueError(f"Give one label for each of the {count} series, not shape {given.shape}.")
+        raise InputError(f"Give one label for each of the {count} series, not shape {given.shape}.")
     items = given.tolist()
     texts = all(isinstance(label, str) for label in items)
     if not texts and not all(isinstance(label, int | float) and label == label for label in items):
-        raise ValueError("Labels must be all text or all numbers. Leave out series that lack one.")
+        raise InputError("Labels must be all text or all numbers. Leave out series that lack one.")
     return np.array(items) if given.dtype == object else given

@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from tsjax.runtime import command, reporting_bad_input, stopping_cleanly
+from tsjax._system.commands import command, reporting_bad_input, stopping_cleanly
 
 _SUBCOMMANDS = {
     "fill": "fill the gaps in CSV, Parquet and Excel files",
@@ -31,8 +31,8 @@ def main(argv: Sequence[str] | None = None) -> None:
 def _run(argv: Sequence[str]) -> None:
     with stopping_cleanly():
         args = _parser(argv).parse_args(argv)
-        # `fill` loads JAX only if it trains a network.
-        with reporting_bad_input() if argv[0] == "fill" else command():
+        needs_jax = argv[0] != "fill" or args.effort > 1
+        with command() if needs_jax else reporting_bad_input():
             args.run(args)
 
 

@@ -8,9 +8,10 @@ import sys
 from pathlib import Path
 
 import tsjax
+from tsjax._system.commands import progress_bar
+from tsjax._system.files import check_writable, written_whole
 from tsjax.cli.targets import Targets, find_targets
-from tsjax.files import check_writable, written_whole
-from tsjax.runtime import describe_device, progress_bar
+from tsjax.errors import InputError
 from tsjax.tables.estimate import Columns, Outcome, fill_table
 from tsjax.tables.formats import documents
 from tsjax.tables.formats.added import FLAG
@@ -103,7 +104,7 @@ def run(args: argparse.Namespace) -> None:
             _say(f"error: {error}")
             failed.append(one.source)
     if failed:
-        raise ValueError(f"{len(failed)} of {len(targets)} files failed: {', '.join(failed)}")
+        raise InputError(f"{len(failed)} of {len(targets)} files failed: {', '.join(failed)}")
 
 
 def _say(text: str) -> None:
@@ -149,8 +150,6 @@ def _fill_file(targets: Targets, settings: Settings, args: argparse.Namespace) -
     if targets.output == "-":  # Last, since its reader may stop early, as `head` does.
         sys.stdout.buffer.write(filled)
         sys.stdout.buffer.flush()
-    if outcome.counts and settings.effort > 1:  # Nothing else is worth a device.
-        _say(f"Device: {describe_device()}")
     _say(summary)
 
 
@@ -158,16 +157,16 @@ def _output_format(data: bytes, targets: Targets, args: argparse.Namespace) -> s
     given = documents.format_of(data)
     wanted = given if args.in_place else documents.format_named(targets.output) or given
     if wanted != "text" and targets.output == "-" and sys.stdout.isatty():
-        raise ValueError("The input is not text, so name a file to write with -o.")
+        raise InputError("The input is not text, so name a file to write with -o.")
     suffixes = {Path(name).suffix.lower() for name in (targets.source, targets.output)}
     if wanted == "excel" and ".xlsm" in suffixes and len(suffixes) > 1 and targets.output != "-":
-        raise ValueError("A workbook with macros keeps the ending .xlsm, and no other may take it.")
+        raise InputError("A workbook with macros keeps the ending .xlsm, and no other may take it.")
     return wanted
 
 
 def _save_model(outcome: Outcome, path: Path | str) -> None:
     if outcome.model is None or outcome.model.imputer is None:
-        raise ValueError("No column has enough values to make a model from.")
+        raise InputError("No column has enough values to make a model from.")
     tsjax.save(outcome.model, path)
 
 
@@ -183,15 +182,15 @@ def _run_on_dataset(args: argparse.Namespace) -> None:
     source = args.inputs[0]
     for name in ("in_place", "flags", "intervals", "draws", "report"):
         if getattr(args, name):
-            raise ValueError(f"A data set cannot be filled with --{name.replace('_', '-')}.")
+            raise InputError(f"A data set cannot be filled with --{name.replace('_', '-')}.")
     if (
         len(args.inputs) > 1
         or args.output == "-"
         or documents.format_named(args.output) not in (None, "parquet")
     ):
-        raise ValueError("Fill one Parquet data set at a time, and give -o a new folder for it.")
+        raise InputError("Fill one Parquet data set at a time, and give -o a new folder for it.")
     if args.workers < 1:
-        raise ValueError(f"Give at least 1 worker, not {args.workers}.")
+        raise InputError(f"Give at least 1 worker, not {args.workers}.")
     if args.save_model:
         check_writable(args.save_model)
     result = fill_dataset(source, args.output, _settings(args), args.workers, progress_bar)
@@ -205,7 +204,7 @@ def _settings(args: argparse.Namespace) -> Settings:
     same = ["columns", "time", "id", "date_format", "insert_rows", "max_gap", "inside_only"]
     same += ["past_only", "level", "fast", "effort", "seed"]
     if unnamed := [text for text in args.kind if "=" not in text]:
-        raise ValueError(f"Give a kind as COLUMN=KIND, such as wd=angle, not {unnamed[0]!r}.")
+        raise InputError(f"Give a kind as COLUMN=KIND, such as wd=angle, not {unnamed[0]!r}.")
     return Settings(
         **{name: getattr(args, name) for name in same},
         missing=_markers(args.missing),
@@ -233,5 +232,5 @@ def _bounds(lows: list[str], highs: list[str]) -> dict[str | None, Bounds]:
             try:
                 side[name or None] = float(number.replace(",", "."))
             except ValueError:
-                raise ValueError(f"Give a bound as 0 or as COLUMN=0, not {text!r}.") from None
+                raise InputError(f"Give a bound as 0 or as COLUMN=0, not {text!r}.") from None
     return {name: (sides[0].get(name), sides[1].get(name)) for name in sides[0] | sides[1]}

@@ -22,8 +22,9 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from tsjax import datasets, transforms
-from tsjax.files import written_whole
-from tsjax.runtime import progress_bar
+from tsjax._system.commands import progress_bar
+from tsjax._system.files import written_whole
+from tsjax.errors import InputError
 
 _EXAMPLES = """examples:
   tsjax image weather.csv -o pictures
@@ -81,7 +82,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     source, output = Path(args.input), Path(args.output)
     if output.exists() and source.exists() and output.samefile(source):
-        raise ValueError(f"{output} is the input. Choose another name.")
+        raise InputError(f"{output} is the input. Choose another name.")
     archived = re.search(r"\.(ts|arff|zip)$|_(train|test)(\.\w+)?$", source.name, re.IGNORECASE)
     layout = args.layout or ("archive" if archived else "table")
     options = _options(args, layout)
@@ -111,7 +112,7 @@ def _options(args: argparse.Namespace, layout: str) -> dict[str, dict[str, Any]]
         options[owner] = {f: getattr(args, f) for f in flags if getattr(args, f) is not None}
         if options[owner] and owner not in (args.kind, layout):
             flag = next(iter(options[owner])).replace("_", "-")
-            raise ValueError(f"--{flag} needs --{'kind' if owner in _KINDS else 'layout'}={owner}.")
+            raise InputError(f"--{flag} needs --{'kind' if owner in _KINDS else 'layout'}={owner}.")
     return options
 
 
@@ -129,11 +130,11 @@ def _read_archive(path: Path) -> _Cases:
 
 
 def _read_table(path: Path, options: dict[str, Any]) -> _Cases:
-    from tsjax.tables.reading import read_series  # Loading pandas takes a while.
+    from tsjax.tables.formats.reading import read_series  # Loading pandas takes a while.
 
     columns = read_series(path, **options)
     if not columns:
-        raise ValueError(f"{path} has no column of measurements. Name one with --columns.")
+        raise InputError(f"{path} has no column of measurements. Name one with --columns.")
     series = np.full((len(columns), max(map(len, columns.values()))), np.nan)
     for row, values in zip(series, columns.values(), strict=True):
         row[: len(values)] = values
@@ -160,7 +161,7 @@ def _write_array(path: Path, images: Iterator[np.ndarray], cases: _Cases) -> str
     shape, needed = (len(cases.names), *first.shape), len(cases.names) * first.nbytes
     with written_whole(path) as scratch, contextlib.ExitStack() as files:
         if needed > shutil.disk_usage(scratch.parent).free:
-            raise ValueError(f"The disk has no room for {needed / 1e9:,.1f} GB. Lower --size.")
+            raise InputError(f"The disk has no room for {needed / 1e9:,.1f} GB. Lower --size.")
         stream: IO[bytes] = files.enter_context(scratch.open("wb"))
         if path.suffix.lower() == ".npz":
             bundle = files.enter_context(zipfile.ZipFile(stream, "w"))
@@ -221,15 +222,15 @@ def _picture_files(path: Path, cases: _Cases, count: int) -> Iterator[Iterable[P
     """Scratch paths for the pictures, which take their place only when all are written."""
     if path.suffix.lower() == ".png":
         if count > 1:
-            raise ValueError(f"There are {count} pictures. Name a folder, or one of --columns.")
+            raise InputError(f"There are {count} pictures. Name a folder, or one of --columns.")
         with written_whole(path) as scratch:
             yield [scratch]
         return
     if re.fullmatch(r"\.[a-zA-Z]{3,4}", path.suffix) and not path.is_dir():
-        raise ValueError(f"Cannot write {path.suffix}. Name a folder, .png, .npy or .npz.")
+        raise InputError(f"Cannot write {path.suffix}. Name a folder, .png, .npy or .npz.")
     path = path.resolve()
     if not path.parent.is_dir() or (path.exists() and (not path.is_dir() or any(path.iterdir()))):
-        raise ValueError(f"Cannot write {path}. Name a new or empty folder in one that exists.")
+        raise InputError(f"Cannot write {path}. Name a new or empty folder in one that exists.")
     with tempfile.TemporaryDirectory(prefix=".partial", dir=path.parent) as hidden:
         (folder := Path(hidden, "pictures")).mkdir()
         yield (folder / name for name in _file_names(cases))

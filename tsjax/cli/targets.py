@@ -6,7 +6,8 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-from tsjax.files import check_writable, is_stream
+from tsjax._system.files import check_writable, is_stream
+from tsjax.errors import InputError
 
 
 class Targets(NamedTuple):
@@ -22,19 +23,19 @@ def find_targets(args: argparse.Namespace) -> list[Targets]:
     """Refuses at once what would otherwise fail, or destroy a file, after the long part."""
     several = len(args.inputs) > 1
     if "-" in args.inputs and (several or args.in_place or sys.stdin.isatty()):
-        raise ValueError("Name the file to fill, as in: tsjax fill IN.csv -o OUT.csv")
+        raise InputError("Name the file to fill, as in: tsjax fill IN.csv -o OUT.csv")
     if "-" in (args.report, args.save_model):
-        raise ValueError("Give --report and --save-model the name of a file.")
+        raise InputError("Give --report and --save-model the name of a file.")
     if several and args.save_model:
-        raise ValueError("Each file gets its own model, so give --save-model only one file.")
+        raise InputError("Each file gets its own model, so give --save-model only one file.")
     for flag, path in {
         "-o": None if args.in_place else args.output,
         "--report": args.report,
     }.items():
         if several and path and not Path(path).is_dir():
-            raise ValueError(f"For several files, give {flag} a folder that exists.")
+            raise InputError(f"For several files, give {flag} a folder that exists.")
     if args.draws is not None and args.draws < 1:
-        raise ValueError(f"The number of draws must be at least 1, not {args.draws}.")
+        raise InputError(f"The number of draws must be at least 1, not {args.draws}.")
     targets = [_of(source, args) for source in args.inputs]
     _check_apart(targets, args)
     return targets
@@ -46,7 +47,7 @@ def _of(source: str, args: argparse.Namespace) -> Targets:
 
     output = source if args.in_place else inside(args.output, Path(source).name)
     if args.draws and (output == "-" or is_stream(output)):
-        raise ValueError("Draws are written beside the output, so give -o the name of a file.")
+        raise InputError("Draws are written beside the output, so give -o the name of a file.")
     zipped = ".gz" * output.endswith(".gz")
     plain = Path(output.removesuffix(zipped))
     draws = [plain.with_suffix(f".draw{n + 1}{plain.suffix}") for n in range(args.draws or 0)]
@@ -73,5 +74,5 @@ def _check_apart(targets: list[Targets], args: argparse.Namespace) -> None:
         allowed = [("--save-model", "--model"), *[("-o", "the input")] * args.in_place]
         if pair[0] and pair not in allowed and not (is_stream(path) and flag != "the input"):
             hint = ", or give --in-place" if pair == ("-o", "the input") else ""
-            raise ValueError(f"{pair[0]} and {flag} are both {path}. Choose another name{hint}.")
+            raise InputError(f"{pair[0]} and {flag} are both {path}. Choose another name{hint}.")
         owners[file] = flag

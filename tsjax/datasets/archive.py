@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tsjax.datasets import arff, stamps
+from tsjax.errors import InputError
 
 SUFFIXES = (".tsv", ".ts", ".txt", ".arff", ".csv", "")  # In order of preference.
 
@@ -48,7 +49,7 @@ def parse_archive(data: bytes, source: str) -> Split:
                 continue
             cases[number] = [_numbers(cells) for cells in channels]
         except ValueError as error:
-            raise ValueError(
+            raise InputError(
                 f"{source}, line {number}: {error}. Expected a UCR or UEA archive file, with one "
                 "series a line."
             ) from None
@@ -121,7 +122,7 @@ def _check_commas(lines: dict[int, str], source: str) -> None:
                 return
             first = first or f"line {number}: the comma in {cell}"
     if first:
-        raise ValueError(
+        raise InputError(
             f"{source}, {first} may mark decimals or thousands. Save the file with decimal "
             "points and no thousands marks."
         )
@@ -136,11 +137,11 @@ def _at_stamps(
         found.append([[stamp for stamp, _ in stamps.PAIR.findall(part)] for part in channels])
         for values, times in zip(case, found[-1], strict=True):
             if len(times) != len(values) and not np.isnan(values).all():
-                raise ValueError(f"{source}, line {number}: a value lacks a stamp. Give each one.")
+                raise InputError(f"{source}, line {number}: a value lacks a stamp. Give each one.")
     try:
         return stamps.at_stamps(list(cases.values()), found)
     except ValueError as error:
-        raise ValueError(f"{source}: {error}.") from None
+        raise InputError(f"{source}: {error}.") from None
 
 
 def _is_title(label: str, cells: list[str]) -> bool:
@@ -156,7 +157,7 @@ def _numbers(cells: list[str]) -> np.ndarray:
     except ValueError:
         values = np.array([np.nan if c.strip() in ("", "?", "NA") else float(c) for c in cells])
     if np.isinf(values).any():
-        raise ValueError("a value is infinite")
+        raise InputError("a value is infinite")
     return values
 
 
@@ -176,11 +177,11 @@ def _extent(cases: list[list[np.ndarray]]) -> tuple[int, int]:
 
 def _check_complete(cases: dict[int, list[np.ndarray]], source: str, *, ragged: bool) -> None:
     if not cases or not _extent(list(cases.values()))[1]:
-        raise ValueError(f"{source} holds no series. Get the file again.")
+        raise InputError(f"{source} holds no series. Get the file again.")
     channels, length = _extent(list(cases.values()))
     for number, case in cases.items():
         if len(case) < channels or not (ragged or all(len(row) == length for row in case)):
-            raise ValueError(
+            raise InputError(
                 f"{source}, line {number} is shorter than the others, so the file is cut off or "
                 "damaged. Get it again, or pad short series with NaN."
             )

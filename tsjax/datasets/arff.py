@@ -3,6 +3,8 @@
 import re
 from typing import NamedTuple
 
+from tsjax.errors import InputError
+
 _ATTRIBUTE = re.compile(r"""@attribute\s+('[^']*'|"[^"]*"|[^\s{]+)\s*(\{|\w+)""", re.IGNORECASE)
 _FIELD = re.compile(r"""(?:^|,)\s*('(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|[^,]*)""")
 _LABEL_NAMES = {"class", "classval", "classlabel", "label", "target"}
@@ -24,7 +26,7 @@ class Fields(NamedTuple):
         else:
             cells = line.split(",")
         if len(cells) != self.total:
-            raise ValueError(f"it has {len(cells)} fields, and the header names {self.total}")
+            raise InputError(f"it has {len(cells)} fields, and the header names {self.total}")
         channels = [row.split(",") for bag in self.bags for row in cells[bag].split("\\n")]
         label = None if self.label is None else cells[self.label]
         return label, channels or [[cells[place] for place in self.values]]

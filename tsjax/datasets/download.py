@@ -10,9 +10,10 @@ from pathlib import Path
 
 import platformdirs
 
+from tsjax._system.files import written_whole
 from tsjax.datasets.dataset import Dataset
 from tsjax.datasets.splits import read_zip
-from tsjax.files import written_whole
+from tsjax.errors import InputError
 
 ADDRESSES = (
     "https://timeseriesclassification.com/aeon-toolkit/{name}.zip",
@@ -40,7 +41,7 @@ RECORDS = {
 _TIMEOUT = (2.5, 20.0)  # Seconds to connect, and to wait for more bytes.
 
 
-class Unavailable(ValueError):
+class Unavailable(InputError):
     """A set is not on this computer and could not be downloaded."""
 
 

@@ -10,6 +10,7 @@ from tsjax.datasets.dataset import Dataset
 from tsjax.datasets.download import Unavailable, cache_folder, download
 from tsjax.datasets.generated import generate
 from tsjax.datasets.splits import name_key, read_folder, read_zip
+from tsjax.errors import InputError
 
 PAPER_SETS = ("ECG200", "FaceAll", "SwedishLeaf", "OSULeaf", "Wafer", "FiftyWords", "Coffee")
 
@@ -67,7 +68,7 @@ def _find(name: str, data_dir: Folder) -> Dataset | None:
     if data_dir := data_dir or os.environ.get("TSJAX_DATA"):
         place = Path(data_dir).expanduser()
         if not place.exists():
-            raise ValueError(f"{place} does not exist. Give a folder of archive sets, or a zip.")
+            raise InputError(f"{place} does not exist. Give a folder of archive sets, or a zip.")
         if found := read_folder(place, name) if place.is_dir() else read_zip(place, name):
             return found
     try:
@@ -82,7 +83,7 @@ def _is_name(text: str) -> bool:
 
 def _fetch(name: str) -> Dataset:
     if not _is_name(name):
-        raise ValueError(f"{name} lacks a pair of files named like its own name + _TRAIN, _TEST.")
+        raise InputError(f"{name} lacks a pair of files named like its own name + _TRAIN, _TEST.")
     name = next((known for known in PAPER_SETS if name_key(known) == name_key(name)), name)
     try:
         return download(name, set())

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tsjax.datasets.dataset import Dataset
+from tsjax.errors import InputError
 
 _SHAPES = "Give (series, time) or (series, channel, time), with NaN for gaps and padding."
 
@@ -12,11 +13,11 @@ def _series(values: ArrayLike, what: str) -> np.ndarray:
     try:
         series: np.ndarray = np.ma.filled(np.ma.asarray(values, dtype=float), np.nan)
     except TypeError, ValueError:
-        raise ValueError(f"{what} is not an array of numbers. {_SHAPES}") from None
+        raise InputError(f"{what} is not an array of numbers. {_SHAPES}") from None
     if series.ndim not in (2, 3) or not series.size:
-        raise ValueError(f"{what} has shape {series.shape}. {_SHAPES}")
+        raise InputError(f"{what} has shape {series.shape}. {_SHAPES}")
     if np.isinf(series).any():
-        raise ValueError(f"{what} holds an infinite value. If that marks a gap, make it NaN.")
+        raise InputError(f"{what} holds an infinite value. If that marks a gap, make it NaN.")
     return series
 
 
@@ -36,7 +37,7 @@ def from_arrays(
     """
     train, test = _series(train, f"{name}'s train"), _series(test, f"{name}'s test")
     if train.shape[1:] != test.shape[1:]:
-        raise ValueError(
+        raise InputError(
             f"{name}'s train is {train.shape} and its test is {test.shape}. "
             "Give both the same channels, and pad the shorter series with NaN."
         )
@@ -44,7 +45,7 @@ def from_arrays(
         return Dataset(name, train, test, np.zeros(len(train), int), np.zeros(len(test), int), ())
     labels = np.asarray(train_labels), np.asarray(test_labels)
     if [part.shape for part in labels] != [(len(train),), (len(test),)]:
-        raise ValueError(f"{name} needs one label for each series of both splits, or no labels.")
+        raise InputError(f"{name} needs one label for each series of both splits, or no labels.")
     classes, codes = np.unique(np.concatenate(labels), return_inverse=True)
     names = tuple(map(str, classes))
     return Dataset(name, train, test, codes[: len(train)], codes[len(train) :], names)

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from tsjax.datasets.publishers import Folder, Source, obtain
+from tsjax.errors import InputError
 
 _ETT = "https://raw.githubusercontent.com/zhouhaoyi/ETDataset/main/ETT-small"
 SOURCES = {
@@ -50,7 +51,7 @@ def _hourly(table: pd.DataFrame, shape: tuple[int, int]) -> pd.DataFrame:
     """A file that was cut short or reordered would give a wrong score in silence."""
     steps = np.diff(pd.DatetimeIndex(table.index))
     if table.shape != shape or (steps != np.timedelta64(1, "h")).any():
-        raise ValueError(f"Expected {shape} hourly values.")
+        raise InputError(f"Expected {shape} hourly values.")
     return table.astype(float)
 
 

@@ -11,8 +11,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+from tsjax._system.files import written_whole
 from tsjax.datasets.download import Unavailable, cache_folder
-from tsjax.files import written_whole
+from tsjax.errors import InputError
 
 Folder = str | os.PathLike[str] | None
 
@@ -32,7 +33,7 @@ def _read[Content](path: Path, source: Source, reader: Callable[[Path], Content]
     try:
         return reader(path)
     except _UNREADABLE:
-        raise ValueError(
+        raise InputError(
             f"{path} is damaged, or is not the publisher's file. Get it from {source.address}"
         ) from None
 
@@ -41,7 +42,7 @@ def _find(source: Source, data_dir: Folder) -> Path | None:
     folders = [cache_folder()]
     if data_dir := data_dir or os.environ.get("TSJAX_DATA"):
         if not Path(data_dir).expanduser().exists():
-            raise ValueError(f"{data_dir} does not exist. Give the folder that holds the data.")
+            raise InputError(f"{data_dir} does not exist. Give the folder that holds the data.")
         folders.insert(0, Path(data_dir).expanduser())
     patterns = [f"{'*/' * depth}{name}" for depth in range(5) for name in source.names]
     found = (path for folder in folders for one in patterns for path in sorted(folder.glob(one)))

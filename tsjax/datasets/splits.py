@@ -11,6 +11,7 @@ import numpy as np
 
 from tsjax.datasets.archive import SUFFIXES, parse_archive
 from tsjax.datasets.dataset import Dataset
+from tsjax.errors import InputError
 
 
 def name_key(name: str) -> str:
@@ -35,11 +36,11 @@ def read_zip(path: Path | BinaryIO, name: str) -> Dataset:
         with zipfile.ZipFile(path) as archive:
             found = _read_splits(archive.namelist(), archive.read, name)
     except zipfile.BadZipFile, zlib.error, EOFError:
-        raise ValueError(f"{path} is not a whole zip file. Delete it, or get it again.") from None
+        raise InputError(f"{path} is not a whole zip file. Delete it, or get it again.") from None
     except RuntimeError:
-        raise ValueError(f"{path} is locked. Unzip it, and give the folder.") from None
+        raise InputError(f"{path} is locked. Unzip it, and give the folder.") from None
     if found is None:
-        raise ValueError(f"{path} lacks {name}_TRAIN or {name}_TEST. Name a set that it holds.")
+        raise InputError(f"{path} lacks {name}_TRAIN or {name}_TEST. Name a set that it holds.")
     return found
 
 
@@ -55,7 +56,7 @@ def _read_splits(files: Iterable[str], read: Callable[[str], bytes], name: str) 
     paths = found["TRAIN", suffix], found["TEST", suffix]
     train, test = (parse_archive(read(path), path) for path in paths)
     if train.series.shape[1:-1] != test.series.shape[1:-1]:
-        raise ValueError(f"{paths[0]} and {paths[1]} differ in their channels. Get them again.")
+        raise InputError(f"{paths[0]} and {paths[1]} differ in their channels. Get them again.")
     length = max(train.series.shape[-1], test.series.shape[-1])
     classes: tuple[str, ...] = ()
     codes = np.zeros(len(train.series) + len(test.series), int)

@@ -7,6 +7,8 @@ from fractions import Fraction
 
 import numpy as np
 
+from tsjax.errors import InputError
+
 PAIR = re.compile(r"\(([^()]*),([^(),]*)\)")
 _SPARSEST = 1000  # Steps of the grid for each value of the fullest channel.
 
@@ -16,7 +18,7 @@ def _dates(stamps: set[str]) -> dict[str, int]:
     try:
         dates = {stamp: datetime.fromisoformat(stamp.strip()) for stamp in stamps}
     except ValueError as error:
-        raise ValueError(
+        raise InputError(
             f"a stamp is neither a number nor a date like 2007-01-31 ({error})"
         ) from None
     days = {(date.day, date.time()) for date in dates.values()}
@@ -58,12 +60,12 @@ def at_stamps(
     if max(ends) - first <= 2 * longest and not any((start - first) % step for start in starts):
         starts = [first] * len(starts)
     if longest // step > _SPARSEST * max(len(channel) for case in times for channel in case):
-        raise ValueError("the stamps lie on no regular grid. Round them to a common step")
+        raise InputError("the stamps lie on no regular grid. Round them to a common step")
 
     def placed(values: np.ndarray, times: list[int], start: int) -> np.ndarray:
         places = [(time - start) // step for time in times]
         if len(set(places)) < len(places):
-            raise ValueError("a channel has two values at one stamp. Keep one")
+            raise InputError("a channel has two values at one stamp. Keep one")
         row = np.full(max(places, default=0) + 1, np.nan)
         row[places] = values[: len(places)]
         return row

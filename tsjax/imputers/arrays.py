@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from tsjax.errors import InputError
+
 _SHAPES = "(series, time), (series, channel, time), or a list of series of any lengths"
 
 
@@ -14,16 +16,16 @@ def _numbers(values: Any) -> np.ndarray:
         try:
             array = array.astype(float)
         except TypeError, ValueError:
-            raise ValueError(f"The series must hold numbers. Give {_SHAPES}.") from None
+            raise InputError(f"The series must hold numbers. Give {_SHAPES}.") from None
     if array.dtype.kind not in "fiub" and array.dtype.name != "bfloat16":
-        raise ValueError(f"The series must hold real numbers, not {array.dtype}. Use NaN for gaps.")
+        raise InputError(f"The series must hold real numbers, not {array.dtype}. Use NaN for gaps.")
     if np.ma.isMaskedArray(array):
         return np.ma.filled(array.astype(np.result_type(array.dtype, np.float32)), np.nan)
     return np.asarray(array)
 
 
-def _refuse_table(what: str) -> ValueError:
-    return ValueError(
+def _refuse_table(what: str) -> InputError:
+    return InputError(
         f"{what} looks like a table with time down its rows, and here time is the last axis. "
         "Use tsjax.fill(table). If the rows really are series, pass np.asarray(x)[:, None, :]."
     )
@@ -46,7 +48,7 @@ def to_list(
         except ValueError as error:
             if "inhomogeneous" not in str(error):
                 raise
-            raise ValueError(
+            raise InputError(
                 "The channels of one series must have one length. Pad them with NaN."
             ) from None
         if len({one.shape for one in items}) == 1 and not isinstance(series[0], np.ndarray):
@@ -54,7 +56,7 @@ def to_list(
     else:
         whole = _numbers(series)
         if not 1 <= whole.ndim <= 3:
-            raise ValueError(f"The series have shape {whole.shape}. Give {_SHAPES}.")
+            raise InputError(f"The series have shape {whole.shape}. Give {_SHAPES}.")
         if (
             training
             and whole.ndim == 2
@@ -68,7 +70,7 @@ def to_list(
     for index, one in enumerate(listed):
         if np.isinf(one).any():
             channel, step = np.argwhere(np.isinf(one))[0]
-            raise ValueError(
+            raise InputError(
                 f"Series {index}, channel {channel}, time {step} is infinite. "
                 "If that marks a gap, replace it with NaN."
             )
@@ -86,10 +88,10 @@ def to_list(
 
 def _check_shapes(items: list[np.ndarray]) -> None:
     if not items or not all(one.size for one in items):
-        raise ValueError(f"There is no series, or an empty one. Give {_SHAPES}.")
+        raise InputError(f"There is no series, or an empty one. Give {_SHAPES}.")
     for index, one in enumerate(items):
         if not 1 <= one.ndim <= 2 or one.shape[:-1] != items[0].shape[:-1]:
-            raise ValueError(
+            raise InputError(
                 f"Series {index} has shape {one.shape} and series 0 has {items[0].shape}. "
                 "Each must be (time,), or (channel, time) with the same channels."
             )

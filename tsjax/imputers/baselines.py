@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from tsjax.transforms.arrays import padded
+from tsjax._arrays import padded
 
 Series = Float[Array, " time"]
 _SHORTEST, _CELLS = 512, 2**15  # Of the arrays that the host sends.

@@ -1,19 +1,19 @@
 """Series of any lengths, to the equal-length arrays that the default imputer takes."""
 
-import contextlib
 import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from tsjax.backend import computing
+from tsjax._system.forks import check_not_forked
+from tsjax._system.memory import reuse_freed_arrays
+from tsjax._system.threads import LEAST_CELLS, run_all, single_threaded_blas
+from tsjax.errors import InputError
 from tsjax.imputers.default import draws, fitting
 from tsjax.imputers.default.config import MOST_CELLS, MOST_CHANNELS, Config
 from tsjax.imputers.default.model import Model, infer
-from tsjax.memory import reuse_freed_arrays
 from tsjax.progress import Progress
-from tsjax.threads import LEAST_CELLS, run_all, single_threaded_blas
 
 CELLS_PER_BATCH = 1 << 17
 ENOUGH_TO_FIT = 4_500_000  # Cells. Beyond them a sample serves as well.
@@ -23,7 +23,7 @@ ENOUGH_STEPS = 150_000
 def check_size(series: Sequence[np.ndarray]) -> None:
     cells, channels = sum(one.size for one in series), len(series[0])
     if cells > MOST_CELLS or channels > MOST_CHANNELS:
-        raise ValueError(
+        raise InputError(
             f"The data has {cells:,} cells in {channels:,} channels; the limits are "
             f"{MOST_CELLS:,} and {MOST_CHANNELS:,}. Split it, and fill each part."
         )
@@ -54,7 +54,9 @@ def for_training(series: Sequence[np.ndarray], longest: int, seed: int) -> np.nd
 def fit(stacked: np.ndarray, config: Config, progress: Progress, **layout: Any) -> Model:
     reuse_freed_arrays()
     config = config.for_data(int((~np.isnan(stacked)).sum()))
-    with single_threaded_blas(), computing() if config.tunes else contextlib.nullcontext():
+    if config.tunes:
+        check_not_forked()
+    with single_threaded_blas():
         return fitting.fit(stacked, config, progress=progress, **layout)
 
 

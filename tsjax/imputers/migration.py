@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from tsjax.imputers import collection, recording
+from tsjax.imputers import recording
+from tsjax.imputers.default import api
 from tsjax.imputers.default.config import Config
 from tsjax.imputers.default.model import Model
 from tsjax.progress import silent
@@ -33,7 +34,7 @@ def _collection(tree: dict[str, Any]) -> Model:
         width = spans[0]["gramians"][0]["mean"].shape[1]  # It may have been joined from windows.
         width = width if 8 * width < series[0].shape[1] else None
     config = Config(without=[] if state and state["network"] else ["network"])
-    return collection.fit_series(series, config, silent, width)
+    return api.fit_series(series, config, silent, width)
 
 
 def _recording(tree: dict[str, Any]) -> recording.RecordingModel:

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from tsjax._system.threads import single_threaded_blas
 from tsjax.imputers import batches, panel
 from tsjax.imputers.default.config import Config
 from tsjax.imputers.default.model import Model
 from tsjax.imputers.default.posterior import Posterior
 from tsjax.progress import Progress, silent
-from tsjax.threads import single_threaded_blas
 
 LEAST_PIECE = 1 << 15  # A longer series is fitted to in pieces, each of several of its cycles.
 LEAST_HISTORY, CYCLES_OF_HISTORY = 4000, 12  # The steps before a call's own that are used.

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from tsjax import plots
+from tsjax.errors import InputError
 from tsjax.progress import Progress, silent
 from tsjax.studies import scoring
 from tsjax.studies.cache import Folder, Rows
@@ -19,7 +20,7 @@ from tsjax.studies.study import Study, load_data, vary
 def _axis(name: str, values: Sequence[Any]) -> dict[Any, Any]:
     """The values by the labels that the table gives them."""
     if isinstance(values, str) or not len(values):
-        raise ValueError(f"The grid needs a list of values for {name}, not {values!r}.")
+        raise InputError(f"The grid needs a list of values for {name}, not {values!r}.")
     labelled: dict[Any, Any] = {}
     for value in values:
         key = value if isinstance(value, int | float) else label(value)
@@ -48,7 +49,7 @@ def run_ablation(
         progress: Wraps the long loops.
     """
     if not grid:
-        raise ValueError("The grid is empty. Name a setting and its values, such as rate=0.2,0.5.")
+        raise InputError("The grid is empty. Name a setting and its values, such as rate=0.2,0.5.")
     resolve(baselines)
     axes = {name: _axis(name, values) for name, values in grid.items()}
     points = [dict(zip(axes, keys, strict=True)) for keys in itertools.product(*axes.values())]

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from tsjax.datasets import Dataset
+from tsjax.errors import InputError
 from tsjax.imputers import autoencoder
 from tsjax.metrics import best_weight, mse
 from tsjax.progress import Progress, silent
@@ -17,7 +18,7 @@ from tsjax.studies.study import Study, load_data, vary, with_gaps
 def _blend(study: Study, dataset: Dataset, reference: Choice, progress: Progress) -> Rows:
     """Fits both on three quarters of TRAIN. Each half of the rest picks the other's weight."""
     if len(dataset.train) < 8:
-        raise ValueError(f"{dataset.name} has under 8 training series. Choose a larger set.")
+        raise InputError(f"{dataset.name} has under 8 training series. Choose a larger set.")
     order = np.random.default_rng(study.seed).permutation(len(dataset.train))
     held, train = (dataset.train[part] for part in np.split(order, [len(order) // 4]))
     sides = np.resize(np.arange(len(held)) % 2 == 0, max(len(held), 128))

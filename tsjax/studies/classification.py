@@ -11,6 +11,7 @@ import pandas as pd
 import tsjax
 from tsjax.classifiers.network import CNN_TRAINING, fit_network
 from tsjax.datasets import Dataset
+from tsjax.errors import InputError
 from tsjax.imputers.autoencoder import Autoencoder, look_up
 from tsjax.networks.classifiers import PaperCNN
 from tsjax.progress import Progress, silent
@@ -154,10 +155,10 @@ def run_classification(
     wanted = {look_up("part", part, dict(zip(PARTS, PARTS, strict=True))) for part in parts}
     data = load_data(vary(study, rep="rp" if "paper" in wanted else "raw"))
     if unlabelled := [dataset.name for dataset in data.sets if len(dataset.classes) < 2]:
-        raise ValueError(f"{unlabelled[0]} has fewer than two classes. Choose a labelled set.")
+        raise InputError(f"{unlabelled[0]} has fewer than two classes. Choose a labelled set.")
     sides = [study.autoencoder.size, classifier.size, *(one.test.shape[-1] for one in data.sets)]
     if "paper" in wanted and classifier.network is PaperCNN and min(sides) < 16:
-        raise ValueError("The paper's CNN needs a size, and series, of at least 16 points.")
+        raise InputError("The paper's CNN needs a size, and series, of at least 16 points.")
     reps = REPS if "paper" in wanted else ()
     trainers = [scoring.trainer(vary(study, rep=rep), data, cells, progress) for rep in reps]
     rows: Rows = []

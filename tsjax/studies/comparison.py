@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from tsjax.errors import InputError
 from tsjax.imputers.autoencoder import look_up
 from tsjax.progress import Progress, silent
 from tsjax.studies import stored, tradeoff
@@ -60,10 +61,10 @@ class Comparison:
         for name in ("seeds", "patterns"):
             given = list(getattr(self, name) or ())
             if any(given.count(one) > 1 for one in given):
-                raise ValueError(f"{name} has a repeat, which would count twice. Name each once.")
+                raise InputError(f"{name} has a repeat, which would count twice. Name each once.")
         if self.split not in test.splits:
             splits = " or ".join(test.splits)
-            raise ValueError(f"The {self.test} test has no split {self.split!r}. Choose {splits}.")
+            raise InputError(f"The {self.test} test has no split {self.split!r}. Choose {splits}.")
 
 
 class Test(NamedTuple):
@@ -88,9 +89,9 @@ def _names(config: Comparison) -> list[str]:
 def _files(config: Comparison) -> list[Path]:
     files = tables.csv_files(_names(config))
     if not files:
-        raise ValueError(f"The {config.test} test reads CSV files. List them in --datasets.")
+        raise InputError(f"The {config.test} test reads CSV files. List them in --datasets.")
     if len({file.name for file in files}) < len(files):
-        raise ValueError("Two files have one name, which would mix their scores. Rename one.")
+        raise InputError("Two files have one name, which would mix their scores. Rename one.")
     return files
 
 
@@ -198,7 +199,7 @@ def run_comparison(
     if earlier is not None:
         matched = stored.matching(results, earlier)
         if matched.empty:
-            raise ValueError(f"{config.stored} has no score for these cases. Check its names.")
+            raise InputError(f"{config.stored} has no score for these cases. Check its names.")
         results = stored.joined(results, matched, test.error)
     results, notes = _with_records(results, config)
     own = {method.name for method in methods} - {peer.name for peer in PEERS}

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import psutil
 
+from tsjax.errors import InputError
 from tsjax.metrics import CRPS_LEVELS
 from tsjax.progress import Progress, silent
 from tsjax.studies import scores
@@ -71,7 +72,7 @@ def _peak_gb() -> float:
 def _outcome(method: Method, fill: Fill, case: Case, with_quantiles: bool) -> Outcome:
     def as_array(part: Any) -> Any:
         if np.shape(part) != case.hidden.shape:
-            raise ValueError(
+            raise InputError(
                 f"{method.name} returned {getattr(part, 'shape', type(part).__name__)} for gappy "
                 f"data of shape {case.hidden.shape}. Return the data with its gaps filled."
             )
@@ -119,7 +120,7 @@ def _check(methods: Sequence[Method], case: Case) -> None:
     kind = "tables" if case.train is None else "series"
     for method in methods:
         if kind not in method.takes:
-            raise ValueError(f"{method.name} cannot fill {kind}. Leave it out of this test.")
+            raise InputError(f"{method.name} cannot fill {kind}. Leave it out of this test.")
 
 
 def evaluate(

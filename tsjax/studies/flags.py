@@ -8,7 +8,8 @@ from typing import Any
 
 from absl import app, flags, logging
 
-from tsjax.runtime import command
+from tsjax._system.commands import command
+from tsjax.errors import InputError
 from tsjax.studies.report import Report
 from tsjax.studies.study import Study, flatten, improved, vary
 
@@ -62,7 +63,7 @@ def _value(name: str, text: str) -> Any:
         value = text
     optional = value is None and (name == "epochs" or flatten(Study())[name] is None)
     if not optional and type(value) not in {type(default), int}:
-        raise ValueError(f"{name} takes a value such as {default}, not {text!r}.")
+        raise InputError(f"{name} takes a value such as {default}, not {text!r}.")
     return value if optional else type(default)(value)
 
 
@@ -76,7 +77,7 @@ def assignments(texts: Sequence[str]) -> dict[str, list[Any]]:
     for text in texts:
         name, equals, listed = map(str.strip, text.partition("="))
         if not equals or name in ("autoencoder", "training"):
-            raise ValueError(
+            raise InputError(
                 f"Cannot read {text!r}. Write one setting as NAME=VALUE, like rate=0.5."
             )
         values.setdefault(name, []).extend(_value(name, part.strip()) for part in listed.split(","))
@@ -89,7 +90,7 @@ def read(base: Study) -> Study:
     changes = {name: given[name].value for name in _FLAGS if name in given and given[name].present}
     for name, values in assignments(given.set).items():
         if len(values) > 1:
-            raise ValueError(f"--set gives {name} several values. Give it one.")
+            raise InputError(f"--set gives {name} several values. Give it one.")
         changes[name] = values[0]
     return vary(improved(base) if "improved" in given and given.improved else base, **changes)
 
@@ -106,10 +107,10 @@ def run(experiment: Callable[[], Report]) -> None:
         logging.set_verbosity(logging.WARNING)  # JAX logs each backend that it lacks.
         with command(runs_user_code=True):
             if arguments[1:]:
-                raise ValueError(f"Unexpected {arguments[1]!r}. Write each option as --name=value.")
+                raise InputError(f"Unexpected {arguments[1]!r}. Write each option as --name=value.")
             folder = Path(flags.FLAGS.out_dir)
             if not next(p for p in (folder, *folder.absolute().parents) if p.exists()).is_dir():
-                raise ValueError(f"--out_dir={folder} is not a folder. Name another.")
+                raise InputError(f"--out_dir={folder} is not a folder. Name another.")
             report = experiment()
             print(report)
             report.write(folder)

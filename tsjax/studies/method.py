@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from tsjax.imputers.collection import Interval
+from tsjax.imputers.default.api import Interval
 
 Filler = Callable[[Any], Any]
 """Takes series or a table with NaN in the gaps to the fill, or to a `Fill`."""

@@ -9,6 +9,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from scipy import stats
 
+from tsjax.errors import InputError
 from tsjax.studies.report import Report, with_spread
 
 Names = str | Sequence[str]
@@ -18,9 +19,9 @@ def _means(results: pd.DataFrame, value: str, rows: Names, columns: str) -> pd.D
     """The mean over runs or seeds. It refuses to average over anything else."""
     keys = [rows, columns] if isinstance(rows, str) else [*rows, columns]
     if lacking := [name for name in [value, *keys] if name not in results]:
-        raise ValueError(f"There is no column {lacking[0]!r}. Choose from {', '.join(results)}.")
+        raise InputError(f"There is no column {lacking[0]!r}. Choose from {', '.join(results)}.")
     if results.duplicated([*keys, *results.columns.intersection(["run", "seed"])]).any():
-        raise ValueError(
+        raise InputError(
             f"One run has several rows for the same {' and '.join(keys)}, as when the gaps or "
             'the settings vary. Select one, or name the column, as in rows=["dataset", "pattern"].'
         )
@@ -127,10 +128,10 @@ def rank_methods(
 
     means = _means(results, value, rows, columns)
     if len(lacking := means.columns[means.isna().any()]):
-        raise ValueError(f"{lacking[0]} lacks a {value} on some set. Leave out it or that set.")
+        raise InputError(f"{lacking[0]} lacks a {value} on some set. Leave out it or that set.")
     sets, count = means.shape
     if min(sets, count) < 2:
-        raise ValueError(f"Ranks need two or more sets and methods, not {sets} and {count}.")
+        raise InputError(f"Ranks need two or more sets and methods, not {sets} and {count}.")
     ranks = means.rank(axis=1, ascending=not higher_is_better)
     pairs = scikit_posthocs.posthoc_nemenyi_friedman(ranks.to_numpy())
     pairs = pairs.set_axis(ranks.columns).set_axis(ranks.columns, axis=1)

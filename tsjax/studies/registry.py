@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 import tsjax
+from tsjax.errors import InputError
 from tsjax.imputers.autoencoder import Autoencoder
 from tsjax.imputers.default.config import PARTS
 from tsjax.studies.autoencoders import Trainer
@@ -43,7 +44,7 @@ def effort(name: str) -> float:
 def ablations(name: str) -> list[str]:
     """The names of one of our settings without each part in turn."""
     if not is_ours(name):
-        raise ValueError(
+        raise InputError(
             f"{name} has no parts to leave out. Name default, fast or an effort first."
         )
     return [f"{name}-{part.replace(' ', '_')}" for part in PARTS]
@@ -74,7 +75,7 @@ def _fit_ours(train: Any, seed: int, **options: Any) -> Filler:
 def _part(typed: str) -> str:
     parts = {part.replace(" ", "_"): part for part in PARTS}
     if typed not in parts:
-        raise ValueError(f"Unknown part {typed!r}. Choose from {', '.join(parts)}.")
+        raise InputError(f"Unknown part {typed!r}. Choose from {', '.join(parts)}.")
     return parts[typed]
 
 
@@ -101,7 +102,7 @@ def _resolve(choice: Choice, known: Mapping[str, Method]) -> Method:
     if ours := _OURS.fullmatch(str(choice)):
         return _ours(ours)
     if choice not in known:
-        raise ValueError(
+        raise InputError(
             f"Unknown method {choice!r}. Choose from default, fast, an effort such as effort10, "
             f"default-PART, {', '.join(known)}."
         )

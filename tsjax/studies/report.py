@@ -15,8 +15,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 import tsjax
-from tsjax.files import written_whole
-from tsjax.runtime import describe_device
+from tsjax._system.commands import describe_device
+from tsjax._system.files import written_whole
 from tsjax.studies.cache.values import describe
 from tsjax.studies.scores import Outcome, save_fills
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from tsjax import datasets
 from tsjax.datasets import Dataset
+from tsjax.errors import InputError
 
 Sets = Sequence[str | Dataset] | Mapping[str, tuple[Any, Any]] | str | Dataset | None
 
@@ -16,13 +17,13 @@ def listed(given: Sets) -> list[str | Dataset]:
     """The names and the user's own sets, as one list."""
     if isinstance(given, Mapping):
         if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in given.values()):
-            raise ValueError(f"Each set needs a training and a test array. {_FORMS}")
+            raise InputError(f"Each set needs a training and a test array. {_FORMS}")
         return [datasets.from_arrays(*pair, name=name) for name, pair in given.items()]
     single = isinstance(given, str | os.PathLike | Dataset)
     items: Any = [] if given is None else [given] if single else given
     sets = [os.fspath(one) if isinstance(one, os.PathLike) else one for one in items]
     if not all(isinstance(one, str | Dataset) for one in sets):
-        raise ValueError(f"datasets holds something that is not a set. {_FORMS}")
+        raise InputError(f"datasets holds something that is not a set. {_FORMS}")
     return sets
 
 
@@ -32,5 +33,5 @@ def load_sets(given: Sets, data_dir: str | None) -> list[Dataset]:
     names = [one for one in listed(given) if isinstance(one, str)]
     sets = (datasets.select(",".join(names), data_dir=data_dir) if names or not own else []) + own
     if len({dataset.name for dataset in sets}) < len(sets):
-        raise ValueError("Two sets have one name, which would mix their scores. Rename one.")
+        raise InputError("Two sets have one name, which would mix their scores. Rename one.")
     return sets

@@ -4,8 +4,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from tsjax.errors import InputError
 from tsjax.studies.registry import is_peer
-from tsjax.tables.reading import read_frame
+from tsjax.tables.formats.reading import read_frame
 
 CASE = ["dataset", "pattern", "seed"]
 SIZES = ["train_series", "cells"]
@@ -21,7 +22,7 @@ def read_stored(path: str | Path, error: str) -> pd.DataFrame:
     """The peers' rows of a CSV file, with their names and counts as keys."""
     stored = read_frame(path)
     if not {"dataset", "method", error} <= set(stored) or stored[error].dtype.kind not in "fi":
-        raise ValueError(f"{path} needs the columns dataset, method and a numeric {error}.")
+        raise InputError(f"{path} needs the columns dataset, method and a numeric {error}.")
     if "source" in stored:  # A comparison adds the published figures by itself.
         stored = stored[stored["source"] != "quoted"]
     stored = pd.DataFrame({"pattern": "runs", "seed": 0, **stored[stored[error].notna()]})

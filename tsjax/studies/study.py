@@ -9,6 +9,7 @@ import numpy as np
 
 from tsjax import datasets, gaps
 from tsjax.datasets import Dataset
+from tsjax.errors import InputError
 from tsjax.imputers import autoencoder
 from tsjax.imputers.autoencoder import IMPROVEMENTS, Autoencoder
 from tsjax.studies.scores import Metrics, named_metrics
@@ -51,9 +52,9 @@ class Study:
     def __post_init__(self) -> None:
         for name in ("runs", "test_series"):
             if getattr(self, name) is not None and getattr(self, name) < 1:
-                raise ValueError(f"{name} must be at least 1, not {getattr(self, name)}.")
+                raise InputError(f"{name} must be at least 1, not {getattr(self, name)}.")
         if not 0 <= self.seed < 2**31 - self.runs:
-            raise ValueError(f"seed must lie between 0 and two billion, not {self.seed}.")
+            raise InputError(f"seed must lie between 0 and two billion, not {self.seed}.")
         _ = self.tested, named_metrics(self.metrics)  # What is unknown is refused here.
 
     @property
@@ -85,7 +86,7 @@ def vary[Settings](settings: Settings, **changes: Any) -> Settings:
     """
     known = flatten(settings)
     if unknown := changes.keys() - known.keys():
-        raise ValueError(f"Unknown setting {min(unknown)!r}. Choose from {', '.join(known)}.")
+        raise InputError(f"Unknown setting {min(unknown)!r}. Choose from {', '.join(known)}.")
     fields = {field.name for field in dataclasses.fields(settings)}  # type: ignore[arg-type]
     own = {name: changes.pop(name) for name in fields & changes.keys()}
     for part in {"autoencoder", "training"} & fields:
@@ -151,10 +152,10 @@ def load_data(study: Study) -> Data:
         try:
             autoencoder.as_rows(dataset.test, study.autoencoder)
         except ValueError as error:
-            raise ValueError(f"{dataset.name}: {error}") from None
+            raise InputError(f"{dataset.name}: {error}") from None
         gappy = with_gaps(dataset.test, study.tested, study.seed)
         if np.isnan(gappy).sum() == np.isnan(dataset.test).sum():
-            raise ValueError(f"These gaps hide nothing in {dataset.name}. Raise the rate.")
+            raise InputError(f"These gaps hide nothing in {dataset.name}. Raise the rate.")
     return data
 
 

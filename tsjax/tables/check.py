@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tsjax._system.threads import run_all
 from tsjax.progress import Progress, silent
 from tsjax.tables import learning
 from tsjax.tables.completion import Completion
@@ -18,7 +19,6 @@ from tsjax.tables.hiding import Round, choose_rounds, fails_with_others
 from tsjax.tables.past import complete_onward
 from tsjax.tables.plan import Plan
 from tsjax.tables.rivals import line, seasonal
-from tsjax.threads import run_all
 
 _AT_AN_END = 99  # The class of such gaps. The others' lengths are up to 1, 4, 16 and so on.
 _MOST_CYCLES = 3

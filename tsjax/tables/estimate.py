@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from tsjax._system.threads import run_all
+from tsjax.errors import InputError
 from tsjax.progress import Progress, silent
 from tsjax.tables import learning
 from tsjax.tables.check import Check, Trials, check_columns, try_columns
@@ -15,7 +17,6 @@ from tsjax.tables.past import complete_onward
 from tsjax.tables.plan import Plan, make_plan
 from tsjax.tables.settings import Settings
 from tsjax.tables.table import Edits, Table
-from tsjax.threads import run_all
 
 Columns = dict[int, np.ndarray]  # For each column to fill, a value for each row, or NaN.
 
@@ -96,7 +97,7 @@ class Outcome:
 
     def draws(self, count: int, seed: int) -> Iterator[Columns]:
         if count < 1:
-            raise ValueError(f"The number of draws must be at least 1, not {count}.")
+            raise InputError(f"The number of draws must be at least 1, not {count}.")
         rng = np.random.default_rng(seed)
         return (self._draw(rng) for _ in self.progress(range(count), "draws"))
 

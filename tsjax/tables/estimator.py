@@ -5,7 +5,7 @@ from typing import Any, Self
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from tsjax.tables.fill import fill, fill_details
+from tsjax.tables.api import fill, fill_details
 
 
 class TableImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from tsjax.errors import InputError
 from tsjax.tables.columns.kinds import KINDS
 from tsjax.tables.columns.kinds.number import Number
 from tsjax.tables.columns.orders import Order
@@ -103,7 +104,7 @@ def as_table_model(model: Any, option: Option) -> TableModel | None:
     from tsjax.imputers.recording import RecordingModel
 
     if not isinstance(model, RecordingModel):
-        raise ValueError(
+        raise InputError(
             f"{option('model')} got a {type(model).__name__}, not a model of a table. Give "
             "one that --save-model wrote or tsjax.fill_details returned; tsjax.load reads a file."
         )

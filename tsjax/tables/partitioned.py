@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from tsjax.errors import InputError
 from tsjax.progress import Progress, silent
 from tsjax.tables.estimate import Outcome, fill_table
 from tsjax.tables.formats.frames import Frame
@@ -53,7 +54,7 @@ def fill_partitioned(
     import dask
 
     if settings.past_only:
-        raise ValueError(
+        raise InputError(
             f"{option('past_only', True)} needs the table in memory, since a sample would look "
             "ahead. Fill it a part at a time."
         )
@@ -61,7 +62,7 @@ def fill_partitioned(
     keys = data[ids].map_partitions(_keys, meta=(_KEY, "uint64"))
     sizes = keys.value_counts().compute().sort_index()
     if sizes.empty:
-        raise ValueError("The table is empty.")
+        raise InputError("The table is empty.")
     batches = (sizes.cumsum() - sizes).to_numpy() * len(data.columns) // BATCH_CELLS
     firsts = sizes.index.to_numpy()[np.unique(batches, return_index=True)[1]]
     meta = data._meta.assign(**dict.fromkeys(_HELPERS, np.uint64(0)))
@@ -79,7 +80,7 @@ def fill_partitioned(
 
 def _id_columns(data: Any, settings: Settings, option: Option) -> list[Any]:
     if not settings.id:
-        raise ValueError(
+        raise InputError(
             f"Name the column that tells the series apart with {option('id')}. A table in parts is "
             "filled a series at a time."
         )

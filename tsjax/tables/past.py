@@ -6,6 +6,7 @@ rows up to the next count. The counts are fixed in advance, so later rows cannot
 
 import numpy as np
 
+from tsjax.errors import InputError
 from tsjax.progress import Progress, silent
 from tsjax.tables.completion import Completion
 from tsjax.tables.learning import complete, learn
@@ -61,7 +62,7 @@ def _check_unseen(plan: Plan, model: TableModel, ticks: np.ndarray, gappy: np.nd
     latest = max((recent.ticks.max() for recent in model.recent.values()), default=-np.inf)
     if plan.follows(model) and len(rows := np.flatnonzero(gappy & (ticks < latest))):
         option, row = plan.table.option, min(int(rows[0]), plan.table.length - 1)
-        raise ValueError(
+        raise InputError(
             f"The model has seen rows that are later than the gap on {plan.table.where(row)}, so "
             f"{option('past_only', True)} cannot hold. Give it only newer rows, or leave out "
             f"{option('model')}."

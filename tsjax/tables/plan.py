@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tsjax.errors import InputError
 from tsjax.tables.columns.roles import Roles, check_width, find_roles
 from tsjax.tables.columns.rules import Rule, find_rules
 from tsjax.tables.model import TableModel, as_table_model
@@ -127,12 +128,12 @@ def _model_rules(plan: Plan, saved: TableModel, rules: dict[int, Rule]) -> list[
     try:
         indices = table.find(saved.columns)
     except ValueError as error:
-        raise ValueError(f"{advice} {error}") from None
+        raise InputError(f"{advice} {error}") from None
     if len(indices) != len(saved.columns):
-        raise ValueError(f"{advice} The table has more than one of a name. Rename them.")
+        raise InputError(f"{advice} The table has more than one of a name. Rename them.")
     for index in plan.roles.targets:
         if index not in indices and plan.open_cells(index).any():
-            raise ValueError(
+            raise InputError(
                 f"{advice} Leave out {table.columns[index].name!r} with "
                 f"{table.option('columns')}, or make a new model."
             )

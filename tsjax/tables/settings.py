@@ -9,6 +9,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from tsjax.errors import InputError
+
 Bounds = tuple[float | None, float | None]
 
 
@@ -52,15 +54,15 @@ class Settings:
             object.__setattr__(self, "periods", _listed(self.periods))
         object.__setattr__(self, "kinds", self.kinds or {})
         if not isinstance(self.kinds, Mapping):
-            raise ValueError(f'Give kinds by column, as in {{"wd": "angle"}}, not {self.kinds!r}.')
+            raise InputError(f'Give kinds by column, as in {{"wd": "angle"}}, not {self.kinds!r}.')
         if self.max_gap is not None and not (isinstance(self.max_gap, Real) and self.max_gap >= 1):
-            raise ValueError(f"The longest gap to fill must be 1 row or more, not {self.max_gap}.")
+            raise InputError(f"The longest gap to fill must be 1 row or more, not {self.max_gap}.")
         if not 0 < self.level < 1:
-            raise ValueError(f"The level must lie between 0 and 1, as 0.9 does, not {self.level}.")
+            raise InputError(f"The level must lie between 0 and 1, as 0.9 does, not {self.level}.")
         if not 0 < self.effort < math.inf:
-            raise ValueError(f"The effort must be above 0, and is 1 by default, not {self.effort}.")
+            raise InputError(f"The effort must be above 0, and is 1 by default, not {self.effort}.")
         if not (isinstance(self.seed, Integral) and 0 <= self.seed < 2**31):
-            raise ValueError(f"The seed must lie between 0 and 2**31, not {self.seed}.")
+            raise InputError(f"The seed must lie between 0 and 2**31, not {self.seed}.")
 
 
 def _listed(value: Any) -> tuple[Any, ...]:

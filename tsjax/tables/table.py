@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tsjax.errors import InputError
 from tsjax.tables.options import Option, keyword
 
 MAX_ROWS = 10_000_000
@@ -50,7 +51,7 @@ class Table(NamedTuple):
             ]
             if not matches and "," not in name:
                 known = ", ".join(repr(column.name) for column in self.columns[:30])
-                raise ValueError(f"There is no column {name!r}. The columns are {known}.")
+                raise InputError(f"There is no column {name!r}. The columns are {known}.")
             found += matches or self.find(name.split(","))
         return list(dict.fromkeys(found))
 
@@ -136,7 +137,7 @@ def fits_in_memory(rows: int, columns: int) -> bool:
 
 def check_size(rows: int, columns: int) -> None:
     if not fits_in_memory(rows, columns):
-        raise ValueError(
+        raise InputError(
             f"The table has {rows:,} rows of {columns:,} columns, and the limits are "
             f"{MAX_ROWS:,} rows and {MAX_CELLS:,} cells. Split it, or if it has many ids use "
             "Parquet or Dask."

@@ -9,6 +9,7 @@ import jax
 import numpy as np
 from jaxtyping import PRNGKeyArray
 
+from tsjax.errors import InputError
 from tsjax.progress import Progress, silent
 
 from .settings import Training, make_optimizer, plateau_scale
@@ -60,7 +61,7 @@ def _naming_lack_of_memory() -> Iterator[None]:
     except jax.errors.JaxRuntimeError as error:
         if "RESOURCE_EXHAUSTED" not in str(error):
             raise
-        raise ValueError(
+        raise InputError(
             "The device ran out of memory in training. Lower batch_size or the input's size, or "
             "set fused=False to train one run at a time."
         ) from error
@@ -83,7 +84,7 @@ def train_runs(
     drawn = [_draw(key, examples, 0) for key in keys]
     count = len(drawn[0][1])
     if count == 0:
-        raise ValueError("There is nothing to train on. Give at least one example.")
+        raise InputError("There is nothing to train on. Give at least one example.")
     size = min(settings.batch_size, count)
     per_epoch = count // size
     steps = int(min(settings.steps or math.inf, (settings.epochs or math.inf) * per_epoch))
@@ -111,7 +112,7 @@ def train_runs(
             if run not in active:
                 continue
             if not math.isfinite(value):
-                raise ValueError("The training loss is not finite. Lower the learning rate.")
+                raise InputError("The training loss is not finite. Lower the learning rate.")
             states[run] = state
             losses[run].append(float(value))
             cuts = round(-math.log10(max(float(plateau_scale(settings, state.optimizer)), 1e-30)))

@@ -8,6 +8,8 @@ from typing import Any
 import jax
 import optax
 
+from tsjax.errors import InputError
+
 OPTIMIZERS = {"adam": optax.adam, "sgd": optax.sgd, "rmsprop": optax.rmsprop, "lion": optax.lion}
 SCHEDULES = ("plateau", "cosine", "constant")
 
@@ -51,13 +53,13 @@ class Training:
         for name, choices in (("schedule", SCHEDULES), ("optimizer", OPTIMIZERS)):
             choice = getattr(self, name)
             if isinstance(choice, str) and choice not in choices:
-                raise ValueError(f"Unknown {name} {choice!r}. Choose from {', '.join(choices)}.")
+                raise InputError(f"Unknown {name} {choice!r}. Choose from {', '.join(choices)}.")
         if self.epochs is None and self.steps is None:
-            raise ValueError("Training needs a limit. Give epochs or steps.")
+            raise InputError("Training needs a limit. Give epochs or steps.")
         for name in ("epochs", "steps", "batch_size", "learning_rate", "patience"):
             value = getattr(self, name)
             if value is not None and not value > 0:
-                raise ValueError(f"{name} must be above 0, not {value}.")
+                raise InputError(f"{name} must be above 0, not {value}.")
 
     @property
     def fuses(self) -> bool:

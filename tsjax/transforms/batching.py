@@ -9,8 +9,9 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Float
 
+from tsjax._arrays import Array, namespace, padded
+
 from . import host
-from .arrays import Array, namespace, padded
 
 Kernel = Callable[..., Any]
 

@@ -8,9 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float
 
-from tsjax.memory import memory_limit
-
-from .arrays import Array, namespace, pixel_type
+from tsjax._arrays import Array, namespace, pixel_type
+from tsjax._system.memory import memory_limit
+from tsjax.errors import InputError
 
 
 def is_ragged(x: Any) -> bool:
@@ -29,7 +29,7 @@ def is_list(option: Any) -> bool:
 def as_floats(x: Any) -> Float[Array, "... time"]:
     """Checks that `x` holds real numbers or gaps along a time axis, and makes them floats."""
     if hasattr(x, "columns"):
-        raise ValueError(
+        raise InputError(
             "Time must be the last axis. Pass table.to_numpy().T if time runs down the table's "
             "rows, or table.to_numpy() if each row is a series."
         )
@@ -40,12 +40,12 @@ def as_floats(x: Any) -> Float[Array, "... time"]:
             raise TypeError(f"got {values.dtype}")
         values = values.astype(float, copy=False)
     except (TypeError, ValueError) as error:
-        raise ValueError(f"Expected an array of real numbers, NaN in its gaps ({error}).") from None
+        raise InputError(f"Expected an array of real numbers, NaN in its gaps ({error}).") from None
     if values.ndim == 0 or values.shape[-1] == 0:
-        raise ValueError(f"Expected values along a last, time axis, but got shape {values.shape}.")
+        raise InputError(f"Expected values along a last, time axis, but got shape {values.shape}.")
     if xp is np and np.isinf(values).any():
         cell = tuple(np.argwhere(np.isinf(values))[0].tolist())
-        raise ValueError(f"The value at {cell} is infinite. If it marks a gap, make it NaN.")
+        raise InputError(f"The value at {cell} is infinite. If it marks a gap, make it NaN.")
     return values
 
 
@@ -58,7 +58,7 @@ def as_series(
         remedy = remedy or "Use a longer series."
         if x.ndim > 1 and x.shape[-2] >= needed:
             remedy += " If time runs down the rows, transpose the array."
-        raise ValueError(
+        raise InputError(
             f"The time axis (the last of shape {x.shape}) has length {x.shape[-1]}, "
             f"but {purpose} needs at least {needed}. {remedy}"
         )
@@ -70,14 +70,14 @@ def as_images(image: Any, *, square: bool = False) -> Float[Array, "... row colu
     image = as_floats(image)
     if image.ndim < 2 or not image.shape[-2] or (square and image.shape[-2] != image.shape[-1]):
         kind = "a square image" if square else "an image"
-        raise ValueError(f"The last two axes must be {kind}, but the shape is {image.shape}.")
+        raise InputError(f"The last two axes must be {kind}, but the shape is {image.shape}.")
     return image
 
 
 def check_paired(image: Array, series: Array) -> None:
     """Refuses images and series that do not pair up one to one."""
     if image.shape[:-2] != series.shape[:-1]:
-        raise ValueError(
+        raise InputError(
             f"Images of shape {image.shape} need one series each, not shape {series.shape}."
         )
 
@@ -86,13 +86,13 @@ def check_counts(**counts: Any) -> None:
     """Refuses an option that is not a positive whole number."""
     for name, value in counts.items():
         if not isinstance(value, int | np.integer) or isinstance(value, bool) or value < 1:
-            raise ValueError(f"{name} must be a whole number of at least 1, not {value!r}.")
+            raise InputError(f"{name} must be a whole number of at least 1, not {value!r}.")
 
 
 def check_choice(name: str, value: Any, choices: Any) -> None:
     """Refuses an option that is not one of `choices`."""
     if value not in tuple(choices):
-        raise ValueError(f"{name} must be one of {', '.join(choices)}, not {value!r}.")
+        raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}.")
 
 
 def check_fits(shape: tuple[int, ...], xp: Any) -> None:
@@ -101,7 +101,7 @@ def check_fits(shape: tuple[int, ...], xp: Any) -> None:
         return  # An accelerator does not overcommit, so there the allocation itself fails.
     needed = math.prod(shape) * pixel_type().itemsize
     if needed > memory_limit() / 2:
-        raise ValueError(
+        raise InputError(
             f"The images would take {needed / 1e9:,.1f} GB, over half of the "
             f"{memory_limit() / 1e9:,.1f} GB of memory here. "
             "Ask for a smaller size, such as 64, or pass fewer series at a time."

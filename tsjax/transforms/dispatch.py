@@ -9,7 +9,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from .arrays import namespace
+from tsjax._arrays import namespace
+
 from .checks import is_ragged
 
 

@@ -8,7 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Bool, Float
 
-from .arrays import Array, namespace, pixel_type
+from tsjax._arrays import Array, namespace, pixel_type
+
 from .embedding import embedded
 from .ops import extremes, is_known, root, split_pair
 from .scaling import Scale, broadcast_scale, rescale

@@ -4,7 +4,8 @@ from typing import Any
 
 from jaxtyping import Float
 
-from .arrays import Array, namespace
+from tsjax._arrays import Array, namespace
+
 from .checks import as_series, check_counts
 from .dispatch import transform
 

@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
-from .arrays import Array, namespace
+from tsjax._arrays import Array, namespace
+from tsjax.errors import InputError
+
 from .checks import as_floats, as_images, as_series, check_choice, check_paired, check_size
 from .dispatch import transform
 from .ops import divide, extremes, masked, outer_sum, root, split_gaps
@@ -59,7 +61,7 @@ def _angles(
     check_size(size, x.shape[:-1], namespace(x))
     check_choice("reduce", reduce, ("series", "image"))
     if len(span) != 2 or not -1 <= span[0] < span[1] <= 1:
-        raise ValueError(f"span must be a rising pair within [-1, 1], such as (0, 1), not {span}.")
+        raise InputError(f"span must be a rising pair within [-1, 1], such as (0, 1), not {span}.")
     shrinks = reduce == "series" and size is not None and size < x.shape[-1]
     if size and shrinks and scale is None:
         return polar(*_shrunk(x, size, overlapping), span)
@@ -119,7 +121,7 @@ def gadf(
 
 def _check_invertible(span: Span) -> None:
     if not 0 <= span[0] < span[1] <= 1:
-        raise ValueError(
+        raise InputError(
             f"A field made with span={span} cannot be inverted, as it loses the series' sign. "
             "Make it, and invert it, with span=(0, 1)."
         )

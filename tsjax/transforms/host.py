@@ -16,7 +16,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from .arrays import Array, namespace, padded, pixel_type
+from tsjax._arrays import Array, namespace, padded, pixel_type
+
 from .checks import check_fits
 
 TILE = 512  # The side of the largest tile of a plot.

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from jaxtyping import Bool, Float
 
+from tsjax._arrays import Array, namespace
+
 from . import host
-from .arrays import Array, namespace
 from .checks import as_images, check_paired
 from .dispatch import transform
 from .embedding import as_embeddable

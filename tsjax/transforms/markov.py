@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
-from .arrays import Array, namespace, pixel_type
+from tsjax._arrays import Array, namespace, pixel_type
+from tsjax.errors import InputError
+
 from .checks import as_series, check_choice, check_counts, check_size
 from .dispatch import transform
 from .ops import divide, masked, outer_sum, sort
@@ -24,7 +26,7 @@ def _edges(
         low, high = broadcast_scale(scale, x)
         return low + steps * ((high - low) / bins)
     if scale is not None:
-        raise ValueError('A scale sets the range of equal bins. Add strategy="uniform".')
+        raise InputError('A scale sets the range of equal bins. Add strategy="uniform".')
     if strategy == "normal":
         return np.vectorize(NormalDist().inv_cdf)(steps / bins)
     # No sample lies between a quantile and the sample below it, so that one parts the same bins.
@@ -40,7 +42,7 @@ def memberships(
     check_counts(bins=bins)
     check_choice("strategy", strategy, ("quantile", "uniform", "normal"))
     if not 2 <= bins <= _MOST_BINS:
-        raise ValueError(f"bins must be from 2 to {_MOST_BINS}, not {bins}.")
+        raise InputError(f"bins must be from 2 to {_MOST_BINS}, not {bins}.")
     xp, x = namespace(x), x[..., None, :]
     above = x > _edges(x[..., 0, :], bins, strategy, scale)[..., None]
     observed = ~xp.isnan(x)

@@ -11,8 +11,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from tsjax._arrays import Array, namespace
+
 from . import host
-from .arrays import Array, namespace
 from .checks import check_fits
 
 

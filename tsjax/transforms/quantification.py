@@ -7,7 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float
 
-from .arrays import Array, padded
+from tsjax._arrays import Array, padded
+from tsjax.errors import InputError
+
 from .batching import for_each, scan, tiles
 from .checks import check_choice, check_counts, is_list
 from .dispatch import transform
@@ -119,7 +121,7 @@ def quantify_recurrence(
     check_choice("norm", norm, NORMS)
     check_counts(shortest_diagonal=shortest_diagonal, shortest_vertical=shortest_vertical)
     if not isinstance(theiler, int | np.integer) or theiler < 0:
-        raise ValueError(f"theiler must be a whole number of steps, 0 or more, not {theiler!r}.")
+        raise InputError(f"theiler must be a whole number of steps, 0 or more, not {theiler!r}.")
     vectors = channel_vectors(x, x, dimension, delay, scale)
     step = by_distance(
         as_step(threshold, by, None, vectors.unit), by, vectors, norm, theiler=theiler

@@ -10,8 +10,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float
 
+from tsjax._arrays import Array, namespace, pixel_type
+from tsjax.errors import InputError
+
 from . import host
-from .arrays import Array, namespace, pixel_type
 from .batching import batched, for_each
 from .checks import check_choice, check_fits, check_size, is_list
 from .dispatch import transform
@@ -66,12 +68,12 @@ class _Factor(NamedTuple):
 def _as_softness(softness: Any, factors: Sequence[_Factor]) -> Any:
     """None for a hard threshold."""
     if namespace(softness) is np and not softness >= 0:
-        raise ValueError(f"softness must be a distance of 0 or more, not {softness!r}.")
+        raise InputError(f"softness must be a distance of 0 or more, not {softness!r}.")
     soft = namespace(softness) is jnp or softness > 0
     if all(f.threshold is None for f in factors) and (
         soft or any(f.by != "distance" for f in factors)
     ):
-        raise ValueError("by and softness describe a threshold. Give one, such as threshold=0.1.")
+        raise InputError("by and softness describe a threshold. Give one, such as threshold=0.1.")
     return softness if soft else None
 
 
@@ -130,7 +132,7 @@ def _draw(factors: Sequence[_Factor], norm: str, softness: Any, size: int | None
 def _as_channels(x: Any, dimension: int, delay: int) -> Float[Array, "... channel time"]:
     x = as_embeddable(x, dimension, delay)
     if x.ndim < 2 or x.shape[-2] == 0:
-        raise ValueError(f"Expected (..., channel, time), but got shape {x.shape}.")
+        raise InputError(f"Expected (..., channel, time), but got shape {x.shape}.")
     return x
 
 
@@ -267,5 +269,5 @@ def joint_recurrence_plot(
 def _for_channels(option: Any, x: Array) -> list[Any]:
     listed = is_list(option)
     if listed and len(option) != x.shape[-2]:
-        raise ValueError(f"Give one entry for each of the {x.shape[-2]} channels, not {option!r}.")
+        raise InputError(f"Give one entry for each of the {x.shape[-2]} channels, not {option!r}.")
     return list(option) if listed else [option] * x.shape[-2]

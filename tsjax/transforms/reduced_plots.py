@@ -8,7 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float
 
-from .arrays import Array, padded
+from tsjax._arrays import Array, padded
+
 from .batching import Kernel, fold, for_each
 from .host import standard
 from .ops import divide, is_known

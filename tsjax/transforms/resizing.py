@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float, Int
 
-from .arrays import Array, namespace
+from tsjax._arrays import Array, namespace
+from tsjax.errors import InputError
+
 from .checks import as_floats, as_images, check_counts, check_size
 from .dispatch import transform
 from .ops import observed_average, range_sums
@@ -99,7 +101,7 @@ def paa(x: Any, *, size: int, overlapping: bool = False) -> Float[Array, "... si
     x = as_floats(x)
     check_counts(size=size)
     if size > x.shape[-1]:
-        raise ValueError(
+        raise InputError(
             f"size {size} exceeds the length {x.shape[-1]} of the time axis (the last). "
             "Lower it, or stretch the series with resize_series."
         )

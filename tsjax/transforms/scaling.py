@@ -5,7 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from .arrays import Array, namespace
+from tsjax._arrays import Array, namespace
+from tsjax.errors import InputError
+
 from .checks import as_floats, is_ragged
 from .dispatch import transform
 from .ops import divide, extremes, masked, split_gaps
@@ -51,12 +53,12 @@ def broadcast_scale(scale: Any, x: Float[Array, "... time"]) -> Scale:
         low = xp.broadcast_to(low.squeeze(spare[0]), shape)
         high = xp.broadcast_to(high.squeeze(spare[1]), shape)
     except TypeError, ValueError:
-        raise ValueError(
+        raise InputError(
             f"The scale must be a pair (low, high) that broadcasts to {shape}. "
             "To reuse one range on other series, take it from fit_scale(x, axis=None)."
         ) from None
     if xp is np and (low > high).any():
-        raise ValueError("The scale's low is above its high. Swap them.")
+        raise InputError("The scale's low is above its high. Swap them.")
     return Scale(low, high)
 
 

@@ -8,7 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from .arrays import Array, namespace, padded, pixel_type
+from tsjax._arrays import Array, namespace, padded, pixel_type
+from tsjax.errors import InputError
+
 from .batching import for_each, tiles
 from .checks import as_series, check_counts
 from .dispatch import transform
@@ -63,7 +65,7 @@ def _first(good: Bool[Array, "... place"], score: Float[Array, "... place"]) -> 
     """The first place that is good or, failing that, has the lowest score, counted from 1."""
     xp = namespace(score)
     if xp is np and np.isnan(score).all(axis=-1).any():
-        raise ValueError("A series has too few observed values to choose from. Leave it out.")
+        raise InputError("A series has too few observed values to choose from. Leave it out.")
     lowest = xp.where(xp.isnan(score), np.inf, score).argmin(axis=-1)
     return 1 + xp.where(good.any(axis=-1), good.argmax(axis=-1), lowest)
 

@@ -9,8 +9,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Bool, Float
 
+from tsjax._arrays import Array, namespace, pixel_type
+from tsjax.errors import InputError
+
 from . import host
-from .arrays import Array, namespace, pixel_type
 from .batching import fold, for_each, tiles
 from .checks import check_choice
 from .distances import Columns, Rows, Vectors, distances, observed_pixels
@@ -189,7 +191,7 @@ def as_step(threshold: Any, by: str, softness: Any, unit: Float[Array, "..."]) -
     values, most = namespace(threshold).asarray(threshold), np.inf if by == "distance" else 1
     wrong = values.dtype.kind not in "fiu" or values.ndim > 1 or values.size == 0
     if wrong or (namespace(values) is np and not all(0 <= v <= most for v in values.flat)):
-        raise ValueError(
+        raise InputError(
             f"A threshold by {by} must be a number from 0 to {most}, or a list of them, "
             f"not {threshold!r}."
         )

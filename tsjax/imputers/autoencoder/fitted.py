@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, NoReturn, Self
 import jax
 import numpy as np
 
+from tsjax.errors import InputError
 from tsjax.training import Training, Variables
 
 from . import kernels
@@ -23,7 +24,7 @@ class _LeftOut:
     name: str
 
     def __call__(self, *args: Any) -> NoReturn:
-        raise ValueError(
+        raise InputError(
             f"This autoencoder has your own {self.setting}, {self.name}, and a file holds no code. "
             f"Pass it again: tsjax.load(path, {self.setting}=...)."
         )
@@ -50,7 +51,7 @@ def _settings(tree: dict[str, Any], own: dict[str, Any]) -> Autoencoder:
     stored = {name: value for name, value in (tree | training).items() if name != "training"}
     left_out = {n: _LeftOut(n, v["own"]) for n, v in stored.items() if isinstance(v, dict)}
     if unknown := own.keys() - left_out.keys():
-        raise ValueError(f"This autoencoder has no {min(unknown)} of your own. Leave that out.")
+        raise InputError(f"This autoencoder has no {min(unknown)} of your own. Leave that out.")
     for name in _NEEDED_TO_FILL:
         if name in left_out and name not in own:
             left_out[name]()
@@ -70,7 +71,7 @@ def _variables(arrays: dict[str, np.ndarray], settings: Autoencoder, length: int
     wanted = jax.eval_shape(lambda: kernels.initial_variables(jax.random.key(0), windows, settings))
     shapes = {name: leaf.shape for name, leaf in _by_path(wanted).items()}
     if differing := shapes.items() ^ {name: array.shape for name, array in arrays.items()}.items():
-        raise ValueError(
+        raise InputError(
             f"The network does not fit the stored weights, as at {min(differing)[0]}. "
             "Pass the network and the rep that were trained."
         )

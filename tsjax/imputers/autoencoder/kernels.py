@@ -11,6 +11,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, PRNGKeyArray
 
 from tsjax import transforms
+from tsjax.errors import InputError
 from tsjax.networks import calling
 from tsjax.training import Variables
 
@@ -101,7 +102,7 @@ def _joined(images: Images, given: Extras) -> Images:
 
 def _restored(images: Images, given: Extras, output: Array, settings: Autoencoder) -> Images:
     if output.shape != images.shape:
-        raise ValueError(
+        raise InputError(
             f"The network turned {_joined(images, given).shape} into {output.shape}. It must keep "
             f"the shape, and return {images.shape[-1]} channel(s), as the representation has."
         )

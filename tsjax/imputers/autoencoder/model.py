@@ -14,6 +14,7 @@ from jaxtyping import PRNGKeyArray
 from numpy.typing import ArrayLike
 
 from tsjax import gaps, transforms
+from tsjax.errors import InputError
 from tsjax.imputers.baselines import linear
 from tsjax.networks.calling import in_chunks
 from tsjax.progress import Progress, silent
@@ -35,9 +36,9 @@ def as_rows(series: ArrayLike, settings: Autoencoder) -> np.ndarray:
     """Checks that the settings can image the series, and gives them as `(series, time)`."""
     series = np.asarray(series, dtype=float)
     if series.ndim == 0 or series.size == 0 or np.isinf(series).any():
-        raise ValueError("Give series of finite numbers, with time last and NaN in the gaps.")
+        raise InputError("Give series of finite numbers, with time last and NaN in the gaps.")
     if series.shape[-1] < settings.overhang + 3:
-        raise ValueError(
+        raise InputError(
             f"The series have {series.shape[-1]} points, and need {settings.overhang + 3}. "
             "Put time on the last axis or, for a recurrence plot, lower the dimension or the delay."
         )
@@ -104,11 +105,11 @@ def _check_readable(length: int, settings: Autoencoder) -> None:
     if kernels.has_gradient(trial, settings):
         return
     if settings.representation.invert:
-        raise ValueError(
+        raise InputError(
             "This representation has no gradient, which rows, series_loss and curvature need. "
             "Switch those off, or choose another."
         )
-    raise ValueError(
+    raise InputError(
         "This representation has no gradient and no inverse, so no series can be read from it. "
         "Give it invert=, such as tsjax.imputers.autoencoder.read_by_regression."
     )
@@ -121,7 +122,7 @@ def fit_runs(
     rows = as_rows(train, settings)
     rows = rows[~np.isnan(rows).all(axis=-1)]
     if not len(rows):
-        raise ValueError("The training series are all empty. Give some with observed values.")
+        raise InputError("The training series are all empty. Give some with observed values.")
     if settings.dense and not settings.tiles:
         settings = dataclasses.replace(settings, size=rows.shape[-1])
     starts, keys = zip(*(jax.random.split(jax.random.key(seed)) for seed in seeds), strict=True)

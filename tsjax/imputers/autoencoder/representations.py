@@ -10,7 +10,8 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from tsjax import transforms
-from tsjax.transforms.arrays import namespace, pixel_type
+from tsjax._arrays import namespace, pixel_type
+from tsjax.errors import InputError
 
 _UNIT = transforms.Scale(0.0, 1.0)
 _MOST_CHANNELS = 8  # Of a result with two axes. A longer axis is a side of an image.
@@ -54,7 +55,7 @@ def _channels_last(drawn: Array) -> Array:
     """Takes the shortest axis for the channels, unless every axis can be one of space."""
     sides = drawn.shape[1:]
     if not 1 <= len(sides) <= 3:
-        raise ValueError(
+        raise InputError(
             f"The representation drew shape {drawn.shape}. It must give (batch, row, column) or "
             "(batch, time), with or without an axis of channels."
         )
@@ -71,7 +72,7 @@ def stack(*parts: Representation) -> Representation:
     def draw(series: Any, settings: Any) -> Array:
         images = [part.images(series, settings) for part in parts]
         if {image.shape for image in images} != {(*images[0].shape[:-1], 1)}:
-            raise ValueError("Stack only images with images, or series with series, one each.")
+            raise InputError("Stack only images with images, or series with series, one each.")
         return namespace(*images).concatenate(images, axis=-1)
 
     def invert(images: Any, gappy: Any, settings: Any) -> np.ndarray:

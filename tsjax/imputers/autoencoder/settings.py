@@ -8,6 +8,7 @@ import flax.linen as nn
 import optax
 
 from tsjax import gaps
+from tsjax.errors import InputError
 from tsjax.networks.autoencoders import ConvDAE, DenseDAE
 from tsjax.training import Training
 
@@ -25,7 +26,7 @@ LARGEST_SIZE = 512
 def look_up(kind: str, choice: Any, table: Mapping[str, Any]) -> Any:
     """The table's entry for a name. Anything but a name is the user's own, and is passed on."""
     if isinstance(choice, str) and choice not in table:
-        raise ValueError(f"Unknown {kind} {choice!r}. Choose from {', '.join(table)}.")
+        raise InputError(f"Unknown {kind} {choice!r}. Choose from {', '.join(table)}.")
     return table[choice] if isinstance(choice, str) else choice
 
 
@@ -84,13 +85,13 @@ class Autoencoder:
         try:
             hash(self.module(1))
         except TypeError:
-            raise ValueError("jit must hash the network. Give it tuples, not lists.") from None
+            raise InputError("jit must hash the network. Give it tuples, not lists.") from None
         if not 0 < self.rate < 1:
-            raise ValueError(f"rate must lie between 0 and 1, such as 0.2, not {self.rate}.")
+            raise InputError(f"rate must lie between 0 and 1, such as 0.2, not {self.rate}.")
         if not self.dense and (self.size % 4 or not 4 <= self.size <= LARGEST_SIZE):
-            raise ValueError(f"size must be a multiple of 4 up to {LARGEST_SIZE}, not {self.size}.")
+            raise InputError(f"size must be a multiple of 4 up to {LARGEST_SIZE}, not {self.size}.")
         if min(self.size, self.dimension, self.delay) < 1:
-            raise ValueError("size, dimension and delay must each be at least 1.")
+            raise InputError("size, dimension and delay must each be at least 1.")
 
     @property
     def representation(self) -> Representation:

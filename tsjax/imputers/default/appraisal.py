@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tsjax._system.threads import run_all
 from tsjax.imputers.default import calibration, features, quantiles, scaling, skill, stacker
 from tsjax.imputers.default.bounds import Bounds
 from tsjax.imputers.default.calibration import Errors
@@ -13,7 +14,6 @@ from tsjax.imputers.default.model import Learned, Model
 from tsjax.imputers.default.posterior import Units
 from tsjax.imputers.default.scaling import Scaling
 from tsjax.imputers.default.skill import Scored
-from tsjax.threads import run_all
 
 PRIOR_GAPS = 300.0  # What an even split between the stacker and the tuned ones counts for.
 

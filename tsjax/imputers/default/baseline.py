@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tsjax._arrays import Array, may_hold, namespace, where_needed
 from tsjax.imputers.default import faults
-from tsjax.imputers.default.backend import Array, may_hold, namespace, where_needed
 from tsjax.imputers.default.smoothing import cycle_mean
 from tsjax.imputers.default.window import Reach, mean_over, neighbours, share_of_way
 

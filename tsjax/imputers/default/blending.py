@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tsjax._arrays import Array, namespace, pick
 from tsjax.imputers.default import skill as skills
-from tsjax.imputers.default.backend import Array, namespace, pick
 from tsjax.imputers.default.evidence import Evidence
 from tsjax.imputers.default.skill import CLASSES, TINY, Scored, Skill
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tsjax.imputers.default.backend import Array, namespace
+from tsjax._arrays import Array, namespace
 
 LEAST_SHARE, LEAST_VISITS = 0.02, 5  # For an extreme to be a bound, and not just the record so far.
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from tsjax._arrays import Array, namespace, pick
 from tsjax.imputers.default import quantiles
-from tsjax.imputers.default.backend import Array, namespace, pick
 from tsjax.imputers.default.quantiles import LEVELS, MEDIAN, SCORES
 from tsjax.imputers.default.skill import CLASSES
 

@@ -4,6 +4,7 @@ import dataclasses
 import math
 from collections.abc import Collection, Mapping, Sequence
 
+from tsjax.errors import InputError
 from tsjax.imputers.default.experts import EXPERTS, Expert
 
 STAGES = ("warp", "glitches", "jumps", "trend", "cycles", "other series", "stacker", "network")
@@ -30,16 +31,16 @@ class Config:
     def __post_init__(self) -> None:
         left_out = {self.without} if isinstance(self.without, str) else set(self.without)
         if unknown := left_out - {*PARTS, *self.experts}:
-            raise ValueError(f"Unknown part {min(unknown)!r}. Choose from: {', '.join(PARTS)}.")
+            raise InputError(f"Unknown part {min(unknown)!r}. Choose from: {', '.join(PARTS)}.")
         object.__setattr__(self, "without", frozenset(left_out | set(SLOW_PARTS * bool(self.fast))))
         if not 0 < self.effort <= 1000:
-            raise ValueError(f"effort must be above 0 and at most 1,000, not {self.effort}.")
+            raise InputError(f"effort must be above 0 and at most 1,000, not {self.effort}.")
         if self.fast and self.effort > 1:
-            raise ValueError("fast asks for less work and effort for more. Give one of them.")
+            raise InputError("fast asks for less work and effort for more. Give one of them.")
         if not all(2 <= period < math.inf for period in self.periods or ()):
-            raise ValueError(f"A period must be 2 steps or more, not {self.periods}.")
+            raise InputError(f"A period must be 2 steps or more, not {self.periods}.")
         if not self.chosen_experts():
-            raise ValueError("Every expert is left out. Keep at least one, such as 'line'.")
+            raise InputError("Every expert is left out. Keep at least one, such as 'line'.")
 
     def uses(self, part: str) -> bool:
         return part not in self.without

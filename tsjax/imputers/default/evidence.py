@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tsjax._arrays import Array, namespace
 from tsjax.imputers.default import baseline, faults
-from tsjax.imputers.default.backend import Array, namespace
 from tsjax.imputers.default.experts import Expert
 from tsjax.imputers.default.window import (
     Estimate,

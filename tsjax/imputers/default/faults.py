@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tsjax.imputers.default.backend import Array, namespace, where_needed
+from tsjax._arrays import Array, namespace, where_needed
 from tsjax.imputers.default.smoothing import local_means
 from tsjax.imputers.default.window import Reach, find_reach, neighbours, shifted
 

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tsjax._arrays import Array, namespace, pick
 from tsjax.imputers.default import blending
 from tsjax.imputers.default import skill as skills
-from tsjax.imputers.default.backend import Array, namespace, pick
 from tsjax.imputers.default.evidence import Evidence
 from tsjax.imputers.default.skill import TINY, Skill
 from tsjax.imputers.default.smoothing import cycle_mean, local_means

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tsjax._system.threads import run_all
 from tsjax.imputers.default import (
     appraisal,
     blending,
@@ -27,7 +28,6 @@ from tsjax.imputers.default.model import Learned, Model, standardised
 from tsjax.imputers.default.skill import Scored
 from tsjax.imputers.default.window import Estimate, Layout
 from tsjax.progress import Progress, silent
-from tsjax.threads import run_all
 
 LEAST_READINGS = 12  # A channel with fewer teaches nothing, and is filled by a line.
 LEAST_TO_REFIT = 400  # Readings in the usual channel. With fewer, even a spectrum recalls them.

@@ -8,8 +8,8 @@ import numpy as np
 import scipy.fft
 import scipy.linalg
 
+from tsjax._arrays import running_max
 from tsjax.imputers.default import quantiles, sizes
-from tsjax.imputers.default.backend import running_max
 from tsjax.imputers.default.bounds import Bounds
 from tsjax.imputers.default.experts import circle, coherence, density
 from tsjax.imputers.default.model import Model, standardised

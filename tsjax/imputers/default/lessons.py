@@ -9,8 +9,8 @@ import numpy as np
 import optax
 from scipy.special import ndtri
 
+from tsjax._arrays import Array
 from tsjax.imputers.default import quantiles, stacker
-from tsjax.imputers.default.backend import Array
 from tsjax.imputers.default.bounds import Bounds
 from tsjax.imputers.default.features import EXACT, EXACT_IN_OPINION, SILENT, Inputs, Opinion
 from tsjax.imputers.default.skill import Scored

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tsjax._arrays import Array, namespace
 from tsjax.imputers.default import (
     bounds,
     calibration,
@@ -17,7 +18,6 @@ from tsjax.imputers.default import (
     sizes,
     stacker,
 )
-from tsjax.imputers.default.backend import Array, namespace
 from tsjax.imputers.default.bounds import Bounds
 from tsjax.imputers.default.evidence import Design, Prepared
 from tsjax.imputers.default.experts import line

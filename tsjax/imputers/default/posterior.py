@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tsjax._arrays import Array, namespace
 from tsjax.imputers.default import quantiles, scaling
-from tsjax.imputers.default.backend import Array, namespace
 from tsjax.imputers.default.bounds import Bounds
 from tsjax.imputers.default.scaling import Scaling
 

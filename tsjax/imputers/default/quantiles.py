@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import ndtr
 
-from tsjax.imputers.default.backend import Array, namespace
+from tsjax._arrays import Array, namespace
 
 SCORES = np.array([-2.5, -1.645, -1.0, -0.45, 0.0, 0.45, 1.0, 1.645, 2.5], np.float32)
 LEVELS = ndtr(SCORES)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tsjax.imputers.default.backend import Array, namespace
+from tsjax._arrays import Array, namespace
 
 NO_BEND = 1e9  # In spreads: far beyond any reading, so the warp is a straight line.
 KNEES = ((2.0, 0.8), (0.6, 1.6))  # In spreads, each with the least skewness that it is tried at.

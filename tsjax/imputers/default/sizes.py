@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tsjax.imputers.default.backend import Array, namespace
+from tsjax._arrays import Array, namespace
 from tsjax.imputers.default.window import FAR, find_reach, mean_over, neighbours
 
 LEAST_READINGS = 8

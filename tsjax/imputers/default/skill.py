@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tsjax.imputers.default.backend import Array, namespace
+from tsjax._arrays import Array, namespace
 from tsjax.imputers.default.evidence import Evidence
 from tsjax.imputers.default.smoothing import local_means
 from tsjax.imputers.default.window import Estimate, Window

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tsjax.imputers.default.backend import Array, in_chunks, namespace
+from tsjax._arrays import Array, in_chunks, namespace
 from tsjax.imputers.default.window import shifted
 
 CELLS_AT_ONCE = 1 << 15  # They fit a core's cache.

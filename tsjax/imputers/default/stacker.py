@@ -15,10 +15,10 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
-from tsjax.imputers.default.backend import Array, namespace, on_host
+from tsjax._arrays import Array, namespace, on_host
+from tsjax._system.threads import run_all
 from tsjax.imputers.default.features import Inputs, Opinion
 from tsjax.imputers.default.quantiles import MEDIAN, SCORES
-from tsjax.threads import run_all
 
 DILATIONS = (1, 2, 4, 8, 16, 32)
 STRANGER = "other"  # The weights for an expert that the network was not trained with.

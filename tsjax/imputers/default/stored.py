@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from tsjax.errors import InputError
 from tsjax.imputers.default.bounds import Bounds
 from tsjax.imputers.default.evidence import Design
 from tsjax.imputers.default.experts import EXPERTS, Expert
@@ -46,7 +47,7 @@ def to_tree(model: Model) -> dict[str, Any]:
 def from_tree(tree: dict[str, Any], experts: Mapping[str, Expert] | None = None) -> Model:
     own = {name: Expert(*pair) for name, pair in (experts or {}).items()}
     if lacking := [name for name in tree["own experts"] if name not in own]:
-        raise ValueError(
+        raise InputError(
             f"The model has an expert of your own, and a file holds no code. Pass it again: "
             f"tsjax.load(path, experts={{{lacking[0]!r}: ...}})."
         )

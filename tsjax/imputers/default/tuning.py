@@ -8,13 +8,13 @@ import jax
 import numpy as np
 import optax
 
+from tsjax._system.threads import run_all
 from tsjax.imputers.default import features, holdout, lessons, stacker
 from tsjax.imputers.default.bounds import Bounds
 from tsjax.imputers.default.model import Learned
 from tsjax.imputers.default.scaling import Scaling
 from tsjax.imputers.default.skill import Scored
 from tsjax.progress import Progress
-from tsjax.threads import run_all
 from tsjax.training import Training, train
 from tsjax.training.loop import generator
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tsjax.imputers.default.backend import Array, namespace, pick, running_max
+from tsjax._arrays import Array, namespace, pick, running_max
 
 FAR = 1 << 28  # The distance to a reading that does not exist.
 

@@ -9,8 +9,8 @@ from typing import Any
 import jax
 from flax import serialization
 
-from tsjax.files import written_whole
-from tsjax.runtime import describe_device
+from tsjax._system.commands import describe_device
+from tsjax._system.files import written_whole
 from tsjax.studies.cache import sources
 from tsjax.studies.cache.values import fingerprint
 

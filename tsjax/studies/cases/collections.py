@@ -9,6 +9,7 @@ import numpy as np
 
 from tsjax import datasets, gaps
 from tsjax.datasets import Dataset
+from tsjax.errors import InputError
 from tsjax.studies.evaluation import Case
 from tsjax.studies.names import label
 
@@ -48,7 +49,7 @@ def _hidden(truth: np.ndarray, pattern: Pattern, seed: int) -> np.ndarray:
     kinds = ["point", *gaps.PATTERNS]
     named = re.fullmatch(rf"({'|'.join(kinds)})([1-9][0-9]?)", pattern)
     if not named:
-        raise ValueError(
+        raise InputError(
             f"Unknown pattern {pattern!r}. Write a percentage after one of {', '.join(kinds)}."
         )
     if named[1] in ("point", "block"):

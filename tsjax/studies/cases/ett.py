@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from tsjax.datasets import published
+from tsjax.errors import InputError
 from tsjax.studies.cases.tables import read_numbers
 from tsjax.studies.evaluation import Case
 
@@ -23,7 +24,7 @@ _HOURS = {
 
 def _rate(pattern: str) -> float:
     if not (named := re.fullmatch(r"point([1-9]\d?(\.\d+)?)", pattern)):
-        raise ValueError(f"The ETT test has no pattern {pattern!r}. Write one like point25.")
+        raise InputError(f"The ETT test has no pattern {pattern!r}. Write one like point25.")
     return float(named[1]) / 100
 
 
@@ -38,7 +39,7 @@ def cases(
     for path in paths:
         values = (published.ett(path, data_dir) if path in SETS else read_numbers(path)).to_numpy()
         if len(values) < 20 * _MONTH:
-            raise ValueError(f"{path} has {len(values)} rows; this test needs ETTh's 14,400.")
+            raise InputError(f"{path} has {len(values)} rows; this test needs ETTh's 14,400.")
         known = values[_HOURS["train"]]
         values = (values - np.nanmean(known, axis=0)) / np.nanstd(known, axis=0)
         train, truth = (
@@ -47,6 +48,7 @@ def cases(
         )
         for pattern in patterns:
             for seed in seeds:
-                hidden = np.less(np.random.default_rng(seed).random(truth.shape), _rate(pattern))
+                chance = np.random.default_rng(seed).random(truth.shape)
+                hidden = np.asarray(chance < _rate(pattern))
                 labels = {"dataset": Path(path).name, "pattern": pattern, "seed": seed}
                 yield Case(labels, train, truth, hidden, seed)

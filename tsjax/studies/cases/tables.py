@@ -8,10 +8,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from tsjax.errors import InputError
 from tsjax.imputers.autoencoder import look_up
 from tsjax.studies.evaluation import Case
 from tsjax.studies.peers.interpolators import series_rows
-from tsjax.tables.reading import read_frame, read_series
+from tsjax.tables.formats.reading import read_frame, read_series
 from tsjax.tables.time.dates import date_formats
 
 FIELD_PATTERNS = ("runs", "outages")
@@ -75,7 +76,7 @@ def read_dated(path: str | Path) -> pd.DataFrame:
         fault = (
             "may have the day or the month first" if readings else "has no dates before its numbers"
         )
-        raise ValueError(
+        raise InputError(
             f"{path} {fault}. Give it any ids, then dates like 2024-01-31 13:00, then numbers, "
             "or use --test=recordings."
         )

@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from tsjax.errors import InputError
 from tsjax.imputers.autoencoder import look_up
 from tsjax.progress import Progress, silent
 from tsjax.studies import registry, stored, tradeoff
@@ -55,7 +56,7 @@ def _comparison(gate: Gate, suite: Suite, methods: Sequence[registry.Choice]) ->
     folder = Path(data_dir or ".").expanduser()
     files = [str(folder / name) for name in suite.files]
     if lacking := [file for file in files if not Path(file).is_file()]:
-        raise ValueError(
+        raise InputError(
             f"{lacking[0]} does not exist, and tables are not downloaded. Give the folder that "
             "holds field/ and real/ with --data_dir, or name other --tests."
         )

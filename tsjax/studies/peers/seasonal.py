@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from tsjax.errors import InputError
 from tsjax.studies.peers.panel import Panel, line, local_mean, phase_mean
 
 _REACHES = (2, 4, 10)  # Cycles each way.
@@ -19,7 +20,7 @@ def fill(table: pd.DataFrame, seed: int) -> pd.DataFrame:
     """Each column takes the cycle of the calendar that best fills practice gaps."""
     panel, rng = Panel.of(table), np.random.default_rng(seed)
     if not panel.cycles:
-        raise ValueError("seasonal needs dates under half a year apart. Leave it out of this test.")
+        raise InputError("seasonal needs dates under half a year apart. Leave it out of this test.")
     settings = [(cycle, reach) for cycle in panel.cycles for reach in _REACHES]
     errors = np.zeros((len(settings), len(panel.values)))
     for _ in range(_ROUNDS):

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tsjax.errors import InputError
 from tsjax.tables.columns.kinds.state import MOST_STATES
 from tsjax.tables.columns.markers import (
     is_marked,
@@ -59,7 +60,7 @@ def find_roles(
         else:
             values, labels, reason = _numbers(column, table, settings, chosen or alone)
         if values is None and index in named:
-            raise ValueError(f"Column {column.name!r} holds text, times or ids, not readings.")
+            raise InputError(f"Column {column.name!r} holds text, times or ids, not readings.")
 
         if values is not None and not reason:
             measured, values[~timed] = True, np.nan
@@ -67,7 +68,7 @@ def find_roles(
         if values is not None and not reason:
             problem = _suspect_value(table, column, values, settings)
             if problem and (wanted or settings.past_only):
-                raise ValueError(problem)
+                raise InputError(problem)
             if not problem:
                 roles.values[index] = np.append(values, np.full(len(timeline.new.near), np.nan))
                 roles.labels.update({index: labels} if labels else {})
@@ -79,7 +80,7 @@ def find_roles(
                 roles.left[index] = int(empty.sum()), reason
     if not measured:
         names = ", ".join(repr(column.name) for column in table.columns[:10] if not column.in_index)
-        raise ValueError(
+        raise InputError(
             f"No column of readings was found among {names}. Readings must be plain numbers, and "
             "a file's columns separated by , ; | a tab or spaces. If a column was taken for an id "
             f"or a time, name it in {table.option('columns')}."
@@ -111,7 +112,7 @@ def _text(
 
 def check_width(table: Table) -> None:
     if (count := sum(column.numbers is not None for column in table.columns)) > MAX_COLUMNS:
-        raise ValueError(
+        raise InputError(
             f"The table has {count:,} columns of numbers, and the limit is {MAX_COLUMNS:,}. If "
             f"time runs across it, give {table.option('time', 'across')}. Otherwise split it."
         )

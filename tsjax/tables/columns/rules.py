@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tsjax.errors import InputError
 from tsjax.tables.columns.kinds import KINDS
 from tsjax.tables.columns.markers import marker_values
 from tsjax.tables.columns.roles import Roles
@@ -43,7 +44,7 @@ def find_rules(
         pairs = zip(bounds.get(None, (None, None)), bounds.get(index, (None, None)), strict=True)
         low, high = (None if labels else for_all if own is None else own for for_all, own in pairs)
         if not (-math.inf if low is None else low) <= (math.inf if high is None else high):
-            raise ValueError(f"The lowest fill, {low}, must not exceed the highest, {high}.")
+            raise InputError(f"The lowest fill, {low}, must not exceed the highest, {high}.")
         own_kinds = kinds.get(None, {}) | kinds.get(index, {})
         rules[index] = Rule(
             index, column.name, labels, own_kinds, (low, high), column.decimals, never_zero
@@ -58,13 +59,13 @@ def _stated_kinds(
     kinds: dict[int | None, dict[str | None, str]] = {}
     for name, kind in settings.kinds.items():
         if kind not in KINDS:
-            raise ValueError(f"There is no kind {kind!r}. Choose from: {', '.join(KINDS)}.")
+            raise InputError(f"There is no kind {kind!r}. Choose from: {', '.join(KINDS)}.")
         if str(name) in series and all(column.name != str(name) for column in table.columns):
             kinds.setdefault(None, {})[str(name)] = kind
             continue
         for index in table.find([name]):
             if table.columns[index].numbers is None and kind != "state":
-                raise ValueError(f"Column {name!r} holds no numbers, so it can only be a state.")
+                raise InputError(f"Column {name!r} holds no numbers, so it can only be a state.")
             kinds[index] = {None: kind}
     return kinds
 
@@ -74,7 +75,7 @@ def _stated_bounds(table: Table, settings: Settings) -> dict[int | None, Bounds]
     bounds: dict[int | None, Bounds] = {}
     for name, pair in given.items():
         if np.array(pair).shape != (2,):
-            raise ValueError(f"Give bounds as (lowest, highest), not {pair!r}.")
+            raise InputError(f"Give bounds as (lowest, highest), not {pair!r}.")
         low, high = (None if end is None else float(end) for end in pair)
         bounds |= dict.fromkeys([None] if name is None else table.find([name]), (low, high))
     return bounds

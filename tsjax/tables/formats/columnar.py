@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tsjax.errors import InputError
 from tsjax.tables.formats.frames import read_column, whole_numbers
 from tsjax.tables.table import Column, Edits, Table
 
@@ -13,7 +14,7 @@ from tsjax.tables.table import Column, Edits, Table
 class _Columnar(abc.ABC):
     def __init__(self, data: Any, names: list[str], arrays: list[Any], single: bool) -> None:
         if not arrays or not len(data):
-            raise ValueError("The table is empty.")
+            raise InputError("The table is empty.")
         self.data, self.names, self.arrays, self.single = data, names, arrays, single
         self.options = {"columns": "column1"} if single else {}
         columns = [self._read(name, array) for name, array in zip(names, arrays, strict=True)]

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
+from tsjax.errors import InputError
 from tsjax.tables.formats.columnar import Arrow, Polars
 from tsjax.tables.formats.frames import Frame
 from tsjax.tables.formats.labelled import from_xarray
@@ -48,7 +49,7 @@ def open_container(data: Any, settings: Settings) -> Container:
         return from_xarray(data, settings)
     if isinstance(data, np.ndarray | list | tuple) or _is(data, "jaxlib", "ArrayImpl"):
         return _from_array(data)
-    raise ValueError(_refusal(data))
+    raise InputError(_refusal(data))
 
 
 def _refusal(data: Any) -> str:
@@ -70,12 +71,12 @@ def _from_array(data: Any) -> Frame:
     if array.dtype == object and array.ndim and types.infer_dtype(array.ravel()) != "string":
         array = pd.DataFrame(array).apply(pd.to_numeric).to_numpy(float).reshape(array.shape)
     if array.dtype.kind not in "fiu" or array.ndim not in (1, 2):
-        raise ValueError(
+        raise InputError(
             f"Give numbers shaped (time,) or (time, column), not {array.dtype} shaped "
             f"{array.shape}. For a collection of series use tsjax.fit and tsjax.impute."
         )
     if array.ndim == 2 and array.shape[1] > max(10 * array.shape[0], 50):
-        raise ValueError(
+        raise InputError(
             f"An array shaped {array.shape} looks like (series, time), but time runs down the rows "
             "of a table. Transpose it, or use tsjax.fit and tsjax.impute."
         )

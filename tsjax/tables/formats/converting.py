@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tsjax.errors import InputError
 from tsjax.tables.formats import excel, parquet
 from tsjax.tables.formats.documents import Layout, format_of, open_document
 from tsjax.tables.formats.extras import need
@@ -62,7 +63,7 @@ def _workbook(frame: pd.DataFrame) -> bytes:
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
 
     if len(frame) >= 2**20 or frame.shape[1] > excel.MOST_COLUMNS:
-        raise ValueError("The table is too large for a workbook. Write CSV or Parquet.")
+        raise InputError("The table is too large for a workbook. Write CSV or Parquet.")
     book = openpyxl.Workbook(write_only=True)
     sheet = book.create_sheet("Filled")
 

@@ -2,7 +2,8 @@
 
 import logging
 
-from tsjax.files import folder_written_whole
+from tsjax._system.files import folder_written_whole
+from tsjax.errors import InputError
 from tsjax.progress import Progress
 from tsjax.tables.formats import parquet
 from tsjax.tables.formats.extras import need
@@ -21,7 +22,7 @@ def fill_dataset(
         files = list(ds.dataset(source, format="parquet").get_fragments())
         schema, compression = files[0].physical_schema, parquet.compression(files[0].metadata)
     except IndexError, OSError, pa.ArrowException:
-        raise ValueError(f"{source} is not a Parquet data set. Name the files to fill.") from None
+        raise InputError(f"{source} is not a Parquet data set. Name the files to fill.") from None
     options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.ERROR}
     with (
         folder_written_whole(target) as scratch,

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
+from tsjax.errors import InputError
 from tsjax.tables.formats import excel, parquet
 from tsjax.tables.formats.extras import need
 from tsjax.tables.formats.text.sheet import parse_sheet
@@ -43,7 +44,7 @@ class Layout(NamedTuple):
 def read_bytes(path: str | os.PathLike[str]) -> bytes:
     """The contents of a file, or of standard input for "-", unzipped if they are gzip."""
     if path != "-" and (not Path(path).exists() or Path(path).is_dir()):
-        raise ValueError(f"There is no file {path}.")
+        raise InputError(f"There is no file {path}.")
     if path == "-":
         data = sys.stdin.buffer.read(MAX_BYTES + 1)
     else:
@@ -53,15 +54,15 @@ def read_bytes(path: str | os.PathLike[str]) -> bytes:
         try:
             data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_BYTES + 1)
         except EOFError, zlib.error, gzip.BadGzipFile:
-            raise ValueError(f"{path} is a damaged or cut-off gzip file. Get it again.") from None
+            raise InputError(f"{path} is a damaged or cut-off gzip file. Get it again.") from None
     if len(data) > MAX_BYTES:
-        raise ValueError(f"{path} is over the limit of {MAX_BYTES // 10**6} MB. Split it.")
+        raise InputError(f"{path} is over the limit of {MAX_BYTES // 10**6} MB. Split it.")
     return data
 
 
 def format_of(data: bytes) -> str:
     if data.startswith(_OLD_OFFICE):
-        raise ValueError(
+        raise InputError(
             "The workbook is an old .xls, or has a password. Save it as a plain .xlsx."
         )
     return {parquet.MAGIC: "parquet", excel.MAGIC: "excel"}.get(data[:4], "text")
@@ -71,7 +72,7 @@ def format_named(path: str) -> str | None:
     """The format that a file's name asks for, if it asks for one."""
     suffix = Path(path.lower().removesuffix(".gz")).suffix
     if suffix in _UNWRITTEN:
-        raise ValueError(f"Cannot write {path}. Name a .csv, .csv.gz, .parquet or .xlsx file.")
+        raise InputError(f"Cannot write {path}. Name a .csv, .csv.gz, .parquet or .xlsx file.")
     return _FORMATS.get(suffix, "text" if suffix in (".csv", ".tsv", ".txt") else None)
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 from pandas.api import types
 from pandas.api.extensions import take
 
+from tsjax.errors import InputError
 from tsjax.tables.table import Column, Edits, Table
 
 _NUMBERS = ("floating", "integer", "mixed-integer-float", "decimal", "integer-na", "empty")
@@ -26,7 +27,7 @@ class Frame:
         **options: Any,
     ) -> None:
         if frame.empty:
-            raise ValueError(f"The table is empty: its shape is {frame.shape}.")
+            raise InputError(f"The table is empty: its shape is {frame.shape}.")
         self.frame, self.back, self.options = frame, back, options
         columns = [read_column(str(name), values) for name, values in frame.items()]
         numbered = isinstance(frame.index, pd.RangeIndex) and frame.index.name is None

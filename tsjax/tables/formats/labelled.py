@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tsjax.errors import InputError
 from tsjax.tables.formats.frames import Frame
 from tsjax.tables.settings import Settings
 from tsjax.tables.table import check_size
@@ -76,7 +77,7 @@ def _time_dimension(data: Any, settings: Settings) -> Any:
         named = [name for name in names if str(name).lower() in TIME_WORDS]
         found = names if len(names) == 1 else named or dated
     if len(found) != 1:
-        raise ValueError(f"Name the time dimension with time=. It is one of {names}.")
+        raise InputError(f"Name the time dimension with time=. It is one of {names}.")
     return found[0]
 
 
@@ -93,5 +94,5 @@ def _with_times(data: Any, time: Any, times: pd.Index) -> Any:
     if len(times) == data.sizes[time]:
         return data.copy()
     if type(data.indexes[time]).__name__ == "CFTimeIndex":
-        raise ValueError("Rows cannot be inserted in a cftime calendar. Reindex the data first.")
+        raise InputError("Rows cannot be inserted in a cftime calendar. Reindex the data first.")
     return data.reindex({time: times.rename(time)})

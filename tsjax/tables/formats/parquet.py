@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from tsjax.errors import InputError
 from tsjax.tables.formats.added import FLAG, added_columns
 from tsjax.tables.formats.extras import need
 from tsjax.tables.options import flag
@@ -24,7 +25,7 @@ class Parquet:
             check_size(file.metadata.num_rows, len(file.schema_arrow))
             self.arrow = Arrow(file.read())
         except (pa.ArrowException, OSError) as error:
-            raise ValueError(f"The Parquet file is damaged ({error}). Get it again.") from None
+            raise InputError(f"The Parquet file is damaged ({error}). Get it again.") from None
         self.compression = compression(file.metadata)
         self.table = self.arrow.table._replace(option=flag, where=lambda row: f"row {row + 1}")
 

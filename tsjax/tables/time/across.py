@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tsjax.errors import InputError
 from tsjax.tables.settings import Settings
 from tsjax.tables.table import Column, Edits, NewRows, Table, name_words
 from tsjax.tables.time import dates
@@ -71,7 +72,7 @@ def find_across(table: Table, settings: Settings) -> Across | None:
     if not times:
         return None
     if settings.insert_rows:
-        raise ValueError(
+        raise InputError(
             f"Time runs across this table, so leave out {table.option('insert_rows', True)}."
         )
     named = table.find(settings.columns)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tsjax.errors import InputError
 from tsjax.tables.settings import Settings
 from tsjax.tables.table import Column, Table, name_words
 from tsjax.tables.time import dates
@@ -44,13 +45,13 @@ def find_clock(table: Table, settings: Settings, monthly: bool | None = None) ->
         _check_read(table, readings[0])
         clock = _most_regular(table, readings, monthly)
     elif settings.date_format:
-        raise ValueError(f"No column holds dates spelled {settings.date_format}. Check the format.")
+        raise InputError(f"No column holds dates spelled {settings.date_format}. Check the format.")
     else:
         clock = _number_clock(table, among, bool(named))
     expected = named or [i for i in among if not clock.columns and _seems_time(table.columns[i])]
     if unused := [index for index in expected if index not in clock.columns]:
         column = table.columns[unused[0]]
-        raise ValueError(
+        raise InputError(
             f"Column {column.name!r} ({column.cells[0]!r}, ...) cannot be read as a time. Give its "
             f"spelling, as in {table.option('date_format', '%d/%m/%Y %H:%M')}, or "
             f"{table.option('time', False)} to go by row order."
@@ -103,7 +104,7 @@ def _check_read(table: Table, reading: Reading) -> None:
     for part in reading.values():
         if part.unread is not None:
             text = " ".join(str(table.columns[index].cells[part.unread]) for index in reading)
-            raise ValueError(
+            raise InputError(
                 f"The time on {table.where(part.unread)}, {text!r}, does not exist or is not "
                 f"spelled like the others. Correct it, or give {table.option('time', False)} to go "
                 "by row order."
@@ -129,7 +130,7 @@ def _most_regular(table: Table, readings: list[Reading], monthly: bool | None) -
         if not np.allclose(shapes[rival], shapes[best]):
             first, second = (next(iter(readings[i].values())).format for i in (best, rival))
             column = table.columns[clocks[best].columns[0]]
-            raise ValueError(
+            raise InputError(
                 f"The dates in column {column.name!r}, such as {column.cells[0]} on "
                 f"{table.where(0)}, can be read in two orders. Give "
                 f"{table.option('date_format', first)} or {table.option('date_format', second)}."

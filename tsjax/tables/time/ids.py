@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 
+from tsjax.errors import InputError
 from tsjax.tables.table import Column, Table, factorize, name_words
 from tsjax.tables.time.clock import Clock
 from tsjax.tables.time.fields import CALENDAR_WORDS, TIME_WORDS
@@ -58,7 +59,7 @@ def find_ids(table: Table, clock: Clock, measured: list[int]) -> list[int]:
         return ids
     if numbers and (ids := _separating(clock.ticks, labels | numbers, 0)):
         names = [table.columns[index].name for index in ids]
-        raise ValueError(
+        raise InputError(
             f"Times repeat, once for each value of {','.join(names)}. Give "
             f"{table.option('id', names if names[1:] else names[0])} if these are separate series, "
             f"or {table.option('time', False)} to go by row order."

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tsjax.errors import InputError
 from tsjax.tables.time.dates import DAY, HOUR, SECOND
 from tsjax.tables.time.grid import Pace, usual_step
 
@@ -55,16 +56,16 @@ class Axis(NamedTuple):
         match = re.fullmatch(r"(\d*\.?\d*)\s*([a-z]*)", str(given).strip().lower())
         unit = match and _SPELLINGS.get(match[2], match[2].removesuffix("s"))
         if not match or match[1] == "." or not any(match.groups()) or unit not in (*DURATIONS, ""):
-            raise ValueError(
+            raise InputError(
                 f"The period {given!r} is not a number of rows, or a duration such as 12h, 7D, "
                 "3mo or 1y."
             )
         if unit and not self.tick:
-            raise ValueError(f"The table has no dates, so give the period {given!r} in rows.")
+            raise InputError(f"The table has no dates, so give the period {given!r} in rows.")
         rows = float(match[1] or 1)
         rows = self.rows(rows * DURATIONS[unit]) if unit else rows
         if rows < 2:
-            raise ValueError(f"The period {given!r} is shorter than two rows. Give a longer one.")
+            raise InputError(f"The period {given!r} is shorter than two rows. Give a longer one.")
         return rows
 
     def periods(self, given: Sequence[Any] | None) -> list[float] | None:
@@ -82,7 +83,7 @@ def find_paces(
     shared = Pace(usual_step(everyone))
     if known and known.unit == unit:
         if len(everyone) >= _FEW_ROWS * len(times) and not _alike(shared, known):
-            raise ValueError(
+            raise InputError(
                 f"The model was made for rows that are {known.pace.step / shared.step:.3g} times "
                 "as far apart as this table's. Make a new model."
             )

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tsjax.errors import InputError
 from tsjax.tables.settings import Settings
 from tsjax.tables.table import Edits, NewRows, Table, check_size
 from tsjax.tables.time.clock import Clock, find_clock, row_clock
@@ -44,7 +45,7 @@ def make_timeline(table: Table, settings: Settings, known: Axis | None = None) -
         clock = row_clock(table)
         groups = group_rows(table, ids, np.isfinite(clock.ticks))
     if (restart := _restart(clock, groups)) is not None:
-        raise ValueError(
+        raise InputError(
             f"The times start again on {table.where(restart)}, as if the table held several "
             f"series. Name the column that tells them apart with {table.option('id')}, or give "
             f"{table.option('time', False)}."
@@ -137,7 +138,7 @@ def _check_strays(table: Table, clock: Clock, track: Track) -> None:
     far &= count > 10 and not np.nanmin(others) <= clock.ticks[strays[0]] <= np.nanmax(others)
     if far or misplaced:
         text = " ".join(str(table.columns[index].cells[strays[0]]) for index in clock.columns)
-        raise ValueError(
+        raise InputError(
             f"The time on {table.where(strays[0])}, {text}, is {distance:,} steps away from the "
             f"others. Correct it or remove the row, or give {table.option('time', False)} to go by "
             "row order."
@@ -148,7 +149,7 @@ def _with_absent_rows(table: Table, timeline: Timeline) -> Timeline:
     total = sum(int(track.absent.sum()) for track in timeline.tracks)
     if total > max(100_000, 10 * table.length):
         worst = max(timeline.tracks, key=lambda track: track.absent.max())
-        raise ValueError(
+        raise InputError(
             f"{total:,} rows would be inserted, {worst.absent.max():,} of them before the time on "
             f"{table.where(worst.rows[worst.absent.argmax()])}. Check that time, or leave out "
             f"{table.option('insert_rows', True)}."

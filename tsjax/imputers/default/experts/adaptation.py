@@ -14,7 +14,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tsjax.imputers.default.backend import Array, inverted, irfft, namespace, rfft
+from tsjax._arrays import Array, inverted, irfft, namespace, rfft
 from tsjax.imputers.default.cutting import runs
 from tsjax.imputers.default.experts import circle, coherence
 from tsjax.imputers.default.window import Estimate, Window, with_lines

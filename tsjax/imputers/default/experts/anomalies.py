@@ -9,7 +9,7 @@ channel by a share of its own cycle. The blend finds which of the two holds.
 
 import numpy as np
 
-from tsjax.imputers.default.backend import Array, namespace
+from tsjax._arrays import Array, namespace
 from tsjax.imputers.default.experts import regression
 from tsjax.imputers.default.smoothing import cycle_mean, local_means
 from tsjax.imputers.default.window import Estimate, Window

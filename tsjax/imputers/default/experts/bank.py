@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tsjax.imputers.default.backend import Array, in_chunks, namespace
+from tsjax._arrays import Array, in_chunks, namespace
 
 Bank = dict[str, Array]
 """For each candidate: its `series`, the time of its `middle`, its `stretch` (negative runs

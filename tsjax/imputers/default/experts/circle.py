@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.fft
 
-from tsjax.imputers.default.backend import (
+from tsjax._arrays import (
     Array,
     irfft,
     iterate,

@@ -10,7 +10,7 @@ import itertools
 
 import numpy as np
 
-from tsjax.imputers.default.backend import Array, inverted, namespace
+from tsjax._arrays import Array, inverted, namespace
 
 NEIGHBOURLY = 0.35  # What an octave counts for in the next one's prior.
 PRIOR_WAVES = 3.0  # For each channel: the weight of that prior.

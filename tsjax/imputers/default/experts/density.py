@@ -12,7 +12,7 @@ import functools
 import numpy as np
 import scipy.linalg
 
-from tsjax.imputers.default.backend import Array, in_chunks, namespace
+from tsjax._arrays import Array, in_chunks, namespace
 
 MEMORIES = (0.7, 0.95, 0.9995)
 STIFFNESS, COMB_STIFFNESS = 50.0, 400.0

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from tsjax.imputers.default.backend import (
+from tsjax._arrays import (
     Array,
     for_each,
     in_chunks,

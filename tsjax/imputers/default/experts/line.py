@@ -6,7 +6,7 @@ the error variance 2 (w g(a) + (1 - w) g(b) - w (1 - w) g(a + b)), where w = b /
 
 import numpy as np
 
-from tsjax.imputers.default.backend import Array, namespace, pick
+from tsjax._arrays import Array, namespace, pick
 from tsjax.imputers.default.window import (
     FAR,
     Estimate,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tsjax.imputers.default.backend import (
+from tsjax._arrays import (
     Array,
     in_chunks,
     irfft,

@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.fft
 
-from tsjax.imputers.default.backend import Array
+from tsjax._arrays import Array
 from tsjax.imputers.default.window import Window
 
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tsjax.imputers.default.backend import Array, in_chunks, namespace
+from tsjax._arrays import Array, in_chunks, namespace
 
 MEMORY = 0.85  # The share of what f leaves that is taken to last from one step to the next.
 LINEAR_WEIGHT = 3.0  # The straight terms are penalised less than the waves.

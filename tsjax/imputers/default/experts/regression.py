@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from tsjax.imputers.default.backend import Array, for_each, namespace
+from tsjax._arrays import Array, for_each, namespace
+from tsjax._system.threads import run_all
 from tsjax.imputers.default.experts import random_features, response, spectrum
 from tsjax.imputers.default.experts.random_features import MEMORY
 from tsjax.imputers.default.window import Estimate, Window, shifted, straight_line
-from tsjax.threads import run_all
 
 RELATED, VIEWS = 8, 3
 FEATURES = 256

@@ -7,7 +7,7 @@ an autoregression has whitened what f leaves, so that each band counts by how qu
 
 import numpy as np
 
-from tsjax.imputers.default.backend import Array, namespace
+from tsjax._arrays import Array, namespace
 from tsjax.imputers.default.window import shifted
 
 BANDS = 5

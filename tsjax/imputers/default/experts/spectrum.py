@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from tsjax.imputers.default.backend import Array, in_chunks, namespace, rfft
+from tsjax._arrays import Array, in_chunks, namespace, rfft
 from tsjax.imputers.default.experts import adaptation, circle, coherence, density, profile
 from tsjax.imputers.default.experts.process import Process
 from tsjax.imputers.default.window import Estimate, Window

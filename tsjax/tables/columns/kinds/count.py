@@ -5,6 +5,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
+from tsjax.errors import InputError
 from tsjax.tables.columns.kinds.mass import Mass
 from tsjax.tables.columns.kinds.number import Readings
 
@@ -29,7 +30,7 @@ class Count(Mass):
     @classmethod
     def of(cls, readings: Readings) -> Self:
         if readings.lowest < 0:
-            raise ValueError(f"Column {readings.name!r} has negative readings, so it is no count.")
+            raise InputError(f"Column {readings.name!r} has negative readings, so it is no count.")
         return dataclasses.replace(cls.resting_on(readings, 0.0), whole=True, high=np.inf)
 
     def describe(self) -> str:

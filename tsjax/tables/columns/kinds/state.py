@@ -5,6 +5,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
+from tsjax.errors import InputError
 from tsjax.tables.columns.kinds.guess import Guess, Sample, share_below
 from tsjax.tables.columns.kinds.number import Number, Readings
 from tsjax.tables.time import gaps
@@ -49,7 +50,7 @@ class State(Number):
     def of(cls, readings: Readings) -> Self:
         values = (0.0, 1.0) if readings.binary else tuple(readings.tally.values.tolist())
         if len(values) > MOST_STATES:
-            raise ValueError(
+            raise InputError(
                 f"Column {readings.name!r} takes {len(values):,} values, and a state takes at most "
                 f"{MOST_STATES}. Give it another kind."
             )

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from tsjax.errors import InputError
 from tsjax.tables.formats.added import FLAG, added_columns
 from tsjax.tables.formats.excel.cells import drop_results, numbered, put_cells
 from tsjax.tables.formats.excel.formulas import stale_formulas
@@ -34,7 +35,7 @@ class Workbook:
         need("lxml.etree", "excel")
         try:
             if sum(part.file_size for part in self._zip().infolist()) > _MOST_BYTES:
-                raise ValueError("The workbook is over the limit of 1 GB, unpacked. Split it.")
+                raise InputError("The workbook is over the limit of 1 GB, unpacked. Split it.")
             with warnings.catch_warnings(action="ignore"):  # Of parts that it would not keep.
                 book = self._load(values=True)
                 chosen = _chosen(book, sheet)
@@ -43,7 +44,7 @@ class Workbook:
             self.name, several = chosen.title, len(book.worksheets) > 1
             self.part, self.book_part = self._parts(self.name)
         except zipfile.BadZipFile, KeyError, OSError, SyntaxError:
-            raise ValueError(
+            raise InputError(
                 "The input is a zip file, but not a whole Excel workbook. Save it as .xlsx, or "
                 "unpack it."
             ) from None
@@ -111,9 +112,9 @@ class Workbook:
 
     def check_writable(self, settings: Settings) -> None:
         if settings.insert_rows:
-            raise ValueError(f"Inserted rows would break a workbook's references. {_ADVICE}")
+            raise InputError(f"Inserted rows would break a workbook's references. {_ADVICE}")
         if any(name.startswith("_xmlsignatures/") for name in self._zip().namelist()):
-            raise ValueError(f"The workbook is signed, and fills would void that. {_ADVICE}")
+            raise InputError(f"The workbook is signed, and fills would void that. {_ADVICE}")
 
     def write(self, edits: Edits, extras: Mapping[str, Edits]) -> bytes:
         cells: dict[int, dict[int, Any]] = {}
@@ -126,7 +127,7 @@ class Workbook:
             put(index, edits.rows(index), edits.cells(index).tolist())
         added = added_columns(self.table, edits, extras)
         if self.width + len(added) > MOST_COLUMNS:
-            raise ValueError(f"The sheet has no room for more columns. {_ADVICE}")
+            raise InputError(f"The sheet has no room for more columns. {_ADVICE}")
         for column, (name, index, suffix) in enumerate(added, self.width):
             if self.text.sheet.header is not None:
                 cells.setdefault(self.text.sheet.header + 1, {})[column + 1] = name
@@ -165,7 +166,7 @@ def _chosen(book: Any, name: str | None) -> Any:
         named = [sheet for sheet in book.worksheets if sheet.title.casefold() == name.casefold()]
         if not named:
             known = ", ".join(repr(sheet.title) for sheet in book.worksheets)
-            raise ValueError(f"There is no sheet {name!r}. The sheets are {known}.")
+            raise InputError(f"There is no sheet {name!r}. The sheets are {known}.")
         return named[0]
     for sheet in book.worksheets:
         rows = sheet.iter_rows(max_row=200, values_only=True)

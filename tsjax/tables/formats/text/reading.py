@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 
+from tsjax.errors import InputError
 from tsjax.tables import numbers
 from tsjax.tables.columns.markers import marker_words
 from tsjax.tables.formats.text.layout import unquote
@@ -30,7 +31,7 @@ def read_table(
         column = _read_column(name, cells, mark or ".", declared)
         if mark is None and column.numbers is not None:
             row = next(i for i, text in enumerate(cells) if "," in text or "." in text)
-            raise ValueError(
+            raise InputError(
                 f"{cells[row]} in column {name!r}, {sheet.where(row)}, may have a decimal "
                 "mark or a thousands mark. Give the file's decimal mark: --decimal=. or --decimal=,"
             )

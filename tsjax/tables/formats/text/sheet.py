@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tsjax.errors import InputError
 from tsjax.tables.columns.markers import marker_words
 from tsjax.tables.formats.text import layout, spaces
 from tsjax.tables.formats.text.spaces import SPACES
@@ -39,7 +40,7 @@ class Sheet(NamedTuple):
         for names in (spaces.split(line), re.split(r"\s\s+", line.strip())):
             if len(names) in (width, width - 1):
                 return [""] * (width - len(names)) + names
-        raise ValueError(
+        raise InputError(
             f"The header on line {self.header + 1} does not have one name for each of the {width} "
             "columns. Put quotes around names with spaces, or give --header."
         )
@@ -69,16 +70,16 @@ def parse_sheet(
     except UnicodeError:
         text = "\0"
     if "\0" in text[:400]:
-        raise ValueError("The input is damaged, or is not text, Parquet or an Excel workbook.")
+        raise InputError("The input is damaged, or is not text, Parquet or an Excel workbook.")
     if not text.strip():
-        raise ValueError("The input is empty. Give a table with a column of numbers.")
+        raise InputError("The input is empty. Give a table with a column of numbers.")
     separator = layout.find_separator(text) if separator is None else separator
     count = max(text.count("\n"), text.count("\r"), 1)
     check_size(count - 1, text.count(separator) // count + 1 if separator.strip(" ") else 1)
     sheet = Sheet(encoding, *layout.split_lines(text, separator), separator, None, [], [])
     sheet = _with_rows(sheet, header, marker_words(missing))
     if not sheet.rows:
-        raise ValueError(
+        raise InputError(
             "The input has no rows of numbers. Separate columns by , ; | a tab or spaces."
         )
     sheet = _with_blank_cells(sheet) if separator == SPACES else sheet
@@ -99,7 +100,7 @@ def _with_blank_cells(sheet: Sheet) -> Sheet:
     if padded and not any(re.search(r"\d\s+[-+.]?\d", cell) for cell in cells):
         return sheet._replace(edges=edges)
     row = next(row for row, count in enumerate(counts) if count != np.median(counts))
-    raise ValueError(
+    raise InputError(
         f"{sheet.where(row).capitalize()} has {counts[row]} cells, unlike the others, and the "
         "columns are not aligned, so it is not clear which is which. Write NA in each empty cell."
     )
@@ -125,7 +126,7 @@ def _with_rows(sheet: Sheet, header_line: int | None, declared: set[str]) -> She
     elif 0 <= header_line <= len(lines):
         header, start = header_line - 1 if header_line else None, header_line
     else:
-        raise ValueError(f"The header cannot be line {header_line} of {len(lines)}.")
+        raise InputError(f"The header cannot be line {header_line} of {len(lines)}.")
 
     stop = len(lines)
     padding = f' "{sheet.separator}' if sheet.separator else " "
@@ -157,7 +158,7 @@ def _columns(sheet: Sheet) -> list[list[str]]:
         cells = sheet.split(line)
         if len(cells) != width:
             if any(map(layout.unquote, cells[width:])):
-                raise ValueError(
+                raise InputError(
                     f"{sheet.where(row).capitalize()} has {len(cells)} cells, and the table has "
                     f"{width} columns. Put quotes around a cell that holds {sheet.separator!r}."
                 )

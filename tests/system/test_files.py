@@ -1,6 +1,6 @@
 import pytest
 
-from tsjax.files import written_whole
+from tsjax._system.files import written_whole
 
 
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):

@@ -11,6 +11,7 @@ import numpy as np
 from jaxtyping import Array, Float
 from scipy.special import ndtri
 
+from tsjax.errors import InputError
 from tsjax.imputers import batches
 from tsjax.imputers.arrays import to_list
 from tsjax.imputers.batches import Batch, in_order
@@ -126,12 +127,12 @@ def fit(
 
 def _check(model: Model, channels: int) -> None:
     if not isinstance(model, Model):
-        raise ValueError(
+        raise InputError(
             f"The first argument must be a model from tsjax.fit, not a {type(model).__name__}. "
             "A model of a table goes to tsjax.fill."
         )
     if channels != (fitted := len(model.scaling.origin)):
-        raise ValueError(
+        raise InputError(
             f"The model was fitted on {fitted} channel(s), and these series have {channels}. "
             f"Give (series, {fitted}, time), or fit again."
         )
@@ -158,7 +159,7 @@ def _quantile(found: list[Batch], level: float) -> list[np.ndarray]:
 
 def _check_level(level: float) -> None:
     if not 0 < level < 1:
-        raise ValueError(f"level must lie between 0 and 1, such as 0.9 for 90%, not {level}.")
+        raise InputError(f"level must lie between 0 and 1, such as 0.9 for 90%, not {level}.")
 
 
 def impute(model: Model, gappy: Any, *, progress: Progress = silent) -> Any:
@@ -210,7 +211,7 @@ def impute_draws(
     data does.
     """
     if draws < 1:
-        raise ValueError(f"draws must be at least 1, not {draws}.")
+        raise InputError(f"draws must be at least 1, not {draws}.")
     series, restore = to_list(gappy)
     found, rng = _infer(model, series, progress), np.random.default_rng(seed)
 
@@ -238,7 +239,7 @@ def predict(model: Model, window: Float[Array, "channel time"]) -> Prediction:
     """
     window = jnp.asarray(window, float)
     if window.ndim not in (1, 2):
-        raise ValueError(
+        raise InputError(
             f"Give one (channel, time) window, not {window.shape}. For many, use vmap."
         )
     _check(model, len(window) if window.ndim == 2 else 1)

@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from tsjax import threads
-from tsjax.threads import run_all, single_threaded_blas
+from tsjax._system import threads
+from tsjax._system.threads import run_all, single_threaded_blas
 
 
 @pytest.fixture(autouse=True)

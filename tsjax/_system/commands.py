@@ -7,13 +7,16 @@ import sys
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from tsjax.files import remove_unfinished
+lazy import jax
+lazy from tqdm import tqdm
+
+from tsjax._system.files import remove_unfinished
+from tsjax.errors import InputError
+lazy from tsjax._system.compilation_cache import cached_compilations
 
 
 def describe_device() -> str:
     """Names the devices that JAX computes on, such as "1 x cpu"."""
-    import jax
-
     return f"{jax.device_count()} x {jax.devices()[0].device_kind}"
 
 
@@ -21,8 +24,6 @@ def progress_bar[Item](items: Iterable[Item], label: str) -> Iterable[Item]:
     """A `tsjax.progress.Progress` that draws on standard error when that is a terminal."""
     if not sys.stderr.isatty():
         return items
-    from tqdm import tqdm
-
     return tqdm(items, desc=label, leave=False)
 
 
@@ -52,24 +53,24 @@ def stopping_cleanly() -> Iterator[None]:
 
 @contextlib.contextmanager
 def reporting_bad_input(*, runs_user_code: bool = False) -> Iterator[None]:
-    """Bad input gets one line. An experiment `runs_user_code`, whose bugs keep their tracebacks."""
+    """Ends the program with one line on bad input.
+
+    A library's `ValueError` counts as that too, as it comes from the user's file, unless the
+    program `runs_user_code`, whose bugs need their tracebacks.
+    """
+    refusal = InputError if runs_user_code else ValueError
     try:
         yield
     except BrokenPipeError:
         raise
-    except (ValueError, OSError) as error:
-        from tsjax.origin import is_bad_input
-
-        if runs_user_code and not is_bad_input(error):
-            raise
+    except (refusal, OSError) as error:
         raise SystemExit(f"error: {error}") from None
 
 
 @contextlib.contextmanager
 def command(*, runs_user_code: bool = False) -> Iterator[None]:
     """Runs the body of a command that computes: names the device, and caches compilations."""
-    from tsjax.backend import computing
-
-    with stopping_cleanly(), reporting_bad_input(runs_user_code=runs_user_code), computing():
+    with stopping_cleanly(), reporting_bad_input(runs_user_code=runs_user_code):
         print(f"Device: {describe_device()}", file=sys.stderr)
-        yield
+        with cached_compilations():
+            yield

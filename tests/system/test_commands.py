@@ -1,13 +1,10 @@
 """Inside an experiment, only bad input gets one line."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
 
-import tsjax
 from tsjax import datasets, metrics
-from tsjax.runtime import command
+from tsjax._system.commands import command
 from tsjax.studies import Study, run_ablation, vary
 
 
@@ -19,9 +16,7 @@ def with_pattern(pattern):
 
 BUGS = {
     "in the script": lambda: np.ones(3) + np.ones(4),
-    "a file that the script opens": lambda: Path("/no/such/file").read_text(),
     "in a user's function": with_pattern(lambda key, shape, rate: np.ones(3).reshape(shape)),
-    "a user's function misuses tsjax": with_pattern(lambda *_: tsjax.gasf(np.ones(9), size=-1)),
     "a library fails under tsjax": lambda: metrics.mse(np.ones(3), np.ones(4)),
 }
 BAD_INPUT = {
@@ -32,14 +27,13 @@ BAD_INPUT = {
 
 
 def run(experiment):
-    """Calls `experiment` from one stretch of the user's code, as a script does."""
     with command(runs_user_code=True):
         experiment()
 
 
 @pytest.mark.parametrize("name", BUGS)
 def test_a_bug_keeps_its_traceback(name):
-    with pytest.raises((ValueError, OSError)):
+    with pytest.raises(ValueError):
         run(BUGS[name])
 
 

@@ -1,35 +1,53 @@
-"""What lets each kernel be written once, for NumPy's arrays and for JAX's.
+"""The one place that knows how NumPy and JAX differ, so that each kernel is written once.
 
-A kernel takes its functions from `namespace(array)`. `tsjax.predict` hands it JAX arrays, so it
-traces under `jit`, `vmap` and `grad`. `fit` and `impute` hand it NumPy's: the work is FFTs and
-matrix products, which XLA runs no faster on a CPU, and each new shape would cost seconds to
-compile. The few operations that the two libraries spell differently are here.
+A kernel takes its functions from `namespace(array)`. Given JAX's arrays it traces under `jit`,
+`vmap` and `grad`. Given NumPy's it compiles nothing, which on a CPU is quicker for work whose
+shapes depend on the data. The few operations that the two libraries spell differently are here.
 """
 
 import functools
+import sys
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import scipy.fft
-import scipy.linalg
+
+# Filling a table never needs JAX, and making an image never needs SciPy.
+lazy import jax
+lazy import jax.numpy as jnp
+lazy from jax.custom_batching import sequential_vmap
+lazy from scipy import fft, linalg
 
 Array = Any  # NumPy's or JAX's.
 
 
-def namespace(array: Array) -> Any:
-    """`numpy` or `jax.numpy`."""
-    return array.__array_namespace__()
+def namespace(*arrays: Any) -> Any:
+    """`jax.numpy` if any of the arrays, or any leaf of them, is JAX's, else `numpy`."""
+    for array in arrays:
+        if type(array) is np.ndarray or "jax" not in sys.modules:
+            continue
+        if any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(array)):
+            return jnp
+    return np
 
 
 def on_host(array: Array) -> bool:
+    """Whether the array is NumPy's."""
     return isinstance(array, np.ndarray)
 
 
-def _lax() -> Any:
-    import jax  # Filling a table never needs it, and would wait half a second for it.
+def pixel_type() -> np.dtype:
+    """float32, or float64 where the user has switched JAX to it."""
+    return jax.dtypes.canonicalize_dtype(np.float64)
 
-    return jax.lax
+
+def padded(x: Array, length: int) -> Array:
+    """`(..., time)` with gaps after it, up to `length`."""
+    if length == x.shape[-1]:
+        return x
+    xp = namespace(x)
+    gaps = xp.full((*x.shape[:-1], length - x.shape[-1]), np.nan, x.dtype)
+    return xp.concatenate([x, gaps], axis=-1)
 
 
 def _transformed(name: str, values: Array, *size: int) -> Array:
@@ -39,7 +57,7 @@ def _transformed(name: str, values: Array, *size: int) -> Array:
     rows = values.reshape(-1, values.shape[-1])
     if len(rows) % 4 > 1 and len(rows) < 16:
         rows = np.concatenate([rows, rows[: -len(rows) % 4]])
-    result = getattr(scipy.fft, name)(rows, *size)
+    result = getattr(fft, name)(rows, *size)
     return result[: values.size // values.shape[-1]].reshape(*values.shape[:-1], -1)
 
 
@@ -50,7 +68,7 @@ def running_max(values: Array) -> Array:
     """Along the last axis."""
     if on_host(values):
         return np.maximum.accumulate(values, axis=-1)
-    return _lax().cummax(values, axis=values.ndim - 1)
+    return jax.lax.cummax(values, axis=values.ndim - 1)
 
 
 def pick(table: Array, indices: Array) -> Array:
@@ -64,7 +82,7 @@ def smallest(values: Array, count: int) -> Array:
     """The places of the least `count` along the last axis, in no order."""
     if on_host(values):
         return np.argpartition(values, count - 1, axis=-1)[..., :count]
-    return _lax().top_k(-values, count)[1]
+    return jax.lax.top_k(-values, count)[1]
 
 
 def largest_count(counts: Array, bound: int) -> int:
@@ -77,23 +95,35 @@ def may_hold(conditions: Array) -> bool:
     return bool(conditions.any()) if on_host(conditions) else True
 
 
+def _solve_traced(matrices: Array, right: Array) -> Array:
+    """`jnp.linalg.solve` for `(system, n, n)` and `(system, n, k)`, under any outer `vmap` too.
+
+    On a CPU it takes one system at a time: two batched LAPACK calls at once deadlock XLA's threads.
+    """
+    if jax.default_backend() != "cpu":
+        return jnp.linalg.solve(matrices, right)
+    one_at_a_time = jax.vmap(sequential_vmap(jnp.linalg.solve))
+    return jax.lax.custom_linear_solve(
+        lambda solution: matrices @ solution,
+        right,
+        solve=lambda _, sides: one_at_a_time(matrices, sides),
+        transpose_solve=lambda _, sides: one_at_a_time(matrices.swapaxes(1, 2), sides),
+    )
+
+
 def inverted(matrices: Array) -> Array:
     """Of a batch."""
     if on_host(matrices):
         return np.linalg.inv(matrices)
-    from tsjax.imputers.default import traced
-
     xp = namespace(matrices)
-    return traced.solve(matrices, xp.zeros_like(matrices) + xp.eye(matrices.shape[-1]))
+    return _solve_traced(matrices, xp.zeros_like(matrices) + xp.eye(matrices.shape[-1]))
 
 
 def solve_positive(matrices: Array, vectors: Array) -> Array:
     """Solves a batch of positive definite systems. One that rounding has spoiled gives zeros."""
     if not on_host(matrices):
-        from tsjax.imputers.default import traced
-
-        return namespace(matrices).nan_to_num(traced.solve(matrices, vectors[..., None])[..., 0])
-    solve = scipy.linalg.get_lapack_funcs("posv", (matrices,))
+        return namespace(matrices).nan_to_num(_solve_traced(matrices, vectors[..., None])[..., 0])
+    solve = linalg.get_lapack_funcs("posv", (matrices,))
     solved = (solve(matrix.T, vector) for matrix, vector in zip(matrices, vectors, strict=True))
     return np.array([0 * vectors[0] if failed else solution for _, solution, failed in solved])
 
@@ -101,7 +131,7 @@ def solve_positive(matrices: Array, vectors: Array) -> Array:
 def iterate(step: Callable[[Any], Any], state: Any, most: int) -> Any:
     """Applies `step` up to `most` times. It must change nothing where `state.active` is false."""
     if not on_host(state.active):
-        return _lax().fori_loop(0, most, lambda _, state: step(state), state)
+        return jax.lax.fori_loop(0, most, lambda _, state: step(state), state)
     for _ in range(most):
         if not state.active.any():
             break
@@ -141,4 +171,4 @@ def for_each(kernel: Callable[..., Array], *arrays: Array) -> Array:
     """Stacks what `kernel` gives for each row of the arrays."""
     if on_host(arrays[0]):
         return np.stack([kernel(*row) for row in zip(*arrays, strict=True)])
-    return _lax().map(lambda row: kernel(*row), arrays)
+    return jax.lax.map(lambda row: kernel(*row), arrays)

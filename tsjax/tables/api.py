@@ -6,7 +6,7 @@ import os
 import warnings
 from typing import Any
 
-from tsjax.files import written_whole
+from tsjax._system.files import written_whole
 from tsjax.progress import Progress, when_slow
 from tsjax.tables.check import Check
 from tsjax.tables.estimate import Columns, Outcome, fill_table

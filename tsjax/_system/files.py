@@ -10,6 +10,8 @@ import uuid
 from collections.abc import Iterator
 from pathlib import Path
 
+from tsjax.errors import InputError
+
 _unfinished: set[Path] = set()
 
 
@@ -22,7 +24,7 @@ def _descriptor(path: Path) -> int | None:
         if not path.is_symlink():
             return None
         path = path.parent / path.readlink()
-    raise ValueError(f"The symbolic links of {path} go round in a loop. Name a real file.")
+    raise InputError(f"The symbolic links of {path} go round in a loop. Name a real file.")
 
 
 def is_stream(path: str | os.PathLike[str]) -> bool:
@@ -33,16 +35,16 @@ def is_stream(path: str | os.PathLike[str]) -> bool:
 
 def check_writable(path: str | os.PathLike[str]) -> None:
     if Path(path).is_dir():
-        raise ValueError(f"{path} is a folder. Give the name of a file to write.")
+        raise InputError(f"{path} is a folder. Give the name of a file to write.")
     if is_stream(path):
         return
     target = Path(path).resolve()
     if not target.parent.is_dir():
-        raise ValueError(f"Cannot write {path}: its folder does not exist. Create it first.")
+        raise InputError(f"Cannot write {path}: its folder does not exist. Create it first.")
     if target.exists() and not os.access(target, os.W_OK):
-        raise ValueError(f"Cannot write {path}: permission denied.")
+        raise InputError(f"Cannot write {path}: permission denied.")
     if not os.access(target.parent, os.W_OK):
-        raise ValueError(
+        raise InputError(
             f"Cannot write {path}: its folder is read-only, and a file is replaced whole. Choose "
             "another folder."
         )
@@ -113,7 +115,7 @@ def folder_written_whole(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yields a hidden folder that becomes `path`, a new one, if the block succeeds."""
     target = Path(path)
     if target.exists() and (not target.is_dir() or any(target.iterdir())):
-        raise ValueError(f"{path} exists. Name a new folder to write.")
+        raise InputError(f"{path} exists. Name a new folder to write.")
     if not target.exists():
         check_writable(target)
     with _scratch(target.resolve().parent, "") as scratch:
