@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from tsjax._arrays import namespace
+from tsjax._sharding import with_any_sharding
 
 from .checks import is_ragged
 
@@ -18,26 +19,6 @@ def _is_on_host(leaf: jax.Array) -> bool:
     if isinstance(leaf, jax.core.Tracer):
         return False
     return [device.platform for device in leaf.devices()] == ["cpu"]
-
-
-def _with_any_sharding(function: Callable[[Any], Any], arrays: dict[str, Any], first: str) -> Any:
-    """Over a mesh's explicit axes every array inside would need a layout, so XLA chooses them.
-
-    The result is sharded as the first argument is, along the leading axes that the two share.
-    """
-    given = jax.typeof(jax.tree.leaves(arrays[first])[0])
-    mesh = jax.sharding.get_abstract_mesh() if given.sharding.mesh.empty else given.sharding.mesh
-    if not mesh.explicit_axes:
-        return function(arrays)
-
-    def layout(result: Any) -> jax.P:
-        axes = zip(given.sharding.spec[:-1], given.shape, result.shape, strict=False)
-        return jax.P(*(name if before == after else None for name, before, after in axes))
-
-    with jax.sharding.use_abstract_mesh(mesh):
-        shapes = jax.tree.map(lambda a: jax.ShapeDtypeStruct(a.shape, a.dtype), arrays)
-        layouts = jax.tree.map(layout, jax.eval_shape(function, shapes))
-        return jax.sharding.auto_axes(function, out_sharding=layouts)(arrays)
 
 
 def transform[**Options](function: Callable[Options, Any]) -> Callable[Options, Any]:
@@ -53,7 +34,7 @@ def transform[**Options](function: Callable[Options, Any]) -> Callable[Options, 
     @functools.partial(jax.jit, static_argnums=1)
     def traced(arrays: dict[str, Any], options: tuple[tuple[str, Any], ...]) -> Any:
         with jax.default_matmul_precision("highest"):  # A GPU would round products to TF32.
-            return _with_any_sharding(lambda a: call(**a, **dict(options)), arrays, inputs[0])
+            return with_any_sharding(lambda a: call(**a, **dict(options)))(arrays)
 
     def run(given: dict[str, Any]) -> Any:
         ours = [

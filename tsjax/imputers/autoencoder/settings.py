@@ -1,14 +1,14 @@
 """The choices that make up an autoencoder, from the paper's to the improved one."""
 
 import dataclasses
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import flax.linen as nn
 import optax
 
 from tsjax import gaps
-from tsjax.errors import InputError
+from tsjax.errors import InputError, look_up
 from tsjax.networks.autoencoders import ConvDAE, DenseDAE
 from tsjax.training import Training
 
@@ -21,13 +21,6 @@ LOSSES = {
     "huber": lambda restored, clean: optax.huber_loss(restored, clean, delta=0.1),
 }
 LARGEST_SIZE = 512
-
-
-def look_up(kind: str, choice: Any, table: Mapping[str, Any]) -> Any:
-    """The table's entry for a name. Anything but a name is the user's own, and is passed on."""
-    if isinstance(choice, str) and choice not in table:
-        raise InputError(f"Unknown {kind} {choice!r}. Choose from {', '.join(table)}.")
-    return table[choice] if isinstance(choice, str) else choice
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -1,0 +1,74 @@
+"""What kind of device computes, and how much work it is given in one call."""
+
+import operator
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import jax
+import numpy as np
+
+from tsjax._arrays import namespace
+
+_CPU_CACHE = 2**25  # Bytes. A CPU is quickest on work that stays in its last cache.
+_SMALL_ACCELERATOR = 2**33  # Bytes, for a device that does not report its memory.
+
+
+def accelerated() -> bool:
+    """Whether JAX's default device is a GPU or a TPU. All that is tuned for a CPU asks this."""
+    return jax.default_backend() != "cpu"
+
+
+def working_memory() -> int:
+    """The bytes that one call should use: a quarter of an accelerator's, or a CPU's cache."""
+    if not accelerated():
+        return _CPU_CACHE
+    reported = jax.local_devices()[0].memory_stats() or {}
+    return reported.get("bytes_limit", _SMALL_ACCELERATOR) // 4
+
+
+def is_traced(tree: Any) -> bool:
+    """Whether any array is a placeholder of `jit`, `vmap` or `grad`, and so has no values."""
+    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))
+
+
+def chunks(arrays: Any, row_bytes: int) -> Iterator[Any]:
+    """The arrays of a pytree on the device, as many rows at a time as fit in `working_memory`.
+
+    The size is a power of two and the last chunk is padded with repeats, so few shapes compile.
+    """
+    count = len(jax.tree.leaves(arrays)[0])
+    fitting = max(working_memory() // row_bytes, 1)
+    size = min(2 ** (fitting.bit_length() - 1), 2 ** (count - 1).bit_length())
+    for start in range(0, count, size):
+        rows = np.minimum(np.arange(start, start + size), count - 1)
+        if namespace(arrays) is np:
+            yield jax.device_put(jax.tree.map(operator.itemgetter(rows), arrays))
+        else:
+            yield take_rows(arrays, jax.device_put(rows))
+
+
+@jax.jit
+def take_rows(arrays: Any, rows: jax.Array) -> Any:
+    """Those rows of each array of a pytree."""
+    return jax.tree.map(operator.itemgetter(rows), arrays)
+
+
+def in_chunks(function: Callable[[Any], Any], arrays: Any, *, row_bytes: int) -> Any:
+    """`function(arrays)`, for a function that treats each row alone and needs `row_bytes` for it.
+
+    NumPy's arrays give NumPy's. Traced or sharded ones go in whole, as their caller has sized them.
+    """
+    leaves = jax.tree.leaves(arrays)
+    xp, count = namespace(leaves), len(leaves[0])
+    if xp is not np and (is_traced(leaves) or any(map(_is_sharded, leaves))):
+        return function(arrays)
+    results = [function(chunk) for chunk in chunks(arrays, row_bytes)]
+    if is_traced(results):  # The function closes over traced values, such as weights.
+        xp = jax.numpy
+    if xp is np:
+        results = jax.device_get(results)
+    return jax.tree.map(lambda *parts: xp.concatenate(parts)[:count], *results)
+
+
+def _is_sharded(array: Any) -> bool:
+    return isinstance(array, jax.Array) and not array.is_fully_replicated
