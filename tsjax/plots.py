@@ -1,7 +1,7 @@
-"""The experiments' figures. They are plain `Figure`s: nothing here opens a window."""
+"""The experiments' figures. Each function returns a matplotlib `Figure`, and opens no window."""
 
+import math
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,38 +10,48 @@ from matplotlib.figure import Figure
 
 
 def _grid(rows: int, columns: int, title: str) -> tuple[Figure, np.ndarray]:
+    """Returns a titled figure, and its axes as a `(row, column)` array."""
     figure = Figure(figsize=(max(3.6 * columns, 7), 2.7 * rows + 0.5), layout="constrained")
     figure.suptitle(title, parse_math=False)
     return figure, figure.subplots(rows, columns, squeeze=False)
 
 
-def _plain(name: object) -> str:
-    """Keeps a name from being typeset as mathematics."""
+def _escaped(name: object) -> str:
+    """Escapes dollar signs, between which matplotlib would typeset mathematics."""
     return str(name).replace("$", r"\$")
 
 
-def _show(axes: Axes, image: np.ndarray, like: np.ndarray) -> None:
-    shown = axes.imshow(image, vmin=np.nanmin(like), vmax=np.nanmax(like), origin="lower")
+def _show_image(axes: Axes, image: np.ndarray, *, reference: np.ndarray) -> None:
+    """Draws an image and a colour bar that spans the values of `reference`."""
+    shown = axes.imshow(image, vmin=np.nanmin(reference), vmax=np.nanmax(reference), origin="lower")
     axes.figure.colorbar(shown, ax=axes)
+
+
+def _channels(image: np.ndarray) -> list[np.ndarray]:
+    """The channels of a square image. A representation of any other shape has none to draw."""
+    if image.ndim < 2 or image.shape[0] != image.shape[1]:
+        return []
+    return list(np.moveaxis(np.atleast_3d(image), -1, 0))
 
 
 def restoration(
     series: Sequence[np.ndarray], images: Sequence[np.ndarray], *, title: str
 ) -> Figure:
-    """Clean, corrupted (NaN in its gaps) and restored: as series, and as each image's channels."""
+    """Plots one series in three versions, each above the channels of its image.
+
+    Both arguments are in the order clean, corrupted, restored. The corrupted series has NaN in
+    its gaps.
+    """
     clean, corrupted, restored = series
-    is_image = images[0].ndim > 1 and images[0].shape[0] == images[0].shape[1]
-    planes: list[Any] = [
-        np.moveaxis(np.atleast_3d(image), -1, 0) if is_image else [] for image in images
-    ]
-    figure, axes = _grid(1 + len(planes[0]), 3, title)
-    hidden = np.flatnonzero(np.isnan(corrupted))
+    references = _channels(images[0])
+    figure, axes = _grid(1 + len(references), 3, title)
     for column, name in enumerate(("clean", "corrupted", "restored")):
         axes[0, column].plot(series[column], ".-", markersize=2)
         axes[0, column].set(title=name, xlabel="time")
         axes[0, column].sharey(axes[0, 0])
-        for row, (plane, like) in enumerate(zip(planes[column], planes[0], strict=True), 1):
-            _show(axes[row, column], plane, like)
+        for row, channel in enumerate(_channels(images[column])):
+            _show_image(axes[1 + row, column], channel, reference=references[row])
+    hidden = np.flatnonzero(np.isnan(corrupted))
     axes[0, 1].plot(hidden, clean[hidden], "x", color="C3", markersize=4, label="hidden")
     axes[0, 2].plot(clean, color="grey", linewidth=0.8, zorder=0, label="clean")
     axes[0, 2].plot(hidden, restored[hidden], "o", color="C1", markersize=3, label="fills")
@@ -50,58 +60,86 @@ def restoration(
     return figure
 
 
-def losses(runs: Sequence[tuple[np.ndarray, Sequence[int]]], *, title: str) -> Figure:
-    """Each run's loss by epoch, and the epochs, counted from 0, in which its rate was cut."""
+def losses(
+    runs: Sequence[tuple[np.ndarray, Sequence[int]]],
+    *,
+    title: str,
+    validation: Sequence[np.ndarray] | None = None,
+) -> Figure:
+    """Plots the loss against the epoch, with one line for each run.
+
+    Args:
+        runs: For each run, its training loss in each epoch, and the epochs (counted from 0) in
+            which its learning rate was reduced. Those epochs are marked.
+        title: The figure's title.
+        validation: For each run, its validation loss in each epoch. It is drawn dashed, in the
+            run's colour. A run that has none may give an empty array.
+    """
     figure, axes = _grid(1, 1, title)
     chart = axes[0, 0]
-    for curve, _ in runs:
-        chart.plot(np.arange(1, len(curve) + 1), curve, linewidth=1)
-    cuts = [(epoch + 1, curve[epoch]) for curve, epochs in runs for epoch in epochs]
-    if cuts:
-        chart.plot(*np.transpose(cuts), "kv", markersize=5, label="the rate is divided by 10")
+    curves = {"training": [curve for curve, _ in runs]}
+    if validation is not None and any(len(curve) for curve in validation):
+        curves["validation"] = list(validation)
+    has_validation = "validation" in curves
+    for split, by_run in curves.items():
+        style = "--" if split == "validation" else "-"
+        for run, curve in enumerate(by_run):
+            label = split if has_validation and run == 0 else None
+            epochs = np.arange(1, len(curve) + 1)
+            chart.plot(epochs, curve, style, color=f"C{run}", linewidth=1, label=label)
+    reductions = [(epoch + 1, curve[epoch]) for curve, epochs in runs for epoch in epochs]
+    if reductions:
+        label = "the learning rate is divided by 10"
+        chart.plot(*np.transpose(reductions), "kv", markersize=5, label=label)
+    if reductions or has_validation:
         chart.legend(fontsize="small")
-    positive = all((curve > 0).all() for curve, _ in runs)
-    chart.set(xlabel="epoch", ylabel="training loss", yscale="log" if positive else "linear")
+    positive = all(np.all(np.greater(line.get_ydata(), 0)) for line in chart.lines)
+    chart.set_xlabel("epoch")
+    chart.set_ylabel("loss" if has_validation else "training loss")
+    chart.set_yscale("log" if positive else "linear")
     return figure
 
 
 def gallery(examples: Mapping[str, tuple[np.ndarray, np.ndarray]], *, title: str) -> Figure:
-    """Each named series above its image."""
+    """Plots each series above its image. `examples` maps a name to `(series, image)`."""
     figure, axes = _grid(2, len(examples), title)
     for column, (name, (series, image)) in enumerate(examples.items()):
         axes[0, column].plot(series)
-        axes[0, column].set(title=_plain(name), xlabel="time")
-        _show(axes[1, column], image, image)
+        axes[0, column].set(title=_escaped(name), xlabel="time")
+        _show_image(axes[1, column], image, reference=image)
     return figure
 
 
 def polar(scaled: np.ndarray, *, title: str) -> Figure:
-    """A series on [-1, 1], and the same with arccos as the angle and time as the radius."""
+    """Plots a series on [-1, 1] beside its polar form: angle arccos(value), and radius time."""
     figure, axes = _grid(1, 2, title)
     axes[0, 0].plot(scaled)
     axes[0, 0].set(xlabel="time", ylabel="scaled value")
     axes[0, 1].remove()
-    round_axes = figure.add_subplot(1, 2, 2, projection="polar")
-    round_axes.plot(np.arccos(np.clip(scaled, -1, 1)), np.linspace(0, 1, len(scaled)))
-    round_axes.set(thetamax=180, yticks=[0, 0.5, 1])
+    polar_axes = figure.add_subplot(1, 2, 2, projection="polar")
+    polar_axes.plot(np.arccos(np.clip(scaled, -1, 1)), np.linspace(0, 1, len(scaled)))
+    polar_axes.set(thetamax=180, yticks=[0, 0.5, 1])
     return figure
 
 
 def curves(results: pd.DataFrame, *, x: str, y: str, lines: str, title: str) -> Figure:
-    """One panel for each data set: the mean of `y` over runs on a log scale, with their range."""
+    """Plots the column `y` against `x` on a log scale, in one panel for each data set.
+
+    Each value of the column `lines` gets a line for the mean over runs, and a band for their range.
+    """
     panels = results.dropna(subset=y).groupby("dataset", sort=False)
     columns = min(len(panels), 4)
-    figure, axes = _grid(-(-len(panels) // columns), columns, title)
+    figure, axes = _grid(math.ceil(len(panels) / columns), columns, title)
     numeric = pd.api.types.is_numeric_dtype(results[x]) and results[x].dtype != bool
     for (dataset, panel), chart in zip(panels, axes.flat, strict=False):
         for name, line in panel.groupby(lines, sort=False):
             runs = line.groupby(x, sort=numeric)[y].agg(["mean", "min", "max"])
-            places = runs.index if numeric else [_plain(value) for value in runs.index]
-            chart.plot(places, runs["mean"], "o-", markersize=4, label=_plain(name))
-            chart.fill_between(places, runs["min"], runs["max"], alpha=0.2)
-        chart.set(title=_plain(dataset), xlabel=x, ylabel=y, yscale="log")
-    for spare in axes.flat[len(panels) :]:
-        spare.remove()
+            positions = runs.index if numeric else [_escaped(value) for value in runs.index]
+            chart.plot(positions, runs["mean"], "o-", markersize=4, label=_escaped(name))
+            chart.fill_between(positions, runs["min"], runs["max"], alpha=0.2)
+        chart.set(title=_escaped(dataset), xlabel=x, ylabel=y, yscale="log")
+    for unused in axes.flat[len(panels) :]:
+        unused.remove()
     handles, labels = axes[0, 0].get_legend_handles_labels()
     figure.legend(handles, labels, loc="outside lower center", ncols=min(len(labels), columns + 1))
     return figure
