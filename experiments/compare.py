@@ -13,8 +13,8 @@ from absl import flags as absl
 
 from tsjax._system.commands import progress_bar
 from tsjax.studies import Report, flags
-from tsjax.studies.comparison import TESTS, Comparison, run_comparison
-from tsjax.studies.peers import PEERS
+from tsjax.studies.benchmarks.comparison import TESTS, Comparison, run_comparison
+from tsjax.studies.benchmarks.peers import PEERS
 
 absl.DEFINE_string("test", "collections", f"One of {', '.join(TESTS)}.")
 absl.DEFINE_list("datasets", None, "Sets by name, CSV files, or folders. Default: the test's own.")

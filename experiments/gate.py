@@ -12,8 +12,8 @@ from absl import flags as absl
 
 from tsjax._system.commands import progress_bar
 from tsjax.studies import Report, flags
+from tsjax.studies.benchmarks.suites import FULL
 from tsjax.studies.gate import Gate, run_gate
-from tsjax.studies.gate.suites import FULL
 
 DATA = absl.DEFINE_string(
     "data_dir", None, "Holds field/, real/, ucr/ and published/. Default: TSJAX_DATA."

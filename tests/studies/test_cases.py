@@ -8,8 +8,9 @@ import pandas as pd
 import pytest
 
 from tsjax.studies import Comparison, evaluate
-from tsjax.studies.cases import collections, published, records, tables
-from tsjax.studies.comparison import TESTS
+from tsjax.studies.benchmarks import records
+from tsjax.studies.benchmarks.comparison import TESTS
+from tsjax.studies.cases import collections, published, tables
 
 PEERS = Path(__file__).parents[2] / "experiments/peers"
 

@@ -8,7 +8,7 @@ import pytest
 import tsjax
 from tsjax import datasets
 from tsjax.imputers.default.config import PARTS
-from tsjax.studies.comparison import Comparison, run_comparison
+from tsjax.studies.benchmarks.comparison import Comparison, run_comparison
 from tsjax.studies.registry import resolve
 
 SMALL = {"datasets": ["GeneratedSmall"], "patterns": ["point20"]}

@@ -7,8 +7,9 @@ import pytest
 import tsjax
 from tsjax import datasets
 from tsjax.studies import Comparison, registry, run_comparison
-from tsjax.studies.gate import Gate, run, run_gate, suites
-from tsjax.studies.gate.checks import Check, by_seed, coverage_by_gap, each
+from tsjax.studies.benchmarks import suites
+from tsjax.studies.benchmarks.checks import Check, by_seed, coverage_by_gap, each
+from tsjax.studies.gate import Gate, run_gate
 
 TRUTH = datasets.load("GeneratedSmall").test
 SETTINGS = {"datasets": ["GeneratedSmall"], "patterns": ["point20", "block20"]}
@@ -30,7 +31,9 @@ def gate(tmp_path, monkeypatch):
     monkeypatch.setattr(tsjax, "fit", fit)
     monkeypatch.setattr(tsjax, "impute_interval", impute_interval)
     monkeypatch.setattr(registry, "PARTS", ("useful", "idle"))
-    monkeypatch.setattr(run, "FULL", {"collections": suites.Suite(SETTINGS, CHECKS, "peers.csv")})
+    monkeypatch.setattr(
+        "tsjax.studies.gate.FULL", {"collections": suites.Suite(SETTINGS, CHECKS, "peers.csv")}
+    )
     peers = run_comparison(Comparison(methods=["linear"], **SETTINGS)).results
     peers.assign(mse=[0.02, 0.08]).to_csv(tmp_path / "peers.csv")
     return lambda **options: run_gate(Gate(peers_dir=tmp_path, **options))

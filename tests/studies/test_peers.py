@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from tsjax.studies import Case, Comparison, evaluate, run_comparison
-from tsjax.studies.peers import chronos
+from tsjax.studies.benchmarks.peers import chronos
 
 RNG = np.random.default_rng(0)
 HOURS = pd.date_range("2024-01-01", periods=720, freq="h", name="time")

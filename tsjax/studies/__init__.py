@@ -2,9 +2,9 @@
 
 from tsjax.imputers.autoencoder import IMPROVEMENTS, Autoencoder, Representation
 from tsjax.studies.ablation import run_ablation
+from tsjax.studies.benchmarks.comparison import Comparison, run_comparison
 from tsjax.studies.blending import run_blending
 from tsjax.studies.classification import Classifier, run_classification
-from tsjax.studies.comparison import Comparison, run_comparison
 from tsjax.studies.evaluation import Case, evaluate
 from tsjax.studies.improvement import run_improvement
 from tsjax.studies.imputation import run_imputation

@@ -15,9 +15,9 @@ from tsjax.errors import InputError
 from tsjax.imputers.autoencoder import Autoencoder
 from tsjax.imputers.default.config import PARTS
 from tsjax.studies.autoencoders import Trainer
+from tsjax.studies.benchmarks.peers import PEERS
 from tsjax.studies.method import Fill, Filler, Method, as_fill
 from tsjax.studies.names import by_label
-from tsjax.studies.peers import PEERS
 
 Choice = str | Method | Callable[..., Any]
 """A method's name, a function from `(train, gappy)` to the fill, or a `Method`."""

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from tsjax.datasets import published
-from tsjax.imputers.autoencoder import look_up
+from tsjax.errors import look_up
 from tsjax.studies.evaluation import Case
 
 _TSI_BENCH = ("point10", "point50", "point90", "runs")

@@ -8,10 +8,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from tsjax.errors import InputError
-from tsjax.imputers.autoencoder import look_up
+from tsjax.errors import InputError, look_up
+from tsjax.studies.benchmarks.peers.interpolators import series_rows
 from tsjax.studies.evaluation import Case
-from tsjax.studies.peers.interpolators import series_rows
 from tsjax.tables.formats.reading import read_frame, read_series
 from tsjax.tables.time.dates import date_formats
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from tsjax.studies.benchmarks.summary import geometric_mean
 from tsjax.studies.scores import GAP_CLASSES
-from tsjax.studies.summary import geometric_mean
 
 Measure = Callable[[pd.DataFrame], pd.Series]
 """Takes a method's rows, indexed by the names of their cases, to named figures."""

@@ -6,8 +6,8 @@ They learn how far the truth lies from the straight line across a gap, on practi
 import numpy as np
 import pandas as pd
 
-from tsjax.studies.peers.extras import need
-from tsjax.studies.peers.panel import Bridge, Panel, line, local_mean, phase_mean
+from tsjax.studies.benchmarks.peers.extras import need
+from tsjax.studies.benchmarks.peers.panel import Bridge, Panel, line, local_mean, phase_mean
 
 _EXAMPLES = 30_000  # For each column, where `_MOST_ROUNDS` of practice gaps give that many.
 _MOST_ROUNDS = 120

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from tsjax.errors import InputError
-from tsjax.studies.peers.panel import Panel, line, local_mean, phase_mean
+from tsjax.studies.benchmarks.peers.panel import Panel, line, local_mean, phase_mean
 
 _REACHES = (2, 4, 10)  # Cycles each way.
 _ROUNDS = 4  # Of practice gaps, on which each column's cycle and reach are chosen.

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tsjax.studies.benchmarks.stored import CASE
 from tsjax.studies.registry import is_peer
 from tsjax.studies.report import markdown, means
-from tsjax.studies.stored import CASE
 
 
 def gains(errors: pd.DataFrame, own: Collection[str] = ()) -> pd.DataFrame:

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from tsjax.studies.benchmarks.peers.extras import need
+from tsjax.studies.benchmarks.peers.learners import standardised
 from tsjax.studies.method import Filler
-from tsjax.studies.peers.extras import need
-from tsjax.studies.peers.learners import standardised
 
 
 def _time_down(series: np.ndarray) -> np.ndarray:

@@ -8,20 +8,19 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from tsjax.errors import InputError
-from tsjax.imputers.autoencoder import look_up
+from tsjax.errors import InputError, look_up
 from tsjax.progress import Progress, silent
-from tsjax.studies import stored, tradeoff
+from tsjax.studies.benchmarks import records, stored, tradeoff
+from tsjax.studies.benchmarks.peers import PEERS
+from tsjax.studies.benchmarks.summary import by_case, figures, geometric_mean, summary
 from tsjax.studies.cache import Folder
-from tsjax.studies.cases import collections, ett, published, records, tables
+from tsjax.studies.cases import collections, ett, published, tables
 from tsjax.studies.evaluation import Case, evaluate
-from tsjax.studies.peers import PEERS
 from tsjax.studies.publishing import latex_table, with_ranks
 from tsjax.studies.registry import Choice, resolve
 from tsjax.studies.report import Report, markdown, means
 from tsjax.studies.scores import Metric, Metrics, named_metrics
 from tsjax.studies.sets import Sets, listed, load_sets
-from tsjax.studies.summary import by_case, figures, geometric_mean, summary
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

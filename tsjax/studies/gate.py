@@ -8,17 +8,17 @@ from typing import Any
 
 import pandas as pd
 
-from tsjax.errors import InputError
-from tsjax.imputers.autoencoder import look_up
+from tsjax.errors import InputError, look_up
 from tsjax.progress import Progress, silent
-from tsjax.studies import registry, stored, tradeoff
+from tsjax.studies import registry
+from tsjax.studies.benchmarks import stored, tradeoff
+from tsjax.studies.benchmarks.checks import Check, mean_of
+from tsjax.studies.benchmarks.comparison import TESTS, Comparison, run_comparison
+from tsjax.studies.benchmarks.stored import CASE
+from tsjax.studies.benchmarks.suites import FULL, HIGH_EFFORT, MAIN, QUICK, Suite
+from tsjax.studies.benchmarks.summary import by_case, gains, geometric_mean
 from tsjax.studies.cache import Folder
-from tsjax.studies.comparison import TESTS, Comparison, run_comparison
-from tsjax.studies.gate.checks import Check, mean_of
-from tsjax.studies.gate.suites import FULL, HIGH_EFFORT, MAIN, QUICK, Suite
 from tsjax.studies.report import Report, markdown
-from tsjax.studies.stored import CASE
-from tsjax.studies.summary import by_case, gains, geometric_mean
 
 _WORTH = 1.01  # A part earns its place if some test's error rises this much without it.
 

@@ -7,8 +7,15 @@ import pandas as pd
 from scipy import interpolate
 
 from tsjax.imputers import baselines
+from tsjax.studies.benchmarks.peers import (
+    chronos,
+    interpolators,
+    learners,
+    networks,
+    seasonal,
+    trees,
+)
 from tsjax.studies.method import Method
-from tsjax.studies.peers import chronos, interpolators, learners, networks, seasonal, trees
 
 _once = functools.partial(Method, refits=False)
 _on_series = functools.partial(_once, takes=("series",))

@@ -7,8 +7,8 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from tsjax.studies.benchmarks.summary import by_case, gains, geometric_mean
 from tsjax.studies.registry import is_ours
-from tsjax.studies.summary import by_case, gains, geometric_mean
 
 
 def points(results: pd.DataFrame, error: str, own: Collection[str] = ()) -> pd.DataFrame:

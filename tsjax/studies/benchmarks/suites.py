@@ -3,8 +3,8 @@
 from typing import Any, NamedTuple
 
 from tsjax.datasets import PAPER_SETS
-from tsjax.studies.cases import records
-from tsjax.studies.gate.checks import Check, by_seed, coverage_by_gap, each, mean_of
+from tsjax.studies.benchmarks import records
+from tsjax.studies.benchmarks.checks import Check, by_seed, coverage_by_gap, each, mean_of
 
 OTHER_SETS = (
     *("Adiac", "ArrowHead", "Beef", "CBF", "Chinatown", "CricketX", "DodgerLoopDay", "ECGFiveDays"),

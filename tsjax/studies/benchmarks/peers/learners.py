@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from tsjax._system.threads import single_threaded_blas
+from tsjax.studies.benchmarks.peers.extras import need
+from tsjax.studies.benchmarks.peers.interpolators import channel_means
 from tsjax.studies.method import Filler
-from tsjax.studies.peers.extras import need
-from tsjax.studies.peers.interpolators import channel_means
 
 
 @contextlib.contextmanager

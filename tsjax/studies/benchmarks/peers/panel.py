@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import ndimage
 
-from tsjax.studies.peers.interpolators import series_rows
+from tsjax.studies.benchmarks.peers.interpolators import series_rows
 
 _CALENDAR = pd.to_timedelta([1, 7, 365.25], unit="D")
 

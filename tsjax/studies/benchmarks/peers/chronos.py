@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 from scipy import ndimage
 
-from tsjax.studies.peers.extras import need
-from tsjax.studies.peers.interpolators import series_rows
+from tsjax.studies.benchmarks.peers.extras import need
+from tsjax.studies.benchmarks.peers.interpolators import series_rows
 
 MODEL = "amazon/chronos-2"
 CONTEXT = 1024  # Rows on each side.
