@@ -1,5 +1,7 @@
+import dataclasses
 import json
 from pathlib import Path
+from typing import NamedTuple
 
 import flax.linen as nn
 import jax
@@ -11,6 +13,7 @@ import safetensors
 import safetensors.numpy
 
 import tsjax
+from tsjax import storage
 from tsjax.imputers import autoencoder
 from tsjax.training import Training
 
@@ -122,3 +125,47 @@ def test_a_table_model_of_version_1_opens_and_fills():
     gappy.iloc[15:20] = np.nan
     assert model.columns == ("load", "flag") and model.periods == (7,)
     np.testing.assert_allclose(tsjax.fill(gappy, model=model), whole, atol=0.6)
+
+
+class Point(NamedTuple):
+    at: np.ndarray
+    tags: tuple[str, ...] = ()
+
+
+@dataclasses.dataclass
+class Route:
+    """A model with no hooks, and a field of each sort."""
+
+    points: list[Point]
+    by_key: dict[tuple[int, str], Point | None]
+    names: dict[str, str]
+    labels: np.ndarray
+    flags: frozenset[str]
+    limits: tuple[float, tuple[int, ...]]
+
+
+@pytest.mark.parametrize("count", [2, 3000])
+def test_a_new_kind_of_model_needs_only_a_registry_entry(tmp_path, monkeypatch, count):
+    monkeypatch.setitem(storage._KINDS, "route", f"{__name__}:Route")
+    monkeypatch.setitem(storage._KIND_BY_CLASS_NAME, f"{__name__}:Route", "route")
+    monkeypatch.setattr(storage.pkgutil, "resolve_name", lambda name: Route)
+    points = [
+        Point(np.arange(2.0 * (1 + at % 3)).reshape(2, -1).T + at, ("a",)) for at in range(count)
+    ]
+    route = Route(
+        points=points,
+        by_key={(1, "x"): Point(np.float32([1, 2])), (2, "y"): None},
+        names={"array": "model", "model": "array"},
+        labels=np.array(["north", "south"]),
+        flags=frozenset("abc"),
+        limits=(np.inf, (1, 2)),
+    )
+    tsjax.save(route, tmp_path / "model")
+    loaded = tsjax.load(tmp_path / "model")
+    np.testing.assert_equal(vars(loaded), vars(route))
+    assert repr([loaded.points, loaded.by_key, loaded.labels, loaded.limits]) == repr(
+        [route.points, route.by_key, route.labels, route.limits]
+    )
+    assert isinstance(loaded.flags, frozenset)
+    assert b"Point" not in (tmp_path / "model").read_bytes()
+    assert len(safetensors.numpy.load_file(tmp_path / "model")) <= 3

@@ -12,6 +12,7 @@ from tsjax.imputers.default.bounds import Bounds
 from tsjax.imputers.default.config import Config
 from tsjax.imputers.default.experts import EXPERTS
 from tsjax.imputers.default.features import Channels
+from tsjax.imputers.default.inputs import TrainingSet
 from tsjax.imputers.default.model import standardised
 from tsjax.imputers.default.skill import Scored
 from tsjax.imputers.default.window import Estimate
@@ -169,14 +170,12 @@ def make(seed: int) -> Lesson | None:
     if rng.random() < 0.15:
         without += list(rng.choice([*EXPERTS, "cycles", "warp"], rng.integers(1, 3)))
     fast = rng.random() < 0.1
-    config = Config(
-        seed=seed, fast=fast, without=without, calendar=problem.calendar, table=problem.table
-    )
+    config = Config(seed=seed, fast=fast, without=without, calendar=problem.calendar)
     model, training = fitting.describe(problem.train, config, problem.aligned)
     if training is None:
         return None
     experts, teaching, testing = fitting.try_experts(
-        rng, training, config, problem.train.shape[-1], silent
+        rng, training, config, TrainingSet(values=problem.train, in_sample=problem.table), silent
     )
     values, known = (
         part[:, model.design.taught] for part in standardised(model.scaling, problem.truth)

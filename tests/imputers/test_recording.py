@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 
 import tsjax
-from tsjax.imputers import recording
-from tsjax.imputers.default import holdout
-from tsjax.imputers.recording import Recording
+from tsjax.imputers.default import api, holdout
+from tsjax.imputers.default.panel import Recording
 
 RNG = np.random.default_rng(0)
 WALK = RNG.normal(size=600).cumsum()
@@ -16,49 +15,49 @@ GAPPY[100:115, 0] = GAPPY[200:215, 1] = np.nan
 
 @pytest.fixture(scope="module")
 def model():
-    return recording.fit([Recording(GAPPY, 1000)], columns=["a", "b", "c"])
+    return api.fit_recordings([Recording(GAPPY, 1000)], columns=["a", "b", "c"])
 
 
-def believed(model, values, start=1000, **options):
-    return recording.infer(model, [Recording(values, start)], **options)[0]
+def posterior_of(model, values, start=1000, **options):
+    return api.infer_recordings(model, [Recording(values, start)], **options)[0]
 
 
 def test_a_cycle_and_another_column_each_carry_a_fill_across_a_gap(model):
-    belief = believed(model, GAPPY)
+    posterior = posterior_of(model, GAPPY)
     assert model.periods == (12,)
-    assert np.abs(belief.mean - TRUTH[:500]).max() < 0.3
-    np.testing.assert_array_equal(belief.at(1.645) > belief.at(-1.645), np.isnan(GAPPY))
+    assert np.abs(posterior.mean.T - TRUTH[:500]).max() < 0.3
+    np.testing.assert_array_equal(posterior.at(1.645) > posterior.at(-1.645), np.isnan(GAPPY).T)
 
 
 def test_a_saved_model_gives_the_same_fills(model, tmp_path):
     tsjax.save(model, tmp_path / "model")
     loaded = tsjax.load(tmp_path / "model")
     assert loaded.columns == ("a", "b", "c") and loaded.periods == (12,)
-    np.testing.assert_array_equal(believed(loaded, GAPPY).mean, believed(model, GAPPY).mean)
+    np.testing.assert_array_equal(posterior_of(loaded, GAPPY).mean, posterior_of(model, GAPPY).mean)
 
 
 @pytest.mark.parametrize("past_only", [False, True])
 def test_one_new_row_is_filled_from_the_history_which_can_grow(model, past_only):
     empty = np.full((1, 3), np.nan)
-    assert believed(model, empty, 1500, past_only=past_only).mean[0, 0] == pytest.approx(
+    assert posterior_of(model, empty, 1500, past_only=past_only).mean[0, 0] == pytest.approx(
         TRUTH[500, 0], abs=0.2
     )
-    extended = recording.extend(model, [Recording(TRUTH[500:599], 1500)])
-    filled = believed(extended, empty, 1599, past_only=past_only).mean[0]
+    extended = api.extend_history(model, [Recording(TRUTH[500:599], 1500)])
+    filled = posterior_of(extended, empty, 1599, past_only=past_only).mean[:, 0]
     np.testing.assert_allclose(filled[1:], TRUTH[598, 1:], atol=1.5)
 
 
 def test_with_the_past_only_a_later_row_changes_nothing(model):
     changed = GAPPY.copy()
     changed[208:] = np.random.default_rng(1).normal(0, 50, changed[208:].shape)
-    first, second = (believed(model, values, past_only=True) for values in (GAPPY, changed))
+    first, second = (posterior_of(model, values, past_only=True) for values in (GAPPY, changed))
     for read in (
         lambda one: one.mean,
         lambda one: one.at(2.0),
         lambda one: one.at(one.normals(np.random.default_rng(0))),
     ):
-        np.testing.assert_array_equal(read(first)[:208], read(second)[:208])
-    assert np.abs(first.mean - TRUTH[:500])[1:].max() < 1
+        np.testing.assert_array_equal(read(first)[:, :208], read(second)[:, :208])
+    assert np.abs(first.mean.T - TRUTH[:500])[1:].max() < 1
 
 
 def test_nothing_is_filled_across_series():
@@ -66,8 +65,8 @@ def test_nothing_is_filled_across_series():
         Recording(np.full((2, 1), np.nan), 0, "a"),
         Recording(np.array([[50.0], [60]]), 9, "b"),
     ]
-    empty, full = recording.infer(recording.fit(pieces, columns=["x"]), pieces)
-    assert np.isnan(empty.mean).all() and full.mean.tolist() == [[50], [60]]
+    empty, full = api.infer_recordings(api.fit_recordings(pieces, columns=["x"]), pieces)
+    assert np.isnan(empty.mean).all() and full.mean.tolist() == [[50, 60]]
 
 
 def test_a_series_of_a_table_is_filled_the_same_alone_and_in_company():
@@ -76,11 +75,14 @@ def test_a_series_of_a_table_is_filled_the_same_alone_and_in_company():
     whole = [10.0**size * (50 + shared + rng.normal(0, 0.2, 200)) for size in range(-2, 3)]
     pieces = [Recording(values[:, None].copy(), 0, str(name)) for name, values in enumerate(whole)]
     pieces[0].values[50:90] = pieces[4].values[120:160] = np.nan
-    model = recording.fit(pieces, columns=["x"])
-    together, (alone,) = recording.infer(model, pieces), recording.infer(model, pieces[4:])
+    model = api.fit_recordings(pieces, columns=["x"])
+    together, (alone,) = (
+        api.infer_recordings(model, pieces),
+        api.infer_recordings(model, pieces[4:]),
+    )
     np.testing.assert_allclose(alone.mean, together[4].mean, rtol=5e-4)
     for index in (0, 4):
-        np.testing.assert_allclose(together[index].mean[:, 0], whole[index], rtol=0.03)
+        np.testing.assert_allclose(together[index].mean[0], whole[index], rtol=0.03)
 
 
 def test_a_column_that_never_changes_within_a_series_costs_no_other_its_trials(monkeypatch):
@@ -92,5 +94,5 @@ def test_a_column_that_never_changes_within_a_series_costs_no_other_its_trials(m
         Recording(np.c_[walk, np.full(200, 10.5 + at)], 0, f"station {at}")
         for at, walk in enumerate(walks)
     ]
-    recording.fit(stations, columns=["level", "latitude"], fast=True)
+    api.fit_recordings(stations, columns=["level", "latitude"], fast=True)
     assert trials[0].hidden[:, 0].mean() > 0.05

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from tsjax.cli import main
-from tsjax.imputers import recording
+from tsjax.imputers.default import api
 
 
 def straight_lines(values):
@@ -21,21 +21,21 @@ def last_readings(values):
     return np.take_along_axis(values, rows, axis=0)
 
 
-class Belief:
+class FakePosterior:
     """A guess with independent normal errors, whose 90% interval is `margin` to each side."""
 
     def __init__(self, values, core, past_only):
         self.gaps = np.isnan(values)
         guess = core.onward(values) if past_only else core.guess(values)
-        self.mean = np.where(self.gaps, guess, values)
-        self.scale = self.gaps * core.margin / 1.6448536269514722
-        self.suspect = core.suspect(values)
+        self.mean = np.where(self.gaps, guess, values).T
+        self.scale = (self.gaps * core.margin).T / 1.6448536269514722
+        self.suspect = core.suspect(values).T
 
     def at(self, normal):
         return self.mean + self.scale * normal
 
     def normals(self, rng):
-        return rng.standard_normal(self.mean.shape)
+        return rng.standard_normal(self.gaps.shape).T
 
 
 class Core:
@@ -55,7 +55,7 @@ class Core:
     def infer(self, model, recordings, *, past_only=False, progress=None):
         self.inferences.append(recordings)
         self.model, self.seen = model, [one.values for one in recordings]
-        return [Belief(values, self, past_only) for values in self.seen]
+        return [FakePosterior(values, self, past_only) for values in self.seen]
 
     def extend(self, model, recordings):
         return model
@@ -65,8 +65,9 @@ class Core:
 def core(monkeypatch):
     """Replaces the numerical imputer, which takes seconds, with straight lines."""
     core = Core()
-    for name in ("fit", "infer", "extend"):
-        monkeypatch.setattr(recording, name, getattr(core, name))
+    monkeypatch.setattr(api, "fit_recordings", core.fit)
+    monkeypatch.setattr(api, "infer_recordings", core.infer)
+    monkeypatch.setattr(api, "extend_history", core.extend)
     return core
 
 

@@ -3,7 +3,7 @@
 import collections
 import dataclasses
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -20,17 +20,11 @@ from tsjax.tables.plan import Plan
 from tsjax.tables.time.grid import Track
 from tsjax.tables.time.series import Recent, Series, make_series
 
-if TYPE_CHECKING:
-    from tsjax.imputers.recording import Recording
+# Loaded late, so that bad input and a table without gaps do not wait for SciPy.
+lazy from tsjax.imputers.default import api as imputer_api
+lazy from tsjax.imputers.default.panel import Recording
 
 _REMEMBERED_CYCLES = 10  # Of the shortest, which is enough to tell when a column always rests.
-
-
-def _imputer() -> Any:
-    """Loaded late, so that bad input and a table without gaps do not wait for SciPy."""
-    from tsjax.imputers import recording
-
-    return recording
 
 
 def _series(
@@ -41,17 +35,17 @@ def _series(
     return [make_series(t, readings[t.rows], recent.get(t.name), **options) for t in tracks]
 
 
-def _recordings(encoded: Encoded, model: TableModel, name: str) -> list["Recording"]:
+def _recordings(encoded: Encoded, model: TableModel, name: str) -> list[Recording]:
     places = {channel: place for place, channel in enumerate(model.channels)}
-    pieces = [_imputer().Recording(values, start, name) for values, start in encoded.pieces(places)]
+    pieces = [Recording(values, start, name) for values, start in encoded.pieces(places)]
     return pieces if any(map(_has_readings, pieces)) else []
 
 
-def _has_readings(piece: "Recording") -> bool:
+def _has_readings(piece: Recording) -> bool:
     return not np.isnan(piece.values).all()
 
 
-def _to_learn_from(encoded: Sequence[Encoded], model: TableModel) -> list["Recording"]:
+def _to_learn_from(encoded: Sequence[Encoded], model: TableModel) -> list[Recording]:
     """An empty piece would only teach the imputer to expect gaps of its length."""
     pieces = (piece for one in encoded for piece in _recordings(one, model, one.series.name))
     return list(filter(_has_readings, pieces))
@@ -82,7 +76,7 @@ def learn(
     model = _remembering(model, tracks, readings)
     if not fit or not (recordings := _to_learn_from(encoded, model)):
         return model
-    imputer = _imputer().fit(
+    imputer = imputer_api.fit_recordings(
         recordings,
         columns=[model.columns[column] + ending for column, ending in model.channels],
         calendar=axis.calendar(),
@@ -177,10 +171,10 @@ def complete(
     # With no clock, nothing says that a later table goes on from the model's series.
     mark = " (another)" if model is plan.saved and not plan.follows(model) else ""
     pieces = [_recordings(one, model, one.series.name + mark) for one in encoded]
-    beliefs = []
+    posteriors = []
     if model.imputer and (recordings := [piece for own in pieces for piece in own]):
         past_only = plan.settings.past_only
-        beliefs = _imputer().infer(
+        posteriors = imputer_api.infer_recordings(
             model.imputer, recordings, past_only=past_only, progress=progress
         )
     places = {channel: place for place, channel in enumerate(model.channels)}
@@ -189,7 +183,7 @@ def complete(
     completions, first = [], 0
     for one, own in zip(encoded, pieces, strict=True):
         opinion = Opinion(
-            one.series, one.given, one.places(places), beliefs[first : first + len(own)]
+            one.series, one.given, one.places(places), posteriors[first : first + len(own)]
         )
         completions.append(Completion(one, opinion, model, plan.rules, cycles))
         first += len(own)
@@ -204,7 +198,7 @@ def extend(plan: Plan, model: TableModel) -> TableModel:
     encoded = _encoded(plan, _series(plan, tracks, readings, model), model)
     imputer = model.imputer
     if recordings := _to_learn_from(encoded, model):
-        imputer = _imputer().extend(imputer, recordings)
+        imputer = imputer_api.extend_history(imputer, recordings)
     extended = dataclasses.replace(
         model,
         imputer=imputer,

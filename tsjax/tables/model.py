@@ -1,7 +1,7 @@
 """What is learned from a table, and kept for later ones."""
 
 import dataclasses
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -16,9 +16,7 @@ from tsjax.tables.options import Option
 from tsjax.tables.time.grid import Pace
 from tsjax.tables.time.paces import Axis
 from tsjax.tables.time.series import Recent
-
-if TYPE_CHECKING:
-    from tsjax.imputers.recording import RecordingModel
+lazy from tsjax.imputers.default.panel import RecordingModel
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -50,7 +48,9 @@ class TableModel:
 
     def to_tree(self) -> dict[str, Any]:
         recent = [*self.recent.values(), Recent(np.zeros(0), np.zeros((0, len(self.columns))))]
-        axis = self.axis and self.axis._asdict() | {"paces": list(self.axis.paces.items())}
+        axis = self.axis and self.axis._asdict() | {
+            "paces": [[name, tuple(pace)] for name, pace in self.axis.paces.items()]
+        }
         return {
             "imputer": self.imputer,
             "columns": self.columns,
@@ -60,9 +60,9 @@ class TableModel:
                 [series, [[kind.name, dataclasses.asdict(kind)] for kind in kinds]]
                 for series, kinds in self.kinds.items()
             ],
-            "sums": self.sums,
-            "orders": self.orders,
-            "switches": self.switches,
+            "sums": list(map(tuple, self.sums)),
+            "orders": list(map(tuple, self.orders)),
+            "switches": list(map(tuple, self.switches)),
             "axis": axis,
             "recent": {
                 "series": [[name, len(own.ticks)] for name, own in self.recent.items()],
@@ -101,8 +101,6 @@ class TableModel:
 def as_table_model(model: Any, option: Option) -> TableModel | None:
     if model is None or isinstance(model, TableModel):
         return model
-    from tsjax.imputers.recording import RecordingModel
-
     if not isinstance(model, RecordingModel):
         raise InputError(
             f"{option('model')} got a {type(model).__name__}, not a model of a table. Give "

@@ -1,8 +1,8 @@
-"""The imputer's beliefs about a series, moved from its grid to the series' own points."""
+"""The imputer's posteriors about a series, moved from its grid to the series' own points."""
 
 import functools
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -10,25 +10,23 @@ from tsjax.tables.columns.kinds.guess import Sample
 from tsjax.tables.time.gaps import interpolate, last_reading
 from tsjax.tables.time.grid import from_grid
 from tsjax.tables.time.series import Series
-
-if TYPE_CHECKING:
-    from tsjax.imputers.recording import Belief
+lazy from tsjax.imputers.default.posterior import Posterior
 
 
 class Opinion:
     """Arrays are `(point, channel)`. Where the imputer has nothing to say, a line serves."""
 
     def __init__(
-        self, series: Series, given: np.ndarray, places: np.ndarray, beliefs: Sequence["Belief"]
+        self, series: Series, given: np.ndarray, places: np.ndarray, posteriors: Sequence[Posterior]
     ) -> None:
         """`places` has each `given` channel's place among the imputer's, or -1.
 
-        There is one belief for each piece of the series, or none at all.
+        There is one posterior for each piece of the series, or none at all.
         """
-        self._series, self._given, self._beliefs = series, given, beliefs
-        self._places = places if beliefs else np.full(len(places), -1)
+        self._series, self._given, self._posteriors = series, given, posteriors
+        self._places = places if posteriors else np.full(len(places), -1)
         self._cells = slice(None) if series.even else series.cells
-        on_grid = self._own([belief.mean for belief in beliefs])
+        on_grid = self._own([posterior.mean for posterior in posteriors])
         self._estimate = on_grid[self._cells]
         # A point that shares its cell with a reading has no margin on the grid, but is not certain.
         shared = ~np.isnan(series.on_grid(given))[self._cells]
@@ -46,22 +44,29 @@ class Opinion:
                 self.mean[:, channel] = from_grid(time, series.position, own, estimate)
 
     def _own(self, pieces: list[np.ndarray]) -> np.ndarray:
-        """The series' channels on its whole grid, from the imputer's on each piece."""
+        """The series' channels on its whole grid, from the imputer's `(channel, time)` pieces."""
         if not pieces:
             return np.full((self._series.cells.max() + 1, len(self._places)), np.nan)
-        return np.where(self._places >= 0, np.concatenate(pieces)[:, self._places], np.nan)
+        return np.where(
+            self._places >= 0,
+            np.concatenate([piece.T for piece in pieces])[:, self._places],
+            np.nan,
+        )
 
     @functools.cached_property
     def suspect(self) -> np.ndarray:
-        return self._own([belief.suspect for belief in self._beliefs])[self._cells] == 1
+        return self._own([posterior.suspect for posterior in self._posteriors])[self._cells] == 1
 
     def at(self, normal: float) -> Sample:
-        values = self._own([belief.at(normal) for belief in self._beliefs])
+        values = self._own([posterior.at(normal) for posterior in self._posteriors])
         return self._sample(values, np.broadcast_to(normal, self.mean.shape))
 
     def draw(self, rng: np.random.Generator) -> Sample:
-        normals = [belief.normals(rng) for belief in self._beliefs]
-        values = [belief.at(own) for belief, own in zip(self._beliefs, normals, strict=True)]
+        normals = [posterior.normals(rng) for posterior in self._posteriors]
+        values = [
+            posterior.at(own.astype(float))
+            for posterior, own in zip(self._posteriors, normals, strict=True)
+        ]
         normal = self._own(normals)[self._cells]
         normal[self._unknown] = rng.standard_normal(self._unknown.sum())
         return self._sample(self._own(values), np.nan_to_num(normal))

@@ -1,29 +1,44 @@
-"""The default imputer for collections of series."""
+"""The front of the default imputer: every use of it goes through this file.
 
-import itertools
+There are two kinds of input, and one path for both:
+
+    a collection of series   fit, then impute, impute_interval, impute_quantiles or impute_draws
+    a table's recordings     fit_recordings, then infer_recordings; extend_history adds later rows
+
+`inputs.py` turns a collection into `(channel, time)` arrays, and `panel.py` does so for recordings.
+`fit_training_set` and `_infer` then run the imputer on the host. `predict` runs it under JAX.
+"""
+
+import dataclasses
+import functools
+import math
 import warnings
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
 from scipy.special import ndtri
 
+from tsjax._system.forks import check_not_forked
+from tsjax._system.memory import reuse_freed_arrays
+from tsjax._system.threads import LEAST_CELLS, run_all, single_threaded_blas
 from tsjax.errors import InputError
-from tsjax.imputers import batches
-from tsjax.imputers.arrays import to_list
-from tsjax.imputers.batches import Batch, in_order
+from tsjax.imputers.default import fitting, inputs, panel
 from tsjax.imputers.default.config import Config
-from tsjax.imputers.default.evidence import Design
+from tsjax.imputers.default.draws import ErrorPool
 from tsjax.imputers.default.experts import Expert
-from tsjax.imputers.default.model import Model, infer
+from tsjax.imputers.default.inputs import TrainingSet
+from tsjax.imputers.default.model import Model, check_model, infer
+from tsjax.imputers.default.panel import Recording, RecordingModel
+from tsjax.imputers.default.posterior import Posterior
 from tsjax.progress import Progress, silent
+lazy from tsjax.imputers.default.forecast import Forecaster
+lazy from tsjax.imputers.default.traced import predict as predict
 
-LONGEST_PIECE = 1 << 15
+_CELLS_PER_BATCH = 1 << 17
 
-jax.tree_util.register_static(Design)
+# The posteriors of equally long series, each with the places of its series in the call.
+type _Batches = list[tuple[list[int], Posterior]]
 
 
 class Interval(NamedTuple):
@@ -32,57 +47,6 @@ class Interval(NamedTuple):
     filled: Any
     lower: Any
     upper: Any
-
-
-class Prediction(NamedTuple):
-    """The mean of each cell and its standard deviation, which are the reading and 0 if observed."""
-
-    mean: Float[Array, "channel time"]
-    scale: Float[Array, "channel time"]
-
-
-def _unpadded(series: list[np.ndarray]) -> list[np.ndarray]:
-    """Trims trailing NaN where it is plainly padding, from which there is nothing to learn."""
-    empty = [np.isnan(one).all(axis=0) for one in series]
-    kept = [len(np.trim_zeros(~steps, "b")) for steps in empty]
-    steps, lacking = sum(map(len, empty)), sum(map(np.count_nonzero, empty))
-    if steps - sum(kept) < max(0.05 * steps, lacking / 2) or not any(kept):
-        return series
-    return [one[:, :length] for one, length in zip(series, kept, strict=True) if length]
-
-
-def _rejoined(series: list[np.ndarray]) -> np.ndarray | None:
-    """The one recording of which `series` are successive overlapping windows, if there is one."""
-    if len(series) < 3 or len({one.shape for one in series}) > 1:
-        return None
-    for hop in range(1, series[0].shape[1] - 3):
-        pairs = itertools.pairwise(series)
-        if all(np.array_equal(a[:, hop:], b[:, :-hop], equal_nan=True) for a, b in pairs):
-            joined = np.concatenate([series[0], *(one[:, -hop:] for one in series[1:])], axis=1)
-            overlap = series[0][:, hop:]
-            # Windows that merely begin and end at rest overlap too, but not in anything varied.
-            return joined if len(np.unique(overlap)) > 2 * len(overlap) else None
-    return None
-
-
-def _can_align(series: list[np.ndarray], stacked: np.ndarray) -> bool:
-    """Whether each time can have statistics of its own."""
-    if len(stacked) < 3 or {one.shape[1] for one in series} != {stacked.shape[-1]}:
-        return False
-    # A stretch that no series observed can only be learned from other times.
-    read = ~np.isnan(stacked).all(axis=0)
-    return bool(read.any() and read[read.any(axis=1)].mean() > 0.98)
-
-
-def fit_series(
-    series: list[np.ndarray], config: Config, progress: Progress, width: int | None = None
-) -> Model:
-    """Fits to `(channel, time)` arrays. `width` is the length of those to fill, if it is less."""
-    longest = LONGEST_PIECE if width is None else max(series[0].shape[1] // 5, 2 * width)
-    stacked = batches.for_training(series, longest, config.seed)
-    aligned = width is None and _can_align(series, stacked)
-    width = width and min(width, stacked.shape[-1])
-    return batches.fit(stacked, config, progress, aligned=aligned, width=width)
 
 
 def fit(
@@ -96,7 +60,7 @@ def fit(
     experts: Mapping[str, Expert] | None = None,
     progress: Progress = silent,
 ) -> Model:
-    """Learns to fill gaps in series like `train`.
+    """Returns a model that fills gaps in series like `train`.
 
     Args:
         train: `(series, time)`, `(series, channel, time)`, or a list of `(time,)` or
@@ -115,51 +79,19 @@ def fit(
     >>> impute(fit(gappy), gappy).round()
     array([[1000., 1010., 1020., 1030.]])
     """
-    cycles = None if periods is None else np.ravel(periods).tolist()
+    # This import registers the model as a pytree, which a table's model has no need to be.
+    import tsjax.imputers.default.traced  # noqa: F401
+
     config = Config(
-        seed=seed, fast=fast, effort=effort, periods=cycles, without=without, experts=experts or {}
+        seed=seed,
+        fast=fast,
+        effort=effort,
+        periods=None if periods is None else np.ravel(periods).tolist(),
+        without=without,
+        experts=experts or {},
     )
-    series = _unpadded(to_list(train, training=True)[0])
-    if (recording := _rejoined(series)) is not None:
-        return fit_series([recording], config, progress, width=series[0].shape[1])
-    return fit_series(series, config, progress)
-
-
-def _check(model: Model, channels: int) -> None:
-    if not isinstance(model, Model):
-        raise InputError(
-            f"The first argument must be a model from tsjax.fit, not a {type(model).__name__}. "
-            "A model of a table goes to tsjax.fill."
-        )
-    if channels != (fitted := len(model.scaling.origin)):
-        raise InputError(
-            f"The model was fitted on {fitted} channel(s), and these series have {channels}. "
-            f"Give (series, {fitted}, time), or fit again."
-        )
-
-
-def _infer(model: Model, series: list[np.ndarray], progress: Progress) -> list[Batch]:
-    _check(model, len(series[0]))
-    found = batches.infer_all(model, series, progress)
-    left = np.array(in_order(found, lambda batch: batch.posterior.empty[..., 0]))
-    if empty := np.flatnonzero(left.any(axis=1)).tolist():
-        more = f" and {len(empty) - 10} more" if empty[10:] else ""
-        channels = f" (channels {np.flatnonzero(left.any(axis=0)).tolist()})" * (left.shape[1] > 1)
-        warnings.warn(
-            "Nothing was observed to fill from, so NaN stays in series "
-            f"{', '.join(map(str, empty[:10]))}{more}{channels}.",
-            stacklevel=3,
-        )
-    return found
-
-
-def _quantile(found: list[Batch], level: float) -> list[np.ndarray]:
-    return in_order(found, lambda batch: batch.posterior.at(float(ndtri(level))))
-
-
-def _check_level(level: float) -> None:
-    if not 0 < level < 1:
-        raise InputError(f"level must lie between 0 and 1, such as 0.9 for 90%, not {level}.")
+    series, _ = inputs.to_list(train, training=True)
+    return fit_training_set(inputs.from_collection(series, seed), config, progress)
 
 
 def impute(model: Model, gappy: Any, *, progress: Progress = silent) -> Any:
@@ -169,21 +101,21 @@ def impute(model: Model, gappy: Any, *, progress: Progress = silent) -> Any:
     series with no observation stays empty, with a warning. A channel that was never negative gets
     no negative fill.
     """
-    series, restore = to_list(gappy)
-    return restore(in_order(_infer(model, series, progress), lambda batch: batch.mean))
+    series, restore = inputs.to_list(gappy)
+    return restore(_means(_infer_collection(model, series, progress)))
 
 
 def impute_interval(
     model: Model, gappy: Any, *, level: float = 0.9, progress: Progress = silent
 ) -> Interval:
-    """Fills as `impute` does, with intervals that should hold `level` of the true values."""
+    """Returns `impute`'s fill, and an interval that should hold `level` of the true values."""
     _check_level(level)
-    series, restore = to_list(gappy)
-    found = _infer(model, series, progress)
-    filled = in_order(found, lambda batch: batch.mean)
+    series, restore = inputs.to_list(gappy)
+    batches = _infer_collection(model, series, progress)
+    filled = _means(batches)
     # The mean of a very skewed value, such as a dry day's rain, can lie beyond a quantile.
-    lower = list(map(np.minimum, filled, _quantile(found, (1 - level) / 2), strict=True))
-    upper = list(map(np.maximum, filled, _quantile(found, (1 + level) / 2), strict=True))
+    lower = list(map(np.minimum, filled, _quantiles(batches, (1 - level) / 2), strict=True))
+    upper = list(map(np.maximum, filled, _quantiles(batches, (1 + level) / 2), strict=True))
     return Interval(restore(filled), restore(lower), restore(upper))
 
 
@@ -197,9 +129,9 @@ def impute_quantiles(
     levels = np.ravel(levels).tolist()
     for level in levels:
         _check_level(level)
-    series, restore = to_list(gappy)
-    found = _infer(model, series, progress)
-    return [restore(_quantile(found, level)) for level in levels]
+    series, restore = inputs.to_list(gappy)
+    batches = _infer_collection(model, series, progress)
+    return [restore(_quantiles(batches, level)) for level in levels]
 
 
 def impute_draws(
@@ -212,35 +144,148 @@ def impute_draws(
     """
     if draws < 1:
         raise InputError(f"draws must be at least 1, not {draws}.")
-    series, restore = to_list(gappy)
-    found, rng = _infer(model, series, progress), np.random.default_rng(seed)
+    series, restore = inputs.to_list(gappy)
+    batches = _infer_collection(model, series, progress)
+    rng = np.random.default_rng(seed)
 
-    def draw(batch: Batch) -> np.ndarray:
-        normals = [batch.normals(rng, index) for index in range(len(batch.rows))]
-        return batch.posterior.at(np.array(normals))
+    def draw(posterior: Posterior) -> np.ndarray:
+        return posterior.at(posterior.normals(rng))
 
-    return [restore(in_order(found, draw)) for _ in progress(range(draws), "draws")]
-
-
-@jax.jit
-@jax.numpy_rank_promotion("allow")
-@jax.default_matmul_precision("highest")  # A GPU would round products to TF32.
-def _predict(model: Model, window: Array) -> Prediction:
-    posterior = infer(model, window.reshape(1, -1, window.shape[-1]))
-    mean, scale = posterior.mean(), posterior.deviation()
-    return Prediction(mean.reshape(window.shape), scale.reshape(window.shape))
+    return [restore(_by_series(batches, draw)) for _ in progress(range(draws), "draws")]
 
 
-def predict(model: Model, window: Float[Array, "channel time"]) -> Prediction:
-    """What `impute` does to one series, as a pure function for `jit`, `vmap` and `grad`.
+def fit_recordings(
+    recordings: Sequence[Recording],
+    *,
+    columns: Sequence[str],
+    calendar: Sequence[float] = (),
+    periods: Sequence[float] | None = None,
+    seed: int = 0,
+    fast: bool = False,
+    effort: float = 1,
+    without: Collection[str] = (),
+    progress: Progress = silent,
+) -> RecordingModel:
+    """Returns a model that fills these recordings, and later ones with the same columns.
 
-    `window` is `(channel, time)` or `(time,)`, with NaN in its gaps. Unless 64 bits are enabled it
-    is worked on in float32, so take any large offset off the data before you fit.
+    `calendar` has the lengths, in rows, of the day, week and year that make sense for the table's
+    step. `periods` are the user's own, in rows. The other options are those of `fit`.
     """
-    window = jnp.asarray(window, float)
-    if window.ndim not in (1, 2):
-        raise InputError(
-            f"Give one (channel, time) window, not {window.shape}. For many, use vmap."
-        )
-    _check(model, len(window) if window.ndim == 2 else 1)
-    return _predict(model, window)
+    config = Config(
+        calendar=calendar, periods=periods, seed=seed, fast=fast, effort=effort, without=without
+    )
+    if effort <= 1:  # A table's model is used once, so training a network must be asked for.
+        config = config.leaving_out("network")
+    inputs.check_size([one.values.T for one in recordings])
+    layout = panel.fit(recordings, share=config.uses("other series"), seed=seed)
+    with single_threaded_blas():
+        training_set = panel.training_set(layout, recordings, periods or calendar, seed)
+    return RecordingModel(tuple(columns), fit_training_set(training_set, config, progress), layout)
+
+
+def infer_recordings(
+    model: RecordingModel,
+    recordings: Sequence[Recording],
+    *,
+    past_only: bool = False,
+    progress: Progress = silent,
+) -> list[Posterior]:
+    """Returns the posterior of each recording, whose arrays are `(column, time)`.
+
+    With `past_only`, no cell's distribution depends on a later row.
+    """
+    extended = panel.after_history(model, recordings)
+    level_maps = panel.level_maps_for(model.panel, extended, past_only=past_only)
+    with single_threaded_blas():
+        series = panel.to_channels(model.panel, extended, level_maps, past_only=past_only)
+        if past_only:
+            posteriors = list(map(Forecaster(model.imputer).infer, series))
+        else:
+            posteriors = _by_series(_infer(model.imputer, series, progress), Posterior.split)
+    return [
+        posterior.restricted_to(one.values.T, level_maps[one.series])
+        for one, posterior in zip(recordings, posteriors, strict=True)
+    ]
+
+
+def extend_history(model: RecordingModel, recordings: Sequence[Recording]) -> RecordingModel:
+    """Returns the model with these rows added to its history. It is not fitted again."""
+    history = panel.latest_rows(model, recordings)
+    return dataclasses.replace(model, panel=dataclasses.replace(model.panel, history=history))
+
+
+def fit_training_set(data: TrainingSet, config: Config, progress: Progress = silent) -> Model:
+    """Returns the imputer fitted to series that are already checked and stacked."""
+    reuse_freed_arrays()
+    config = config.for_data(readings=int((~np.isnan(data.values)).sum()))
+    if config.tunes:
+        check_not_forked()
+    with single_threaded_blas():
+        return fitting.fit(data, config, progress)
+
+
+def _infer(model: Model, series: Sequence[np.ndarray], progress: Progress) -> _Batches:
+    """Runs the imputer on `(channel, time)` arrays of any lengths, in batches on several cores."""
+    inputs.check_size(series)
+    reuse_freed_arrays()
+
+    def infer_batch(rows: list[int]) -> tuple[list[int], Posterior]:
+        batch = np.array([series[row] for row in rows])
+        noise = ErrorPool(model, batch).samplers()
+        return rows, dataclasses.replace(infer(model, batch), samplers=noise)
+
+    jobs = [functools.partial(infer_batch, rows) for rows in _plan_batches(series)]
+    with single_threaded_blas():
+        return run_all(jobs, sum(one.size for one in series) // len(jobs), progress, "filling")
+
+
+def _plan_batches(series: Sequence[np.ndarray]) -> list[list[int]]:
+    """Returns the indices of the series in each batch. A batch's series have one length."""
+    by_length: dict[int, list[int]] = {}
+    for row, one in enumerate(series):
+        by_length.setdefault(one.shape[1], []).append(row)
+    batches = []
+    for rows in by_length.values():
+        cells = len(rows) * series[rows[0]].size
+        pairs = math.ceil(cells / (2 * _CELLS_PER_BATCH))  # An odd batch would leave a core idle.
+        count = min(2 * pairs, len(rows)) if cells > 2 * LEAST_CELLS else 1
+        batches += [part.tolist() for part in np.array_split(rows, count)]
+    return batches
+
+
+def _infer_collection(model: Model, series: list[np.ndarray], progress: Progress) -> _Batches:
+    """Checks the call, runs `_infer`, and warns of series that stay empty."""
+    check_model(model, channels=len(series[0]))
+    batches = _infer(model, series, progress)
+    empty = np.array(_by_series(batches, lambda posterior: posterior.empty[..., 0]))
+    if empty.any():
+        rows = np.flatnonzero(empty.any(axis=1))
+        where = ", ".join(map(str, rows[:10]))
+        if len(rows) > 10:
+            where += f" and {len(rows) - 10} more"
+        if empty.shape[1] > 1:
+            where += f" (channels {np.flatnonzero(empty.any(axis=0)).tolist()})"
+        message = f"Nothing was observed to fill from, so NaN stays in series {where}."
+        warnings.warn(message, stacklevel=3)
+    return batches
+
+
+def _by_series[T](batches: _Batches, read: Callable[[Posterior], Iterable[T]]) -> list[T]:
+    """Applies `read` to each batch, and returns its result for each series in the call's order."""
+    found: dict[int, T] = {}
+    for rows, posterior in batches:
+        found.update(zip(rows, read(posterior), strict=True))
+    return [found[row] for row in range(len(found))]
+
+
+def _means(batches: _Batches) -> list[np.ndarray]:
+    return _by_series(batches, lambda posterior: posterior.mean)
+
+
+def _quantiles(batches: _Batches, level: float) -> list[np.ndarray]:
+    return _by_series(batches, lambda posterior: posterior.at(float(ndtri(level))))
+
+
+def _check_level(level: float) -> None:
+    if not 0 < level < 1:
+        raise InputError(f"level must lie between 0 and 1, such as 0.9 for 90%, not {level}.")

@@ -65,7 +65,7 @@ def _errors(cells: _Cells, raw: np.ndarray, units: Units, edges: Sequence[np.nda
     truth, (floor, ceiling) = cells.truth.astype(float), edges
     score = quantiles.normal_score(raw, truth)
     score = calibration.beyond_bounds(score, truth <= floor + 1e-5, truth >= ceiling - 1e-5)
-    median, lean = units.median_and_lean(raw)
+    median, lean = units.median_and_shift(raw)
     miss = scaling.from_standard(units.scaling, truth, truth) - median
     return Errors(cells.channel, cells.kind, cells.weight, cells.tested, score, lean, miss)
 

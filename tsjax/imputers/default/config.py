@@ -11,7 +11,6 @@ STAGES = ("warp", "glitches", "jumps", "trend", "cycles", "other series", "stack
 PARTS = (*EXPERTS, *STAGES)
 SLOW_PARTS = ("regression", "anomalies", "short recurrence", "network")
 LEAST_TO_TUNE = 6000  # Readings. On fewer, a network learns only their noise.
-MOST_CELLS, MOST_CHANNELS = 50_000_000, 2000
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -25,8 +24,6 @@ class Config:
     periods: Sequence[float] | None = None
     calendar: Sequence[float] = ()  # The day, week and year, in steps. Used if the data has them.
     experts: Mapping[str, Expert] = dataclasses.field(default_factory=dict)
-    table: bool = False  # The training series are the ones to fill, and their gaps the pattern.
-    helpers: int = 0  # So many of the last channels only inform the others: see panel.py.
 
     def __post_init__(self) -> None:
         left_out = {self.without} if isinstance(self.without, str) else set(self.without)
@@ -45,11 +42,12 @@ class Config:
     def uses(self, part: str) -> bool:
         return part not in self.without
 
+    def leaving_out(self, part: str) -> "Config":
+        return dataclasses.replace(self, without={*self.without, part})
+
     def for_data(self, readings: int) -> "Config":
         """Without what so few readings cannot teach."""
-        if readings >= LEAST_TO_TUNE:
-            return self
-        return dataclasses.replace(self, without={*self.without, "network"})
+        return self if readings >= LEAST_TO_TUNE else self.leaving_out("network")
 
     def chosen_experts(self) -> dict[str, Expert]:
         every = EXPERTS | {name: Expert(*pair) for name, pair in self.experts.items()}
@@ -57,5 +55,4 @@ class Config:
 
     @property
     def tunes(self) -> bool:
-        """A table's model is used once, so training a network for it must be asked for."""
-        return self.uses("network") and self.uses("stacker") and (self.effort > 1 or not self.table)
+        return self.uses("network") and self.uses("stacker")

@@ -4,38 +4,69 @@ A pool of errors is simulated once from the fitted Gaussian process. A draw is a
 the pool, scaled cell by cell, so it is exactly standard normal and costs no further solving.
 """
 
-import numpy as np
+import dataclasses
+import functools
+from collections.abc import Callable
 
+import numpy as np
+lazy from jaxtyping import Bool, Float
+
+from tsjax._system.threads import single_threaded_blas
 from tsjax.imputers.default import sizes
 from tsjax.imputers.default.experts import spectrum
 from tsjax.imputers.default.model import Model, prepared_for
 from tsjax.imputers.default.window import find_reach, straight_line
 
-POOL = 32
-MOST_POOL_CELLS = 40_000_000
+
+@dataclasses.dataclass(frozen=True)
+class DrawSettings:
+    """How many errors are simulated for each cell."""
+
+    pool_size: int = 32
+    max_pool_cells: int = 40_000_000  # A large batch gets a smaller pool, to save memory,
+    min_pool_size: int = 8  # but never a smaller one than this.
 
 
-def _bridges(rng: np.random.Generator, observed: np.ndarray) -> np.ndarray:
-    """What a straight line gets wrong of a random walk."""
+SETTINGS = DrawSettings()
+
+
+class ErrorPool:
+    """Simulated errors for a batch of series. Nothing is simulated until the first draw."""
+
+    def __init__(self, model: Model, series: Float[np.ndarray, "series channel time"]) -> None:
+        self._model, self._series = model, series
+
+    def samplers(self) -> list[Callable[[np.random.Generator], np.ndarray]]:
+        """Returns, for each series, a function that draws its standard normal values."""
+        return [functools.partial(self._sample, row) for row in range(len(self._series))]
+
+    def _sample(self, row: int, rng: np.random.Generator) -> Float[np.ndarray, "channel time"]:
+        pool = self._errors[:, row]
+        # A small pool would correlate distant gaps by chance, so each run of steps that have gaps
+        # gets a mixture of its own.
+        run = np.cumsum(~np.isnan(self._series[row]).any(axis=0))
+        mixtures = rng.standard_normal((len(pool), run[-1] + 1), np.float32)
+        return np.einsum("mct,mt->ct", pool, mixtures[:, run])
+
+    @functools.cached_property
+    def _errors(self) -> Float[np.ndarray, "member series channel time"]:
+        """The pool, with unit length along its first axis."""
+        model, series, rng = self._model, self._series, np.random.default_rng(0)
+        size = np.clip(
+            SETTINGS.max_pool_cells // series.size, SETTINGS.min_pool_size, SETTINGS.pool_size
+        )
+        pool = np.array([_brownian_bridges(rng, ~np.isnan(series)) for _ in range(size)])
+        if params := model.process:
+            with single_threaded_blas():
+                window = prepared_for(model, sizes.resized(model.sizes, series)[0]).window
+                for member in pool:
+                    member[:, model.design.taught] = spectrum.simulate_errors(rng, params, window)
+        return pool / (np.linalg.norm(pool, axis=0) + 1e-30)
+
+
+def _brownian_bridges(
+    rng: np.random.Generator, observed: Bool[np.ndarray, "... time"]
+) -> Float[np.ndarray, "... time"]:
+    """Returns the errors of linear interpolation on a random walk."""
     walk = rng.standard_normal(observed.shape).cumsum(axis=-1)
     return (walk - straight_line(walk, find_reach(observed))).astype(np.float32)
-
-
-def make_pool(model: Model, series: np.ndarray) -> np.ndarray:
-    """`(member, series, channel, time)`, of unit length along the first axis."""
-    rng, observed = np.random.default_rng(0), ~np.isnan(series)
-    size = int(np.clip(MOST_POOL_CELLS // series.size, 8, POOL))
-    pool = np.array([_bridges(rng, observed) for _ in range(size)])
-    if params := model.process:
-        window = prepared_for(model, sizes.resized(model.sizes, series)[0]).window
-        for member in pool:
-            member[:, model.design.taught] = spectrum.simulate_errors(rng, params, window)
-    return pool / (np.linalg.norm(pool, axis=0) + 1e-30)
-
-
-def normals(rng: np.random.Generator, pool: np.ndarray, observed: np.ndarray) -> np.ndarray:
-    """One series' draw, from its `(member, channel, time)` part of a pool."""
-    # A small pool ties distant gaps together by chance, so each spell of gaps has its own mixture.
-    spell = np.cumsum(observed.all(axis=0))
-    mixtures = rng.standard_normal((len(pool), spell[-1] + 1), np.float32)
-    return np.einsum("mct,mt->ct", pool, mixtures[:, spell])

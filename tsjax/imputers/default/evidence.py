@@ -2,13 +2,14 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from tsjax._arrays import Array, namespace
+from tsjax.errors import InputError
 from tsjax.imputers.default import baseline, faults
-from tsjax.imputers.default.experts import Expert
+from tsjax.imputers.default.experts import EXPERTS, Expert
 from tsjax.imputers.default.window import (
     Estimate,
     Layout,
@@ -17,6 +18,7 @@ from tsjax.imputers.default.window import (
     with_guess,
     with_lines,
 )
+lazy from tsjax import storage
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,6 +30,21 @@ class Design:
     without: frozenset[str]
     taught: tuple[int, ...]  # The channels of which training taught something.
     unseen: tuple[int, ...]  # Those of which it had no reading at all.
+
+    def to_tree(self) -> dict[str, Any]:
+        own = [name for name, expert in self.experts if EXPERTS.get(name) != expert]
+        return storage.fields_of(self) | {"experts": list(dict(self.experts)), "own_experts": own}
+
+    @classmethod
+    def from_tree(cls, tree: dict[str, Any], experts: Mapping[str, Expert] | None = None) -> Self:
+        own = {name: Expert(*pair) for name, pair in (experts or {}).items()}
+        if lacking := [name for name in tree.pop("own_experts") if name not in own]:
+            raise InputError(
+                f"The model has an expert of your own, and a file holds no code. Pass it again: "
+                f"tsjax.load(path, experts={{{lacking[0]!r}: ...}})."
+            )
+        named = tuple((name, (EXPERTS | own)[name]) for name in tree["experts"])
+        return storage.from_fields(cls, tree | {"experts": named})
 
 
 class Prepared(NamedTuple):

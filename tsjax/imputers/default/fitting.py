@@ -24,6 +24,7 @@ from tsjax.imputers.default import (
 )
 from tsjax.imputers.default.config import Config
 from tsjax.imputers.default.evidence import Design
+from tsjax.imputers.default.inputs import TrainingSet
 from tsjax.imputers.default.model import Learned, Model, standardised
 from tsjax.imputers.default.skill import Scored
 from tsjax.imputers.default.window import Estimate, Layout
@@ -160,10 +161,17 @@ def _fit_for_trials(
 
 
 def try_experts(
-    rng: np.random.Generator, training: Training, config: Config, width: int, progress: Progress
+    rng: np.random.Generator,
+    training: Training,
+    config: Config,
+    data: TrainingSet,
+    progress: Progress,
 ) -> tuple[dict[str, Any], list[Scored], list[Scored]]:
     """The final experts, and held-out evidence: some to teach with and some to calibrate on."""
-    trials, tested = holdout.plan(rng, training.observed, config, width)
+    first = data.values.shape[1] - data.covariates
+    covariates = sum(channel >= first for channel in training.design.taught)
+    width = data.window_length or data.values.shape[-1]
+    trials, tested = holdout.plan(rng, training.observed, config, width, data.in_sample, covariates)
     final, experts = _fit_for_trials(training, config, trials, progress)
     batch = max(CELLS_PER_JOB // trials[0].hidden[0].size, 1)
     tries = [
@@ -185,28 +193,12 @@ def describe_channels(training: Training) -> features.Channels:
     )
 
 
-def fit(
-    series: np.ndarray,
-    config: Config,
-    *,
-    aligned: bool = False,
-    width: int | None = None,
-    progress: Progress = silent,
-) -> Model:
-    """Fits to float64 `(series, channel, time)` values with NaN in their gaps.
-
-    `width` is the length of the series that will be filled, if it is less than these.
-    """
-    model, training = describe(series, config, aligned)
+def fit(data: TrainingSet, config: Config, progress: Progress = silent) -> Model:
+    model, training = describe(data.values, config, data.aligned)
     if training is None:
         return model
     rng, count = np.random.default_rng(config.seed), len(model.design.taught)
-    first_helper = series.shape[1] - config.helpers
-    taught_helpers = sum(channel >= first_helper for channel in model.design.taught)
-    config = dataclasses.replace(config, helpers=taught_helpers)
-    experts, teaching, testing = try_experts(
-        rng, training, config, width or series.shape[-1], progress
-    )
+    experts, teaching, testing = try_experts(rng, training, config, data, progress)
     names = list(
         dict.fromkeys([*experts, *(name for one in teaching for name in one.evidence.estimates)])
     )

@@ -112,7 +112,7 @@ class Forecaster:
         return np.array(loudness)
 
     def infer(self, series: np.ndarray) -> Posterior:
-        """The posterior of one `(channel, time)` series, as a batch of one."""
+        """The posterior of one `(channel, time)` series."""
         values, observed = standardised(self.model.scaling, series)
         reach = find_reach(observed)
         # Whether a wild reading is a glitch or a new level shows only later, so it is passed over.
@@ -132,16 +132,17 @@ class Forecaster:
         taught = np.isin(np.arange(len(series)), self.model.design.taught)[:, None]
         bounds = _bounds_so_far(self.model.bounds, readings[None], observed[None])
         gain, offset = sizes.gain_and_offset(None, series[None])
+        units = Units(self.model.scaling, bounds, 0 * gain, gain, offset)
         return Posterior(
             readings=readings[None],
             observed=observed[None],
             suspect=np.zeros_like(observed)[None],
             empty=(np.cumsum(observed, axis=1) == 0)[None],
             quantiles=centre + spread,
-            raw=centre + spread * taught,
-            skew=1,
-            units=Units(self.model.scaling, bounds, 0 * gain, gain, offset),
-        )
+            gap_mean=units.mean(centre + spread * taught, 1),
+            units=units,
+            samplers=[lambda rng: normals(rng, observed)],
+        ).split()[0]
 
 
 def _bounds_so_far(bounds: Bounds, readings: np.ndarray, observed: np.ndarray) -> Bounds:

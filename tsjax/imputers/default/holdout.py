@@ -124,13 +124,18 @@ def _cells_to_try(cells: int, channels: int, config: Config) -> int:
 
 
 def plan(
-    rng: np.random.Generator, observed: np.ndarray, config: Config, width: int
+    rng: np.random.Generator,
+    observed: np.ndarray,
+    config: Config,
+    width: int,
+    in_sample: bool,
+    covariates: int,
 ) -> tuple[list[Trial], np.ndarray]:
     """The trials, and the cells kept for calibration. `width` is a tried series' length."""
     count, channels, length = observed.shape
     share = (0.1 if observed.size > LARGE else 0.2) if config.tunes else 0.3
     tested = for_calibration(rng, count, length, share)
-    if config.table or count < 3:
-        return by_cells(rng, observed, _rounds(observed.size, config), config.helpers), tested
+    if in_sample or count < 3:
+        return by_cells(rng, observed, _rounds(observed.size, config), covariates), tested
     cells = _cells_to_try(observed.size, channels, config)
     return by_series(rng, observed, cells, width, np.asarray(tested.any(axis=1))), tested

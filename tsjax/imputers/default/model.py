@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tsjax._arrays import Array, namespace
+from tsjax.errors import InputError
 from tsjax.imputers.default import (
     bounds,
     calibration,
@@ -26,6 +27,7 @@ from tsjax.imputers.default.posterior import Posterior, Units
 from tsjax.imputers.default.scaling import Scaling
 from tsjax.imputers.default.sizes import Sizes
 from tsjax.imputers.default.skill import Skill, gap_classes
+lazy from tsjax.imputers.default import migration
 
 
 class Learned(NamedTuple):
@@ -62,16 +64,23 @@ class Model(NamedTuple):
         experts = self.learned.experts if self.learned else {}
         return experts.get("coherence") or experts.get("spectrum")
 
-    def to_tree(self) -> dict[str, Any]:
-        from tsjax.imputers.default import stored
+    @staticmethod
+    def upgrade(tree: dict[str, Any], version: int) -> Any:
+        """Returns today's form of the model in an older file: see `tsjax.storage`."""
+        return migration.upgrade_model(tree, version)
 
-        return stored.to_tree(self)
 
-    @classmethod
-    def from_tree(cls, tree: dict[str, Any], **own: Any) -> "Model":
-        from tsjax.imputers.default import stored
-
-        return stored.from_tree(tree, **own)
+def check_model(model: Model, *, channels: int) -> None:
+    if not isinstance(model, Model):
+        raise InputError(
+            f"The first argument must be a model from tsjax.fit, not a {type(model).__name__}. "
+            "A model of a table goes to tsjax.fill."
+        )
+    if channels != (fitted := len(model.scaling.origin)):
+        raise InputError(
+            f"The model was fitted on {fitted} channel(s), and these series have {channels}. "
+            f"Give (series, {fitted}, time), or fit again."
+        )
 
 
 def standardised(scale: Scaling, series: Array) -> tuple[Array, Array]:
@@ -128,4 +137,12 @@ def infer(model: Model, series: Array) -> Posterior:
         unseen & ~observed.any(axis=2, keepdims=True)
     )
     units = Units(model.scaling, limits, level, gain, offset)
-    return Posterior(readings, observed, suspect, empty, found, raw, skew, units)
+    return Posterior(
+        readings=readings,
+        observed=observed,
+        suspect=suspect,
+        empty=empty,
+        quantiles=found,
+        gap_mean=units.mean(raw, skew),
+        units=units,
+    )

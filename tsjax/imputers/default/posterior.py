@@ -1,9 +1,11 @@
-"""A distribution for each cell, and what is read off it in the data's own units."""
+"""The imputer's result: a distribution for each cell, read off in the data's own units."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+import dataclasses
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+lazy from jaxtyping import Float
 
 from tsjax._arrays import Array, namespace
 from tsjax.imputers.default import quantiles, scaling
@@ -12,75 +14,122 @@ from tsjax.imputers.default.scaling import Scaling
 
 
 class Units(NamedTuple):
-    """The way from standardised quantiles, `(score, ...)`, back to the data."""
+    """Undoes the preprocessing, to take standardised quantiles back to the data's units."""
 
     scaling: Scaling
     bounds: Bounds
-    level: Array  # Was taken off the standardised values: see baseline.py.
-    gain: Array  # See sizes.py.
+    level: Array  # (..., channel, 1): was taken off the standardised values. See baseline.py.
+    gain: Array  # (..., channel, 1): see sizes.py.
     offset: Array
 
-    def at(self, found: Array, normal: Array) -> Array:
-        """The value that lies as far out as a standard normal one. The median is at 0."""
-        standard = quantiles.at(found, normal).astype(self.level.dtype) + self.level
-        values = scaling.from_standard(self.scaling, standard, found[quantiles.MEDIAN] + self.level)
-        return namespace(values).clip(values * self.gain + self.offset, *self.bounds)
+    def at(self, standard: Float[Array, "score ..."], normal: Array) -> Float[Array, "..."]:
+        """Returns the quantile at the standard normal score `normal`. The median is at 0."""
+        value = quantiles.at(standard, normal).astype(self.level.dtype) + self.level
+        value = scaling.from_standard(self.scaling, value, standard[quantiles.MEDIAN] + self.level)
+        return namespace(value).clip(value * self.gain + self.offset, *self.bounds)
 
-    def _strays(self, found: Array, median: Array) -> Iterator[tuple[float, Array]]:
-        """The masses of a quadrature, each with the way from the median to its node."""
-        for node, mass in zip(quantiles.NODES.tolist(), quantiles.MASSES.tolist(), strict=True):
-            yield mass, self.at(found, node) - median
+    def median_and_shift(
+        self, standard: Float[Array, "score ..."]
+    ) -> tuple[Float[Array, "..."], Float[Array, "..."]]:
+        """Returns the median, and the mean less the median."""
+        median = self.at(standard, 0.0)
+        return median, sum(weight * node for weight, node in self._quadrature(standard, median))
 
-    def median_and_lean(self, found: Array) -> tuple[Array, Array]:
-        """The lean is the way from the median to the mean."""
-        median = self.at(found, 0.0)
-        return median, sum(mass * apart for mass, apart in self._strays(found, median))
+    def mean(self, standard: Float[Array, "score ..."], skew: Array) -> Float[Array, "..."]:
+        """Returns the mean, with its distance from the median multiplied by `skew`."""
+        median, shift = self.median_and_shift(standard)
+        return namespace(median).clip(median + skew * shift, *self.bounds)
 
-    def variance(self, found: Array) -> Array:
-        lean, square = 0, 0
-        for mass, apart in self._strays(found, self.at(found, 0.0)):
-            lean, square = lean + mass * apart, square + mass * apart**2
-        return square - lean**2
+    def variance(self, standard: Float[Array, "score ..."]) -> Float[Array, "..."]:
+        first_moment, second_moment = 0, 0
+        for weight, node in self._quadrature(standard, self.at(standard, 0.0)):
+            first_moment = first_moment + weight * node
+            second_moment = second_moment + weight * node**2
+        return second_moment - first_moment**2
 
-    def take(self, rows: slice) -> "Units":
-        """Of some of the series."""
-        bounds = Bounds(*(edge[rows] for edge in self.bounds))
-        return Units(self.scaling, bounds, self.level[rows], self.gain[rows], self.offset[rows])
+    def _quadrature(self, standard: Array, median: Array) -> Iterator[tuple[float, Array]]:
+        """Yields each weight of a quadrature, with the value at its node less the median."""
+        for node, weight in zip(quantiles.NODES.tolist(), quantiles.MASSES.tolist(), strict=True):
+            yield weight, self.at(standard, node) - median
 
 
-class Posterior(NamedTuple):
-    """What is believed of each cell of `(series, channel, time)`."""
+@dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
+class Posterior:
+    """The distribution of each cell of `(series, channel, time)`, or of one `(channel, time)`.
 
-    readings: Array  # In the data's units, and 0 in the gaps.
+    `mean`, `at` and a draw, which is `at(normals(rng))`, equal the reading on observed cells.
+    """
+
+    readings: Array  # In the data's units. Its values in the gaps are not used.
     observed: Array
     suspect: Array  # The readings that were taken for glitches.
-    empty: Array  # (series, channel, 1): there was nothing to fill from, and gaps stay NaN.
-    quantiles: Array  # (score, series, channel, time)
-    raw: Array  # The same before calibration.
-    skew: Array  # (channel, 1): multiplies the way from their median to their mean.
+    empty: Array  # Where there was nothing to fill from, so gaps stay NaN. Time may have size 1.
+    gap_mean: Array  # The mean in the gaps, before `level_map` is undone.
+    quantiles: Array  # (score, ...): standardised and calibrated.
     units: Units
+    level_map: Array = None  # (2, channel, 1): the gain and offset of a table's series.
+    # For each series, a function that draws its `normals`.
+    samplers: Sequence[Callable[[np.random.Generator], np.ndarray]] = ()
 
-    def _in_gaps(self, values: Array, on_readings: Array) -> Array:
-        xp = namespace(values)
-        return xp.where(self.observed, on_readings, xp.where(self.empty, np.nan, values))
+    @property
+    def mean(self) -> Float[Array, "... channel time"]:
+        """The fill that has the least squared error."""
+        return self._with_readings(self.gap_mean)
 
-    def at(self, normal: Array) -> Array:
-        """The readings, and in the gaps the value as far out as a standard normal one."""
-        return self._in_gaps(self.units.at(self.quantiles, normal), self.readings)
+    def at(self, normal: Array) -> Float[Array, "... channel time"]:
+        """Returns the quantile at a standard normal score: one for all cells, or one for each."""
+        return self._with_readings(self.units.at(self.quantiles, normal))
 
-    def mean(self) -> Array:
-        """The fill. It is the raw quantiles', since a stretched tail would drag a skewed mean."""
-        median, lean = self.units.median_and_lean(self.raw)
-        mean = namespace(median).clip(median + self.skew * lean, *self.units.bounds)
-        return self._in_gaps(mean, self.readings)
-
-    def deviation(self) -> Array:
+    def standard_deviation(self) -> Float[Array, "... channel time"]:
+        """Returns each cell's, which is 0 on readings."""
         xp, variance = namespace(self.readings), self.units.variance(self.quantiles)
         # The root of 0 has no finite gradient.
-        return self._in_gaps(xp.sqrt(xp.where(variance > 0, variance, 1)) * (variance > 0), 0)
+        deviation = xp.sqrt(xp.where(variance > 0, variance, 1)) * (variance > 0)
+        if self.level_map is not None:
+            deviation = deviation / self.level_map[0]
+        return xp.where(self.observed, 0, xp.where(self.empty, np.nan, deviation))
 
-    def take(self, rows: slice) -> "Posterior":
-        """Some of the series."""
-        cells = (part[rows] for part in (self.readings, self.observed, self.suspect, self.empty))
-        found = self.quantiles[:, rows], self.raw[:, rows]
-        return Posterior._make([*cells, *found, self.skew, self.units.take(rows)])
+    def normals(self, rng: np.random.Generator) -> Float[np.ndarray, "... channel time"]:
+        """Returns a standard normal value for each cell, correlated as the errors are."""
+        channels, length = self.observed.shape[-2:]
+        drawn = [sample(rng)[:channels, -length:] for sample in self.samplers]
+        return np.reshape(drawn, self.observed.shape)
+
+    def split(self) -> list[Self]:
+        """Returns the `(channel, time)` posterior of each series."""
+        return [
+            self._indexed((row, ...), samplers=self.samplers[row : row + 1])
+            for row in range(len(self.observed))
+        ]
+
+    def restricted_to(
+        self, readings: Float[np.ndarray, "column row"], level_map: Float[np.ndarray, "2 column 1"]
+    ) -> Self:
+        """Returns the posterior of one series' first channels and last steps, in other units.
+
+        Those cells held `readings * gain + offset`, and the result is in the units of `readings`.
+        """
+        columns, rows = readings.shape
+        part = self._indexed(np.s_[:columns, -rows:], level_map=level_map)
+        own_scaling = Scaling(*(field[:columns] for field in self.units.scaling))
+        units = part.units._replace(scaling=own_scaling)
+        return dataclasses.replace(part, readings=readings, units=units)
+
+    def _indexed(self, index: tuple[Any, ...], **changes: Any) -> Self:
+        units = self.units._replace(
+            bounds=Bounds(*(edge[index] for edge in self.units.bounds)),
+            level=self.units.level[index],
+            gain=self.units.gain[index],
+            offset=self.units.offset[index],
+        )
+        names = "readings", "observed", "suspect", "empty", "gap_mean"
+        changes |= {name: getattr(self, name)[index] for name in names}
+        quantiles = self.quantiles[(slice(None), *index)]
+        return dataclasses.replace(self, quantiles=quantiles, units=units, **changes)
+
+    def _with_readings(self, values: Array) -> Array:
+        xp = namespace(values)
+        if self.level_map is not None:
+            gain, offset = self.level_map
+            values = (values - offset) / gain
+        return xp.where(self.observed, self.readings, xp.where(self.empty, np.nan, values))

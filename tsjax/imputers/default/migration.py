@@ -1,0 +1,114 @@
+"""Opening the imputer's model files of formats 1 and 2.
+
+Format 2 holds today's values under other names. Format 1 is of an earlier imputer, but it holds its
+training series, so a model is fitted to them anew.
+"""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from tsjax.imputers.default import api, inputs
+from tsjax.imputers.default.config import Config
+from tsjax.imputers.default.model import Model
+from tsjax.imputers.default.panel import Recording, RecordingModel
+
+type Tree = dict[str, Any]
+
+_CONSTANT_STEPS = 8  # The length of the stand-in for series in which no channel varied.
+
+
+def upgrade_model(tree: Tree, version: int) -> Tree | Model:
+    """Returns today's tree for a collection's model, or a newly fitted model."""
+    if version == 1:
+        return _refit_model(tree)
+    design = {
+        "layout": {"periods": tree["periods"], "aligned_length": tree["aligned length"]},
+        "experts": tree["order"],
+        "own_experts": tree["own experts"],
+        "without": tree["without"],
+        "taught": tree["taught"],
+        "unseen": tree["unseen"],
+    }
+    learned = None
+    if tree["taught"]:
+        names = (
+            "limits",
+            "channels",
+            "experts",
+            "skill",
+            "stackers",
+            "shares",
+            "calibration",
+            "skew",
+        )
+        learned = {name: tree[name] for name in names}
+    return {
+        "design": design,
+        "sizes": tree["sizes"],
+        "scaling": tree["scaling"],
+        "bounds": tree["bounds"],
+        "learned": learned,
+    }
+
+
+def upgrade_recording_model(tree: Tree, version: int) -> Tree | RecordingModel:
+    """Returns today's tree for a table's imputer, or a newly fitted model."""
+    if version == 1:
+        return _refit_recording_model(tree)
+    history, first = [], 0
+    for series, start, rows in tree["history"]:
+        history.append(Recording(tree["readings"][first : first + rows], start, series))
+        first += rows
+    panel = {
+        "history": history,
+        "usual_moments": tree["usual"],
+        "level_maps": dict(zip(*tree["levels"], strict=True)),
+        "donors": tree["donors"],
+        "accompanied_columns": tree["accompanied"],
+        "companions_per_column": tree["companions"],
+    }
+    return {"columns": tree["columns"], "imputer": tree["imputer"], "panel": panel}
+
+
+def _refit_model(tree: Tree) -> Model:
+    series, state = _training_series(tree), tree["state"]
+    config = Config(without=[] if state and state["network"] else ["network"])
+    if state and len(series) == 1 and state["estimators"]["spans"]:
+        # One series that is far longer than the model's windows was joined from them.
+        window_length = state["estimators"]["spans"][0]["gramians"][0]["mean"].shape[1]
+        if 8 * window_length < series[0].shape[1]:
+            data = inputs.from_joined_windows(series[0], window_length, config.seed)
+            return api.fit_training_set(data, config)
+    return api.fit_training_set(inputs.from_series(series, config.seed), config)
+
+
+def _refit_recording_model(tree: Tree) -> RecordingModel:
+    series = _training_series(tree["imputer"])
+    model = api.fit_recordings(
+        [Recording(values.T, series=str(index)) for index, values in enumerate(series)],
+        columns=tree["columns"],
+        calendar=tree["periods"],
+        without=["other series"],
+    )
+    # The file knows neither the series' names nor their times, so it has no history to offer.
+    panel = dataclasses.replace(model.panel, history=[], level_maps={})
+    return dataclasses.replace(model, panel=panel)
+
+
+def _training_series(tree: Tree) -> list[np.ndarray]:
+    """Returns the `(channel, time)` series in a file of format 1.
+
+    It holds the channels that varied, standardised and end to end, and the value of each other one.
+    """
+    centre, spread = tree["centre"][:, None], tree["spread"][:, None]
+    if tree["state"] is None:
+        return [np.repeat(centre, _CONSTANT_STEPS, axis=1)]
+    training = tree["state"]["estimators"]["training"]
+    standard = np.zeros((len(centre), training["values"].shape[1]))
+    standard[spread[:, 0] > 0] = training["values"]
+    values = centre + spread * standard
+    # Float32 has moved the zeros a little, and the stored fills had no floor.
+    values[tree["never_negative"][:, None] & (values < 1e-6 * spread)] = 0
+    return np.split(values, training["bounds"][1:-1], axis=1)

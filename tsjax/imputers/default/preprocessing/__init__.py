@@ -1,0 +1,1 @@
+"""What is done to a series before the experts see it."""
