@@ -58,7 +58,7 @@ def test_colons_inside_timestamps_do_not_split_channels():
         ),
     ],
 )
-def test_values_stand_at_their_stamps(lines, expected):
+def test_values_stand_at_their_timestamps(lines, expected):
     text = f"@timeStamps true\n@equalLength true\n@classLabel true 1\n@data\n{lines}"
     np.testing.assert_array_equal(parse_archive(text.encode(), "sample").series, expected)
 
@@ -83,10 +83,10 @@ def test_a_file_without_labels_keeps_its_last_channel():
         ("1\t573\t615\n2\t866\t1,226\n", "line 2.*1,226 may mark decimals or thousands"),
         ("1\t1\tinf\n", "line 1.*infinite"),
         (f"@relation x\n{VALUES}@data\n1,2", "line 6.*2 fields.*names 3"),
-        ("@data\n(0,1),(0,2)", "two values at one stamp"),
+        ("@data\n(0,1),(0,2)", "two values at one timestamp"),
         ("@data\n(0,1),(0.000001,2),(9,3)", "no regular grid"),
         ("@data\n(1/2/20,1),(2/2/20,2)", "neither a number nor a date"),
-        ("@data\n(0,1),2,(2,3)", "line 2.*lacks a stamp"),
+        ("@data\n(0,1),2,(2,3)", "line 2.*lacks a timestamp"),
         ("", "holds no series"),
     ],
 )

@@ -1,14 +1,12 @@
 import hashlib
-import http.server
 import io
 import json
-import threading
 import zipfile
 
 import numpy as np
 import pytest
 
-from tsjax.datasets import PAPER_SETS, download, generate, load, select
+from tsjax.datasets import PAPER_SETS, generate, load, mirrors, select
 
 
 def zipped(name):
@@ -20,38 +18,13 @@ def zipped(name):
     return stream.getvalue()
 
 
-@pytest.fixture(autouse=True)
-def cache(tmp_path, monkeypatch):
-    monkeypatch.setattr("platformdirs.user_cache_path", lambda name: tmp_path / "cache")
-    return download.cache_folder()
-
-
-@pytest.fixture
-def server(monkeypatch):
-    """Loopback addresses in place of the real ones. `pages` holds bytes, or None to hang up."""
-
-    class Handler(http.server.BaseHTTPRequestHandler):
-        def do_GET(self):
-            site.asked.append(self.path)
-            if site.pages.get(self.path, b"") is None:
-                return
-            self.send_response(200 if self.path in site.pages else 404)
-            self.end_headers()
-            self.wfile.write(site.pages.get(self.path, b""))
-
-        def log_message(self, *args):
-            pass
-
-    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as site:
-        site.pages, site.asked = {}, []
-        site.root = root = f"http://127.0.0.1:{site.server_port}"
-        monkeypatch.setattr(download, "ADDRESSES", [f"{root}/{n}/{{name}}.zip" for n in (1, 2)])
-        monkeypatch.setattr(download, "ZENODO", f"{root}/records/{{record}}")
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
-        monkeypatch.setenv("TSJAX_OFFLINE", "0")
-        threading.Thread(target=site.serve_forever, args=(0.01,), daemon=True).start()
-        yield site
-        site.shutdown()
+def publish_record(zenodo, record, name, content):
+    files = []
+    for key in (f"{name}_TRAIN.ts", f"{name}_TEST.ts"):
+        checksum = f"md5:{hashlib.md5(content).hexdigest()}"
+        files.append({"key": key, "checksum": checksum, "links": {"self": f"{zenodo.root}/{key}"}})
+        zenodo.pages[f"/{key}"] = content
+    zenodo.pages[f"/records/{record}"] = json.dumps({"files": files}).encode()
 
 
 def test_a_local_zip_loads_without_a_network(tmp_path):
@@ -73,76 +46,105 @@ def test_the_published_zip_equals_the_published_folder(shared_data):
     np.testing.assert_allclose(one.test, other.test, atol=1e-6)
     np.testing.assert_array_equal(one.test_labels, other.test_labels)
     digest = hashlib.sha256((shared_data / "formats" / "ECG200.zip").read_bytes()).hexdigest()
-    assert digest == download.CHECKSUMS["ECG200"]
+    assert f"sha256:{digest}" == mirrors.CHECKSUMS["ECG200"]
 
 
-def test_a_download_is_cached(server):
-    server.pages["/1/Toy.zip"] = zipped("Toy")
+def test_a_download_is_cached(hosts):
+    site, _, _ = hosts
+    site.pages["/Toy.zip"] = zipped("Toy")
     assert load("Toy").name == load("toy").name == "Toy"
-    assert server.asked == ["/1/Toy.zip"]
+    assert [host.asked for host in hosts] == [["/Toy.zip"], [], []]
 
 
-def test_a_wrong_checksum_moves_on_to_the_second_address(server, cache, monkeypatch):
+def test_a_wrong_checksum_moves_on_to_the_second_address(hosts, cache, monkeypatch):
+    site, mirror, _ = hosts
     good = zipped("Coffee")
-    monkeypatch.setitem(download.CHECKSUMS, "Coffee", hashlib.sha256(good).hexdigest())
-    server.pages |= {"/1/Coffee.zip": good + b"tampered", "/2/Coffee.zip": good}
+    monkeypatch.setitem(mirrors.CHECKSUMS, "Coffee", f"sha256:{hashlib.sha256(good).hexdigest()}")
+    site.pages["/Coffee.zip"], mirror.pages["/Coffee.zip"] = good + b"tampered", good
     load("coffee")
     assert [path.read_bytes() for path in cache.iterdir()] == [good]
 
 
-@pytest.mark.parametrize("page", [None, b"<html>Down for repairs</html>", zipped("Toy")[:-30]])
-def test_a_failed_download_gives_one_message_and_caches_nothing(server, cache, page):
-    if page:
-        server.pages["/1/Toy.zip"] = page
-    with pytest.raises(ValueError, match=r"No set named Toy.*404.*--data_dir"):
+@pytest.mark.parametrize(
+    ("page", "reason"),
+    [
+        (None, "could not be reached"),
+        (1000, "did not send the whole file"),
+        (b"<html>Down for repairs</html>", "sent something other"),
+        (zipped("Toy")[:-30], "sent something other"),
+        (zipped("Another"), "sent something other"),
+    ],
+    ids=["hangs up", "stops early", "a web page", "half a zip", "another set"],
+)
+def test_a_failed_download_gives_each_reason_and_caches_nothing(hosts, cache, page, reason):
+    hosts[0].pages["/Toy.zip"] = page
+    with pytest.raises(ValueError, match=rf"No set named Toy.*{reason}.*404.*--data_dir"):
         select(["Toy"])
     assert not cache.exists()
 
 
-def test_offline_mode_asks_no_server(server, monkeypatch):
+def test_offline_mode_asks_no_server(hosts, monkeypatch):
     monkeypatch.setenv("TSJAX_OFFLINE", "1")
     with pytest.raises(ValueError, match="TSJAX_OFFLINE"):
         load("ECG200")
-    assert not server.asked
+    assert not any(host.asked for host in hosts)
 
 
-def test_with_no_data_and_no_name_generated_series_stand_in(server, capsys):
-    server.pages = dict.fromkeys(["/1/ECG200.zip", "/2/ECG200.zip", "/records/11186675"])
+def test_with_no_data_and_no_name_generated_series_stand_in(hosts, capsys):
+    for host in hosts:
+        host.pages = dict.fromkeys(["/ECG200.zip", "/records/11186675"])
     (dataset,) = select()
     assert dataset.generated and dataset.name == "Generated"
     assert "GENERATED" in capsys.readouterr().err
-    assert len(server.asked) == 3  # Not three for each of the seven sets.
+    assert [len(host.asked) for host in hosts] == [1, 1, 1]  # Not once for each of the seven sets.
 
 
 @pytest.mark.parametrize("writable", [True, False])
-def test_every_set_that_can_be_had_is_used(server, cache, writable, monkeypatch, capsys):
-    monkeypatch.setattr(download, "CHECKSUMS", {})
+def test_every_available_set_is_used(hosts, cache, writable, monkeypatch, capsys):
+    site, mirror, _ = hosts
+    monkeypatch.setattr(mirrors, "CHECKSUMS", {})
     if not writable:
         cache.parent.write_text("A file, so that no folder can be made here.")
-    had = [name for name in PAPER_SETS if name != "OSULeaf"]
-    server.pages = {"/1/ECG200.zip": None} | {f"/2/{name}.zip": zipped(name) for name in had}
-    assert [dataset.name for dataset in select()] == had
+    available = [name for name in PAPER_SETS if name != "OSULeaf"]
+    site.pages["/ECG200.zip"] = None
+    mirror.pages = {f"/{name}.zip": zipped(name) for name in available}
+    assert [dataset.name for dataset in select()] == available
     assert "No data for OSULeaf:" in capsys.readouterr().err
     assert cache.is_dir() == writable
 
 
-def test_zenodo_is_the_last_resort_and_its_files_are_checked(server):
-    content, files = b"@classLabel true a\n@data\n1,2,3:a\n", []
-    for key in ("OSULeaf_TRAIN.ts", "OSULeaf_TEST.ts"):
-        checksum, links = (
-            f"md5:{hashlib.md5(content).hexdigest()}",
-            {"self": f"{server.root}/{key}"},
-        )
-        files.append({"key": key, "checksum": checksum, "links": links})
-        server.pages[f"/{key}"] = content
-    server.pages["/records/11197848"] = json.dumps({"files": files}).encode()
-    server.pages["/OSULeaf_TEST.ts"] = content.replace(b"3", b"4")
+@pytest.mark.parametrize(
+    ("typed", "name", "record"),
+    [
+        ("osu leaf", "OSULeaf", 11197848),
+        ("gunpoint", "GunPoint", 11191244),
+        ("pems_sf", "PEMS-SF", 11206252),
+    ],
+)
+def test_zenodo_is_the_last_resort_and_its_files_are_checked(hosts, typed, name, record):
+    _, _, zenodo = hosts
+    content = b"@classLabel true a\n@data\n1,2,3:a\n"
+    publish_record(zenodo, record, name, content)
+    zenodo.pages[f"/{name}_TEST.ts"] = content.replace(b"3", b"4")
     with pytest.raises(ValueError, match="wrong checksum"):
-        load("OSULeaf")
-    server.pages["/OSULeaf_TEST.ts"] = content
-    assert load("osu leaf").test.tolist() == [[1, 2, 3]]
-    server.asked.clear()
-    assert load("OSULeaf").classes == ("a",) and not server.asked
+        load(name)
+    zenodo.pages[f"/{name}_TEST.ts"] = content
+    assert load(typed).test.tolist() == [[1, 2, 3]]
+    zenodo.asked.clear()
+    assert load(name).classes == ("a",) and not zenodo.asked
+
+
+@pytest.mark.parametrize("page", [b"<html>Busy</html>", b"[]", b'{"files": []}'])
+def test_a_zenodo_record_without_the_files_is_named(hosts, page):
+    hosts[2].pages["/records/11191244"] = page
+    with pytest.raises(ValueError, match=r"11191244 does not list GunPoint_TRAIN\.ts"):
+        load("GunPoint")
+
+
+def test_each_of_the_158_archive_sets_has_a_name_and_a_record_of_its_own():
+    records = mirrors.zenodo_records()
+    assert len(set(records.values())) == 158
+    assert [mirrors.archive_spelling(name.upper()) for name in records] == list(records)
 
 
 def test_with_some_data_the_missing_sets_are_named(tmp_path, capsys):

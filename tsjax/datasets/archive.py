@@ -1,6 +1,11 @@
-"""Readers for the files of the UCR and UEA archives: .ts, .arff, .tsv, .txt and the comma form."""
+"""Parsing one file of the UCR and UEA archives.
+
+There are three formats: .ts, ARFF, and plain text with a label and then the values on each line.
+As in the .ts format, a case is one series, given as a list of its channels.
+"""
 
 import functools
+import itertools
 import os
 import re
 from collections.abc import Callable
@@ -9,69 +14,50 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tsjax.datasets import arff, stamps
+from tsjax.datasets import arff, timestamps
 from tsjax.errors import InputError
 
-SUFFIXES = (".tsv", ".ts", ".txt", ".arff", ".csv", "")  # In order of preference.
+type _Lines = dict[int, str]  # By line number.
+type _Cases = dict[int, list[np.ndarray]]  # By line number.
+type _LineSplitter = Callable[[str], tuple[str | None, list[list[str]]]]
+"""Takes a line, and returns its label and the cells of each channel."""
 
 
 class Split(NamedTuple):
     """The contents of one archive file."""
 
     series: np.ndarray  # float64 (series, time) or (series, channel, time); NaN gaps and padding.
-    labels: np.ndarray | None  # One string a series.
+    labels: np.ndarray | None  # One string for each series, if the file has labels.
 
 
 def read_archive(path: str | os.PathLike[str]) -> Split:
-    """Reads one archive file. Its form is told from its contents, not from its suffix."""
+    """Returns the series and labels of one file. Its contents decide the format, not its suffix."""
     return parse_archive(Path(path).read_bytes(), str(path))
 
 
 def parse_archive(data: bytes, source: str) -> Split:
-    """Parses the bytes of an archive file; `source` names it in messages.
+    """Returns the series and labels in the bytes of a file. `source` names it in messages.
 
     >>> parse_archive(b"@classLabel false\\n@data\\n1,2,3:4,?,6", "example").series
     array([[[ 1.,  2.,  3.],
             [ 4., nan,  6.]]])
     """
-    header, lines = _lines(data)
-    form, split_case = _form(header)
-    if form == "plain" and all(line[-1] in "\t,;" for line in lines.values()):
-        lines = {number: line[:-1] for number, line in lines.items()}  # It ends a line, not a gap.
-    if form == "plain":
-        _check_commas(lines, source)
-    cases: dict[int, list[np.ndarray]] = {}
-    labels = []
-    for number, line in lines.items():
-        try:
-            label, channels = split_case(line)
-            if form == "plain" and not cases and _is_title(str(label), channels[0]):
-                continue
-            cases[number] = [_numbers(cells) for cells in channels]
-        except ValueError as error:
-            raise InputError(
-                f"{source}, line {number}: {error}. Expected a UCR or UEA archive file, with one "
-                "series a line."
-            ) from None
-        labels.append(label)
-    stamped = form == "ts" and any("(" in line.rpartition(",")[0] for line in lines.values())
-    # Only .ts files have lines of unequal length; the other forms pad theirs with NaN.
-    _check_complete(
-        cases, source, ragged=stamped or (form == "ts" and not _says(header, "equallength"))
-    )
-    rows = _at_stamps(cases, lines, source) if stamped else list(cases.values())
-    series = np.full((len(rows), *_extent(rows)), np.nan)
-    for channels_out, case in zip(series, rows, strict=True):
-        for row, values in zip(channels_out, case, strict=True):
-            row[: len(values)] = values
-    return Split(
-        series[:, 0] if series.shape[1] == 1 else series,
-        None if labels[0] is None else np.array([_plain_label(str(label)) for label in labels]),
-    )
+    header, lines = _header_and_lines(data)
+    if _declares(header, "(relation|attribute)"):
+        cases, labels = _parse_lines(lines, arff.read_fields(header).split, source)
+        _check_lengths(cases, source)
+    elif _declares(header, "data"):
+        cases, labels = _parse_ts(header, lines, source)
+    else:
+        cases, labels = _parse_plain(lines, source)
+    series = _stack(cases)
+    if series.shape[1] == 1:
+        series = series[:, 0]
+    return Split(series, np.array(labels) if labels else None)
 
 
-def _lines(data: bytes) -> tuple[list[str], dict[int, str]]:
-    """The header, and the lines of data by their numbers."""
+def _header_and_lines(data: bytes) -> tuple[list[str], _Lines]:
+    """Returns the lines that start with @, and the data lines without comments or blank rows."""
     header, lines = [], {}
     for number, line in enumerate(data.decode("utf-8-sig", "replace").splitlines(), 1):
         line = line.strip(" ")
@@ -82,76 +68,122 @@ def _lines(data: bytes) -> tuple[list[str], dict[int, str]]:
     return header, lines
 
 
-def _says(header: list[str], key: str, value: str = "true") -> bool:
-    return any(re.match(rf"@{key}\s*{value}", line, re.IGNORECASE) for line in header)
+def _declares(header: list[str], pattern: str) -> bool:
+    """Whether a header line starts with @ and then this pattern, in any letter case."""
+    return any(re.match(f"@{pattern}", line, re.IGNORECASE) for line in header)
 
 
-def _form(header: list[str]) -> tuple[str, Callable[[str], tuple[str | None, list[list[str]]]]]:
-    """The form's name, and what takes a line of it to its label and the cells of each channel."""
-    if _says(header, "(relation|attribute)", ""):
-        return "arff", arff.read_fields(header).split
-    if _says(header, "data", ""):
-        return "ts", functools.partial(_split_ts, labelled=_says(header, "(class|target)label"))
-    return "plain", _split_plain
+def _parse_lines(lines: _Lines, split: _LineSplitter, source: str) -> tuple[_Cases, list[str]]:
+    """Returns each line's channels as numbers, and the labels if the lines have any."""
+    cases, labels = {}, []
+    for number, line in lines.items():
+        try:
+            label, channels = split(line)
+            cases[number] = [_parse_numbers(cells) for cells in channels]
+        except ValueError as error:
+            raise InputError(
+                f"{source}, line {number}: {error}. Expected a UCR or UEA archive file, with one "
+                "series a line."
+            ) from None
+        if label is not None:
+            labels.append(_normalise_label(label))
+    return cases, labels
+
+
+def _parse_ts(header: list[str], lines: _Lines, source: str) -> tuple[_Cases, list[str]]:
+    """Parses a .ts file, the only format whose series may differ in length without padding."""
+    labelled = _declares(header, r"(class|target)label\s*true")
+    cases, labels = _parse_lines(lines, functools.partial(_split_ts, labelled=labelled), source)
+    # A bracket after the last comma belongs to the label, and not to a (timestamp,value) pair.
+    timestamped = any("(" in line.rpartition(",")[0] for line in lines.values())
+    equal_length = _declares(header, r"equallength\s*true") and not timestamped
+    _check_lengths(cases, source, equal_length=equal_length)
+    if timestamped:
+        cases = _place_at_timestamps(cases, lines, source)
+    return cases, labels
 
 
 def _split_ts(line: str, *, labelled: bool) -> tuple[str | None, list[list[str]]]:
-    parts = stamps.PAIR.sub(r"\2", line.replace('"', "")).split(":")
-    return parts.pop() if labelled else None, [part.split(",") for part in parts]
+    """Splits a line such as "1,2,3:4,5,6:label", leaving out any timestamps."""
+    parts = timestamps.PAIR.sub(r"\2", line.replace('"', "")).split(":")
+    label = parts.pop() if labelled else None
+    return label, [part.split(",") for part in parts]
+
+
+def _place_at_timestamps(cases: _Cases, lines: _Lines, source: str) -> _Cases:
+    """Reads each line's timestamps, and returns the cases on a regular grid of them."""
+    stamps = []
+    for number, case in cases.items():
+        # A colon inside brackets is part of a time of day, and does not end a channel.
+        channels = re.split(r":(?![^()]*\))", lines[number])[: len(case)]
+        case_stamps = [[stamp for stamp, _ in timestamps.PAIR.findall(text)] for text in channels]
+        for values, channel_stamps in zip(case, case_stamps, strict=True):
+            if len(channel_stamps) != len(values) and not np.isnan(values).all():
+                raise InputError(
+                    f"{source}, line {number}: a value lacks a timestamp. Give each one."
+                )
+        stamps.append(case_stamps)
+    try:
+        return dict(zip(cases, timestamps.on_grid(list(cases.values()), stamps), strict=True))
+    except ValueError as error:
+        raise InputError(f"{source}: {error}.") from None
+
+
+def _parse_plain(lines: _Lines, source: str) -> tuple[_Cases, list[str]]:
+    """Parses delimited text, skipping any titles above the first series."""
+    if all(line[-1] in "\t,;" for line in lines.values()):
+        # A separator that ends every line is a terminator, and does not stand for a gap.
+        lines = {number: line[:-1] for number, line in lines.items()}
+    _check_decimal_commas(lines, source)
+    numbered = itertools.dropwhile(lambda item: _is_title(item[1]), lines.items())
+    cases, labels = _parse_lines(dict(numbered), _split_plain, source)
+    _check_lengths(cases, source)
+    return cases, labels
 
 
 def _separator(line: str) -> str | None:
-    """None stands for spaces."""
+    """Returns the character between a line's cells, or None if spaces separate them."""
     return next((mark for mark in "\t;," if mark in line), None)
 
 
 def _split_plain(line: str) -> tuple[str, list[list[str]]]:
-    line, separator = line.replace('"', ""), _separator(line)
-    label, *cells = (line if separator == "," else line.replace(",", ".")).split(separator)
+    """Splits a label and one channel. A comma that is not the separator is a decimal mark."""
+    separator = _separator(line)
+    line = line.replace('"', "")
+    if separator != ",":
+        line = line.replace(",", ".")
+    label, *cells = line.split(separator) or [""]
     return label, [cells]
 
 
-def _check_commas(lines: dict[int, str], source: str) -> None:
-    """A comma in a cell is read as a decimal mark, so some cell must show that it is one."""
-    first = None
+def _check_decimal_commas(lines: _Lines, source: str) -> None:
+    """Refuses a file in which every comma inside a number could also mark thousands."""
+    ambiguous = None
     for number, line in lines.items():
         if "," not in line or _separator(line) == ",":
             continue
         for cell in re.findall(r"\d+,\d+[eE]?", line):
             if not re.fullmatch(r"[1-9]\d{0,2},\d{3}", cell):
-                return
-            first = first or f"line {number}: the comma in {cell}"
-    if first:
+                return  # This comma can only be a decimal mark, so the others are too.
+            ambiguous = ambiguous or f"line {number}: the comma in {cell}"
+    if ambiguous:
         raise InputError(
-            f"{source}, {first} may mark decimals or thousands. Save the file with decimal "
+            f"{source}, {ambiguous} may mark decimals or thousands. Save the file with decimal "
             "points and no thousands marks."
         )
 
 
-def _at_stamps(
-    cases: dict[int, list[np.ndarray]], lines: dict[int, str], source: str
-) -> list[list[np.ndarray]]:
-    found = []
-    for number, case in cases.items():
-        channels = re.split(r":(?![^()]*\))", lines[number])[: len(case)]  # Not inside a stamp.
-        found.append([[stamp for stamp, _ in stamps.PAIR.findall(part)] for part in channels])
-        for values, times in zip(case, found[-1], strict=True):
-            if len(times) != len(values) and not np.isnan(values).all():
-                raise InputError(f"{source}, line {number}: a value lacks a stamp. Give each one.")
-    try:
-        return stamps.at_stamps(list(cases.values()), found)
-    except ValueError as error:
-        raise InputError(f"{source}: {error}.") from None
-
-
-def _is_title(label: str, cells: list[str]) -> bool:
-    """Whether a line above the first series is a title or a row of column names."""
+def _is_title(line: str) -> bool:
+    """Whether a line is a title or column names: it starts with text, and is not mostly numbers."""
+    label, (cells,) = _split_plain(line)
     values = [cell.strip() for cell in cells if cell.strip().lower() not in ("", "?", "na", "nan")]
-    numbers = sum(bool(re.fullmatch(r"[-+]?[\d.]+([eE][-+]?\d+)?", cell)) for cell in values)
-    return any(map(str.isalpha, label.replace("e", ""))) and numbers <= len(values) / 2
+    numbers = [value for value in values if re.fullmatch(r"[-+]?[\d.]+([eE][-+]?\d+)?", value)]
+    starts_with_text = any(char.isalpha() and char != "e" for char in label)  # 1e3 is a number.
+    return starts_with_text and len(numbers) <= len(values) / 2
 
 
-def _numbers(cells: list[str]) -> np.ndarray:
+def _parse_numbers(cells: list[str]) -> np.ndarray:
+    """Converts cells to floats, with NaN for an empty cell, "?" and "NA"."""
     try:
         values = np.array(cells, float)
     except ValueError:
@@ -161,8 +193,8 @@ def _numbers(cells: list[str]) -> np.ndarray:
     return values
 
 
-def _plain_label(label: str) -> str:
-    """Spells 2, 2.0 and 2.0000000e+00 alike."""
+def _normalise_label(label: str) -> str:
+    """Strips quotes, and writes 2, 2.0 and 2.0000000e+00 all as "2"."""
     label = label.strip("' \t")
     try:
         return f"{float(label):.15g}"
@@ -170,18 +202,31 @@ def _plain_label(label: str) -> str:
         return label
 
 
-def _extent(cases: list[list[np.ndarray]]) -> tuple[int, int]:
-    """The most channels, and the most values in a channel."""
-    return max(map(len, cases)), max((len(row) for case in cases for row in case), default=0)
+def _largest_shape(cases: _Cases) -> tuple[int, int]:
+    """Returns the most channels in a case, and the most values in a channel."""
+    channels = max(map(len, cases.values()), default=0)
+    length = max((len(channel) for case in cases.values() for channel in case), default=0)
+    return channels, length
 
 
-def _check_complete(cases: dict[int, list[np.ndarray]], source: str, *, ragged: bool) -> None:
-    if not cases or not _extent(list(cases.values()))[1]:
+def _check_lengths(cases: _Cases, source: str, *, equal_length: bool = True) -> None:
+    """Refuses an empty file, and a line that lacks a channel or, if `equal_length`, a value."""
+    channels, length = _largest_shape(cases)
+    if not length:
         raise InputError(f"{source} holds no series. Get the file again.")
-    channels, length = _extent(list(cases.values()))
     for number, case in cases.items():
-        if len(case) < channels or not (ragged or all(len(row) == length for row in case)):
+        lacks_values = equal_length and any(len(channel) < length for channel in case)
+        if len(case) < channels or lacks_values:
             raise InputError(
                 f"{source}, line {number} is shorter than the others, so the file is cut off or "
                 "damaged. Get it again, or pad short series with NaN."
             )
+
+
+def _stack(cases: _Cases) -> np.ndarray:
+    """Returns `(series, channel, time)`, with NaN after the end of a shorter channel."""
+    series = np.full((len(cases), *_largest_shape(cases)), np.nan)
+    for row, case in enumerate(cases.values()):
+        for channel, values in enumerate(case):
+            series[row, channel, : len(values)] = values
+    return series

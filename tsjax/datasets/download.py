@@ -1,129 +1,149 @@
-"""Fetching an archive set, and keeping it in the user's cache."""
+"""The one downloader, and the folders in which data is looked for before it is downloaded."""
 
-import hashlib
-import io
-import json
 import os
+import shutil
 import sys
+import tarfile
+import tempfile
+import urllib.parse
 import zipfile
+import zlib
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 import platformdirs
+lazy import pooch
+lazy import requests
 
 from tsjax._system.files import written_whole
-from tsjax.datasets.dataset import Dataset
-from tsjax.datasets.splits import read_zip
 from tsjax.errors import InputError
 
-ADDRESSES = (
-    "https://timeseriesclassification.com/aeon-toolkit/{name}.zip",
-    "https://github.com/sktime/sktime-datasets/raw/main/TSC/{name}.zip",
-)
-# SHA-256 digests as the second address records them. It has none for OSULeaf.
-CHECKSUMS = {
-    "Coffee": "bfba9d67f4a0f2041cb8ba88b60b11f10dab60b670e40b904ac47bd7dfdf4749",
-    "ECG200": "755937ea37849346ea20033666b19d17345bb039971e8fa33458b16b62c09380",
-    "FaceAll": "a83d38efac3c646a718d1d9bc27346e55c8b05e5543cf8f6bbe9eebbb8ff41e6",
-    "FiftyWords": "769cfba3cbefb5a1762faa616411672bd66a19b990877c37657a50149d45189a",
-    "SwedishLeaf": "4b088db4c24c909dfc24ddb9bdaca45a16be1ae7883b1f25bb254567db3d0287",
-    "Wafer": "06032db83b3f6f3f39ef4b65433061dde9b2593b956caa1ad1ae9ad260a36be4",
-}
-ZENODO = "https://zenodo.org/api/records/{record}"
-RECORDS = {
-    "Coffee": 11186266,
-    "ECG200": 11186675,
-    "FaceAll": 11191011,
-    "FiftyWords": 11191097,
-    "OSULeaf": 11197848,
-    "SwedishLeaf": 11198315,
-    "Wafer": 11198387,
-}
+type DataDir = str | os.PathLike[str] | None
+
+USER_AGENT = "tsjax (data set downloader)"  # Zenodo has refused the default one of `requests`.
 _TIMEOUT = (2.5, 20.0)  # Seconds to connect, and to wait for more bytes.
+READ_ERRORS = (ValueError, LookupError, EOFError, zlib.error, zipfile.BadZipFile, tarfile.TarError)
+"""What a reader raises on a file that is damaged, or is not the one that it expects."""
 
 
-class Unavailable(InputError):
-    """A set is not on this computer and could not be downloaded."""
+class DownloadError(InputError):
+    """A file is not on this computer, and could not be downloaded."""
+
+
+class _UnreachableError(DownloadError):
+    """The host did not answer at all."""
+
+
+def data_folder(data_dir: DataDir) -> Path | None:
+    """Returns the path of the user's data: `data_dir`, or else `TSJAX_DATA`, or else None."""
+    given = data_dir or os.environ.get("TSJAX_DATA")
+    if not given:
+        return None
+    path = Path(given).expanduser()
+    if not path.exists():
+        raise InputError(f"{path} does not exist. Give the folder or zip that holds the data.")
+    return path
 
 
 def cache_folder() -> Path:
-    """Where downloaded sets are kept."""
+    """Returns the folder in which downloads are kept."""
     return platformdirs.user_cache_path("tsjax") / "datasets"
 
 
-def _get(url: str) -> bytes:
-    """Raises `ConnectionError` if the host is out of reach, or else `Unavailable`."""
-    import requests
-
+def fetch(url: str, path: Path, checksum: str | None = None) -> None:
+    """Saves `url` as `path`, and compares it with a `checksum` such as "sha256:9f86..."."""
+    downloader = pooch.HTTPDownloader(
+        headers={"User-Agent": USER_AGENT}, timeout=_TIMEOUT, chunk_size=2**16
+    )
     try:
-        response = requests.get(url, timeout=_TIMEOUT)
+        downloader(url, str(path), None)
     except requests.ConnectionError, requests.Timeout:
-        raise ConnectionError(url) from None
-    except requests.RequestException:
-        raise Unavailable(f"{url} broke off") from None
-    if not response.ok:
-        raise Unavailable(f"{url} answered {response.status_code}")
-    return response.content
+        raise _UnreachableError(f"{url} could not be reached") from None
+    except requests.RequestException as error:
+        if error.response is not None:
+            raise DownloadError(f"{url} answered {error.response.status_code}") from None
+        raise DownloadError(f"{url} did not send the whole file") from None
+    if checksum:
+        algorithm, _, digest = checksum.partition(":")
+        if pooch.file_hash(str(path), algorithm) != digest:
+            raise DownloadError(f"{url} sent a file with the wrong checksum")
 
 
-def _from_mirror(url: str, name: str) -> bytes:
-    content = _get(url)
-    if name in CHECKSUMS and hashlib.sha256(content).hexdigest() != CHECKSUMS[name]:
-        raise Unavailable(f"{url} sent a file with the wrong checksum")
+class Source(NamedTuple):
+    """One address of a file.
+
+    Attributes:
+        url: The address.
+        checksum: The file's checksum, if it is known.
+        save: What saves the file. It is called as `fetch` is.
+    """
+
+    url: str
+    checksum: str | None = None
+    save: Callable[[str, Path, str | None], None] = fetch
+
+
+def download[Content](
+    filename: str,
+    sources: Iterable[Source],
+    read: Callable[[Path], Content],
+    *,
+    unreachable: set[str] | None = None,
+) -> Content:
+    """Returns what `read` makes of the first good copy of a file, and caches that copy.
+
+    Args:
+        filename: The name under which the file is cached.
+        sources: The addresses to try, in order.
+        read: Parses the file. A copy that it cannot parse is discarded.
+        unreachable: Hosts to skip. A host that does not answer is added to it, so that an offline
+            user who loads several files waits only once for each host.
+
+    Raises:
+        DownloadError: If no source gave a good copy. The message has each one's reason.
+    """
+    if os.environ.get("TSJAX_OFFLINE", "0") not in ("", "0"):
+        raise DownloadError("TSJAX_OFFLINE forbids downloads")
+    unreachable = set() if unreachable is None else unreachable
+    failures = []
+    for source in sources:
+        host = urllib.parse.urlsplit(source.url).netloc
+        if host in unreachable:
+            failures.append(f"{source.url} could not be reached")
+            continue
+        try:
+            return _download_from(source, filename, read)
+        except DownloadError as error:
+            failures.append(str(error))
+            if isinstance(error, _UnreachableError):
+                unreachable.add(host)
+    raise DownloadError("; ".join(failures))
+
+
+def _download_from[Content](
+    source: Source, filename: str, read: Callable[[Path], Content]
+) -> Content:
+    """Downloads into a temporary folder, so that only a file that was read reaches the cache."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, filename)
+        source.save(source.url, path, source.checksum)
+        try:
+            content = read(path)
+        except READ_ERRORS:
+            raise DownloadError(f"{source.url} sent something other than {filename}") from None
+        _copy_to_cache(path)
     return content
 
 
-def _from_zenodo(url: str, name: str) -> bytes:
-    """A zip of the record's two .ts files, each checked against its listed digest."""
-    files = {file["key"]: file for file in json.loads(_get(url))["files"]}
-    with zipfile.ZipFile(bundle := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
-        for member in (f"{name}_TRAIN.ts", f"{name}_TEST.ts"):
-            content = _get(files[member]["links"]["self"])
-            algorithm, _, digest = files[member]["checksum"].partition(":")
-            if hashlib.new(algorithm, content, usedforsecurity=False).hexdigest() != digest:
-                raise Unavailable(f"{url} sent a file with the wrong checksum")
-            archive.writestr(member, content)
-    return bundle.getvalue()
-
-
-def _keep(name: str, content: bytes) -> None:
+def _copy_to_cache(path: Path) -> None:
+    """A cache that cannot be written only costs time, so it gets a warning and not an error."""
     try:
         cache_folder().mkdir(parents=True, exist_ok=True)
-        with written_whole(cache_folder() / f"{name}.zip") as scratch:
-            scratch.write_bytes(content)
-    except OSError, ValueError:
+        with written_whole(cache_folder() / path.name) as copy:
+            shutil.copyfile(path, copy)
+    except OSError, InputError:
         print(
-            f"{name} could not be kept in {cache_folder()}, so it will be downloaded again.",
+            f"{path.name} could not be kept in {cache_folder()}, so it will be downloaded again.",
             file=sys.stderr,
         )
-
-
-def download(name: str, unreachable: set[str]) -> Dataset:
-    """Tries each source in turn, and caches the first readable copy of the set.
-
-    A source that is out of reach joins `unreachable`, and those are not asked, so that several
-    sets cost an offline user one wait for each source.
-    """
-    if os.environ.get("TSJAX_OFFLINE", "0") not in ("", "0"):
-        raise Unavailable("TSJAX_OFFLINE forbids downloads")
-    sources = dict.fromkeys(ADDRESSES, _from_mirror) | (
-        {ZENODO: _from_zenodo} if name in RECORDS else {}
-    )
-    failures = []
-    for address, fetch in sources.items():
-        url = address.format(name=name, record=RECORDS.get(name))
-        try:
-            if address in unreachable:
-                raise ConnectionError(url)
-            content = fetch(url, name)
-            dataset = read_zip(io.BytesIO(content), name)
-        except ConnectionError:
-            unreachable.add(address)
-            failures.append(f"{url} could not be reached")
-        except Unavailable as reason:
-            failures.append(str(reason))
-        except ValueError, KeyError, TypeError:
-            failures.append(f"{url} sent something other than the set")
-        else:
-            _keep(name, content)
-            return dataset
-    raise Unavailable("; ".join(failures))

@@ -1,24 +1,22 @@
-"""Sets by name: from the user's folder, then the cache, then the network."""
+"""Loading sets by name: from the user's folder, or else the cache, or else the network."""
 
-import os
 import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from tsjax.datasets.dataset import Dataset
-from tsjax.datasets.download import Unavailable, cache_folder, download
+from tsjax.datasets.download import DataDir, DownloadError, cache_folder, data_folder
 from tsjax.datasets.generated import generate
+from tsjax.datasets.mirrors import archive_spelling, download_set
 from tsjax.datasets.splits import name_key, read_folder, read_zip
 from tsjax.errors import InputError
 
 PAPER_SETS = ("ECG200", "FaceAll", "SwedishLeaf", "OSULeaf", "Wafer", "FiftyWords", "Coffee")
 
-Folder = str | os.PathLike[str] | None
 
-
-def load(name: str, *, data_dir: Folder = None) -> Dataset:
-    """Loads a UCR or UEA set, downloading it only if it is not on this computer.
+def load(name: str, *, data_dir: DataDir = None) -> Dataset:
+    """Returns a UCR or UEA set, which is downloaded only if it is not on this computer.
 
     Args:
         name: The set's name in any letter case, or the path of its zip file or folder.
@@ -28,67 +26,74 @@ def load(name: str, *, data_dir: Folder = None) -> Dataset:
     >>> load("GeneratedSmall").train.shape
     (24, 48)
     """
-    return _find(name, data_dir) or _fetch(name)
+    if dataset := _load_local(name, data_dir):
+        return dataset
+    if _is_path(name):
+        raise InputError(f"{name} lacks a pair of files named like its own name + _TRAIN, _TEST.")
+    try:
+        return download_set(name)
+    except DownloadError as reason:
+        name = archive_spelling(name)
+        raise DownloadError(
+            f"No set named {name} was found: {reason}. Check the spelling, or put {name}.zip or "
+            "its TRAIN and TEST files in a folder and give that with --data_dir or TSJAX_DATA."
+        ) from None
 
 
-def select(names: str | Sequence[str] | None = None, *, data_dir: Folder = None) -> list[Dataset]:
-    """Loads the sets of a `--datasets` flag, given as a list or with commas between.
+def select(names: str | Sequence[str] | None = None, *, data_dir: DataDir = None) -> list[Dataset]:
+    """Returns the sets of a `--datasets` flag, given as a list or with commas between the names.
 
-    A named set is never replaced. With no name, the result is those of the paper's sets that can
-    be had, or else generated series; a line on standard error says what is lacking.
+    A named set that is not available is an error. With no name, the result is those of the paper's
+    sets that are available, or generated series if none is. A line on standard error then says
+    which are missing.
     """
-    listed = names.split(",") if isinstance(names, str) else names or ()
-    if named := [name.strip() for name in listed if name.strip()]:
-        return list({d.name: d for d in (load(n, data_dir=data_dir) for n in named)}.values())
-    found = {name: _find(name, data_dir) for name in PAPER_SETS}
+    listed = names.split(",") if isinstance(names, str) else list(names or ())
+    wanted = [name.strip() for name in listed if name.strip()]
+    if not wanted:
+        return _available_paper_sets(data_dir) or [generate()]
+    loaded = [load(name, data_dir=data_dir) for name in wanted]
+    return list({dataset.name: dataset for dataset in loaded}.values())  # Without repeats.
+
+
+def _available_paper_sets(data_dir: DataDir) -> list[Dataset]:
+    """Loads or downloads what it can of the paper's sets, and reports the others."""
+    local = {name: _load_local(name, data_dir) for name in PAPER_SETS}
+    sets, failures = [], {}
     unreachable: set[str] = set()
-    lacking = {}
-    for name in PAPER_SETS:
+    for name, dataset in local.items():
         try:
-            found[name] = found[name] or download(name, unreachable)
-        except Unavailable as reason:
-            lacking[name] = reason
-    if lacking:
-        fallback = "GENERATED series" if len(lacking) == len(PAPER_SETS) else "the other sets"
+            sets.append(dataset or download_set(name, unreachable=unreachable))
+        except DownloadError as reason:
+            failures[name] = reason
+    if failures:
+        first_reason = next(iter(failures.values()))
+        fallback = "the other sets" if sets else "GENERATED series"
         print(
-            f"No data for {', '.join(lacking)}: {next(iter(lacking.values()))}. Running on "
-            f"{fallback}. Give a folder of UCR sets with --data_dir or TSJAX_DATA.",
+            f"No data for {', '.join(failures)}: {first_reason}. Running on {fallback}. "
+            "Give a folder of UCR sets with --data_dir or TSJAX_DATA.",
             file=sys.stderr,
         )
-    return [dataset for dataset in found.values() if dataset] or [generate()]
+    return sets
 
 
-def _find(name: str, data_dir: Folder) -> Dataset | None:
+def _load_local(name: str, data_dir: DataDir) -> Dataset | None:
+    """Returns the set if it is generated, in the user's data or in the cache, and else None."""
     if name_key(name) == "generated":
         return generate()
     if name_key(name) == "generatedsmall":
         return generate(series=24, length=48, name="GeneratedSmall")
-    if not _is_name(name):
+    if _is_path(name):
         data_dir, name = name, Path(name).stem
-    if data_dir := data_dir or os.environ.get("TSJAX_DATA"):
-        place = Path(data_dir).expanduser()
-        if not place.exists():
-            raise InputError(f"{place} does not exist. Give a folder of archive sets, or a zip.")
-        if found := read_folder(place, name) if place.is_dir() else read_zip(place, name):
-            return found
+    if path := data_folder(data_dir):
+        dataset = read_folder(path, name) if path.is_dir() else read_zip(path, name)
+        if dataset:
+            return dataset
     try:
         return read_folder(cache_folder(), name)
     except OSError:  # There is no cache, or it cannot be read.
         return None
 
 
-def _is_name(text: str) -> bool:
-    return bool(re.fullmatch(r"[\w -]+", text))
-
-
-def _fetch(name: str) -> Dataset:
-    if not _is_name(name):
-        raise InputError(f"{name} lacks a pair of files named like its own name + _TRAIN, _TEST.")
-    name = next((known for known in PAPER_SETS if name_key(known) == name_key(name)), name)
-    try:
-        return download(name, set())
-    except Unavailable as reason:
-        raise Unavailable(
-            f"No set named {name} was found: {reason}. Check the spelling, or put {name}.zip or "
-            "its TRAIN and TEST files in a folder and give that with --data_dir or TSJAX_DATA."
-        ) from None
+def _is_path(text: str) -> bool:
+    """Whether `text` has a character that no set's name has, such as a slash or a dot."""
+    return not re.fullmatch(r"[\w -]+", text)

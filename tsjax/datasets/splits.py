@@ -5,80 +5,98 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterable
 from pathlib import Path, PurePath
-from typing import BinaryIO
 
 import numpy as np
 
-from tsjax.datasets.archive import SUFFIXES, parse_archive
+from tsjax.datasets.archive import Split, parse_archive
 from tsjax.datasets.dataset import Dataset
 from tsjax.errors import InputError
 
+_SUFFIXES = (".tsv", ".ts", ".txt", ".arff", ".csv", "")  # In order of preference.
+
 
 def name_key(name: str) -> str:
-    """What is left of a set's name once case, spaces and underscores are ignored."""
+    """Returns the form in which names are compared: lower case, letters and digits only.
+
+    >>> name_key("OSU leaf"), name_key("50words")
+    ('osuleaf', 'fiftywords')
+    """
     key = re.sub(r"[\W_]", "", name).lower()
-    return {"50words": "fiftywords"}.get(key, key)
+    return "fiftywords" if key == "50words" else key  # The archive renamed that set.
 
 
 def read_folder(folder: Path, name: str) -> Dataset | None:
-    """Reads the set from its own files, subfolder or zip in `folder`, if it is there."""
+    """Returns the set from its files, its subfolder or its zip in `folder`, or None if absent."""
     entries = sorted(folder.iterdir())
-    own = [path for path in entries if name_key(path.stem) == name_key(name)]
-    inside = [file for path in own if path.is_dir() for file in sorted(path.iterdir())]
-    if found := _read_splits(map(str, inside + entries), lambda f: Path(f).read_bytes(), name):
-        return found
-    return next((read_zip(path, name) for path in own if path.suffix.lower() == ".zip"), None)
+    named = [path for path in entries if name_key(path.stem) == name_key(name)]
+    in_subfolders = [*sorted(path.iterdir()) for path in named if path.is_dir()]
+    if pair := _find_pair(map(str, in_subfolders + entries), name):
+        return _read_pair(*pair, read=lambda file: Path(file).read_bytes())
+    zips = [path for path in named if path.suffix.lower() == ".zip"]
+    return read_zip(zips[0], name) if zips else None
 
 
-def read_zip(path: Path | BinaryIO, name: str) -> Dataset:
-    """Reads the set from a zip file, without unpacking it."""
+def read_zip(path: Path, name: str) -> Dataset:
+    """Returns the set from a zip file, without unpacking it."""
     try:
         with zipfile.ZipFile(path) as archive:
-            found = _read_splits(archive.namelist(), archive.read, name)
+            if pair := _find_pair(archive.namelist(), name):
+                return _read_pair(*pair, read=archive.read)
     except zipfile.BadZipFile, zlib.error, EOFError:
         raise InputError(f"{path} is not a whole zip file. Delete it, or get it again.") from None
-    except RuntimeError:
+    except RuntimeError:  # It needs a password.
         raise InputError(f"{path} is locked. Unzip it, and give the folder.") from None
-    if found is None:
-        raise InputError(f"{path} lacks {name}_TRAIN or {name}_TEST. Name a set that it holds.")
-    return found
+    raise InputError(f"{path} lacks {name}_TRAIN or {name}_TEST. Name a set that it holds.")
 
 
-def _read_splits(files: Iterable[str], read: Callable[[str], bytes], name: str) -> Dataset | None:
+def _find_pair(files: Iterable[str], name: str) -> tuple[str, str] | None:
+    """Returns the set's TRAIN and TEST files, with the first of `_SUFFIXES` that both have."""
     found = {}
     for file in files:
-        stem, _, split = PurePath(file).stem.rpartition("_")
-        if name_key(stem) == name_key(name):
+        set_name, _, split = PurePath(file).stem.rpartition("_")
+        if name_key(set_name) == name_key(name):
             found[split.upper(), PurePath(file).suffix.lower()] = file
-    suffix = next((s for s in SUFFIXES if ("TRAIN", s) in found and ("TEST", s) in found), None)
-    if suffix is None:
-        return None
-    paths = found["TRAIN", suffix], found["TEST", suffix]
-    train, test = (parse_archive(read(path), path) for path in paths)
+    for suffix in _SUFFIXES:
+        if ("TRAIN", suffix) in found and ("TEST", suffix) in found:
+            return found["TRAIN", suffix], found["TEST", suffix]
+    return None
+
+
+def _read_pair(train_file: str, test_file: str, *, read: Callable[[str], bytes]) -> Dataset:
+    """Parses both files, and gives their series one length and their labels one numbering."""
+    train = parse_archive(read(train_file), train_file)
+    test = parse_archive(read(test_file), test_file)
     if train.series.shape[1:-1] != test.series.shape[1:-1]:
-        raise InputError(f"{paths[0]} and {paths[1]} differ in their channels. Get them again.")
+        raise InputError(f"{train_file} and {test_file} differ in their channels. Get them again.")
     length = max(train.series.shape[-1], test.series.shape[-1])
-    classes: tuple[str, ...] = ()
-    codes = np.zeros(len(train.series) + len(test.series), int)
-    if train.labels is not None and test.labels is not None:
-        labels = np.concatenate([train.labels, test.labels]).tolist()
-        classes = tuple(sorted(set(labels), key=_label_order))
-        position = {label: index for index, label in enumerate(classes)}
-        codes = np.array([position[label] for label in labels])
+    classes, codes = _encode_labels(train, test)
     return Dataset(
-        PurePath(paths[0]).stem.rpartition("_")[0],
-        _padded(train.series, length),
-        _padded(test.series, length),
-        codes[: len(train.series)],
-        codes[len(train.series) :],
-        classes,
+        name=PurePath(train_file).stem.rpartition("_")[0],
+        train=_pad_to(train.series, length),
+        test=_pad_to(test.series, length),
+        train_labels=codes[: len(train.series)],
+        test_labels=codes[len(train.series) :],
+        classes=classes,
     )
 
 
+def _encode_labels(train: Split, test: Split) -> tuple[tuple[str, ...], np.ndarray]:
+    """Returns the sorted classes, and the index of each series' class, with TRAIN's first."""
+    if train.labels is None or test.labels is None:
+        return (), np.zeros(len(train.series) + len(test.series), int)
+    labels = np.concatenate([train.labels, test.labels]).tolist()
+    classes = tuple(sorted(set(labels), key=_label_order))
+    index_of = {label: index for index, label in enumerate(classes)}
+    return classes, np.array([index_of[label] for label in labels])
+
+
 def _label_order(label: str) -> tuple[float, str]:
-    return (int(label) if re.fullmatch(r"-?\d+", label) else np.inf), label
+    """A sort key that puts integers first, by their value, and then other labels as text."""
+    value = int(label) if re.fullmatch(r"-?\d+", label) else np.inf
+    return value, label
 
 
-def _padded(series: np.ndarray, length: int) -> np.ndarray:
+def _pad_to(series: np.ndarray, length: int) -> np.ndarray:
+    """Appends NaN to each series, up to `length`."""
     widths = [(0, 0)] * (series.ndim - 1) + [(0, length - series.shape[-1])]
     return np.pad(series, widths, constant_values=np.nan)
