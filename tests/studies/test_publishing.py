@@ -11,6 +11,11 @@ def tidy(errors, runs=1):
     return pd.concat([rows.rename("mse").reset_index().assign(run=run) for run in range(runs)])
 
 
+def bars(ranking):
+    lines = ranking.diagram().axes[0].lines
+    return [list(line.get_xdata()) for line in lines if line.get_linewidth() == 3]
+
+
 def test_ranks_and_tests_agree_with_the_textbook():
     """Demšar (2006) has q = 2.569 for four methods, and so a difference of 1.25 for 14 sets."""
     steps = np.arange(1.0, 15.0)
@@ -20,10 +25,18 @@ def test_ranks_and_tests_agree_with_the_textbook():
     assert ranking.mean_ranks.to_dict() == {"a": 1, "b": 2, "c": 3, "d": 4}
     assert ranking.critical_difference == pytest.approx(1.25, abs=0.005)
     assert ranking.p_value == pytest.approx(stats.chi2.sf(14 * 3, 3))
-    assert ranking.pairs.loc["a", "c"] < 0.05 < ranking.pairs.loc["a", "b"]
-    lines = ranking.diagram().axes[0].lines
-    bars = [list(line.get_xdata()) for line in lines if line.get_linewidth() == 3]
-    assert bars == [[1, 2], [2, 3], [3, 4]]
+    # From posthoc_nemenyi_friedman in scikit-posthocs 0.20.
+    assert ranking.pairs.loc["a", ["a", "b", "c"]].tolist() == pytest.approx(
+        [1, 0.1701, 0.0002428], rel=1e-3
+    )
+    assert bars(ranking) == [[1, 2], [2, 3], [3, 4]]
+
+
+def test_one_bar_joins_all_methods_unless_the_overall_test_is_significant():
+    ranking = rank_methods(tidy({"a": [1] * 5, "b": [2] * 5}), "mse")
+    assert ranking.critical_difference < 1 and ranking.p_value == pytest.approx(2 / 2**5)
+    assert bars(ranking) == [[1, 2]]
+    assert bars(rank_methods(tidy({"a": [1] * 6, "b": [2] * 6}), "mse")) == []
 
 
 def test_two_methods_get_the_sign_test():

@@ -1,6 +1,7 @@
-"""For a paper: LaTeX tables, and mean ranks with their tests and diagram (Demšar, 2006)."""
+"""Results for a paper: LaTeX tables, and mean ranks with their tests and diagram (Demšar, 2006)."""
 
 import dataclasses
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -12,14 +13,14 @@ from scipy import stats
 from tsjax.errors import InputError
 from tsjax.studies.report import Report, with_spread
 
-Names = str | Sequence[str]
+type Names = str | Sequence[str]
 
 
 def _means(results: pd.DataFrame, value: str, rows: Names, columns: str) -> pd.DataFrame:
-    """The mean over runs or seeds. It refuses to average over anything else."""
+    """Returns the mean of `value` over runs or seeds, and refuses to average over anything else."""
     keys = [rows, columns] if isinstance(rows, str) else [*rows, columns]
-    if lacking := [name for name in [value, *keys] if name not in results]:
-        raise InputError(f"There is no column {lacking[0]!r}. Choose from {', '.join(results)}.")
+    if missing := [name for name in [value, *keys] if name not in results]:
+        raise InputError(f"There is no column {missing[0]!r}. Choose from {', '.join(results)}.")
     if results.duplicated([*keys, *results.columns.intersection(["run", "seed"])]).any():
         raise InputError(
             f"One run has several rows for the same {' and '.join(keys)}, as when the gaps or "
@@ -27,6 +28,18 @@ def _means(results: pd.DataFrame, value: str, rows: Names, columns: str) -> pd.D
         )
     grouped = results.groupby(keys, sort=False)[value]
     return grouped.mean(skipna=False).unstack(columns, sort=False)
+
+
+def latex_tabular(cells: pd.DataFrame) -> str:
+    """Returns a table of text as a `tabular` for the booktabs package.
+
+    The index and the column names are escaped. The cells are not, so they may hold LaTeX.
+    """
+    styler = cells.rename_axis(columns=None).reset_index().style.hide()
+    styler.format(str, subset=list(cells.index.names), escape="latex")
+    styler.format_index(str, axis="columns", escape="latex")
+    alignment = "l" * cells.index.nlevels + "r" * len(cells.columns)
+    return styler.to_latex(column_format=alignment, hrules=True)
 
 
 def latex_table(
@@ -37,27 +50,26 @@ def latex_table(
     columns: str = "method",
     higher_is_better: bool = False,
 ) -> str:
-    """A `tabular` for the booktabs package: mean ± standard deviation, each row's best in bold."""
+    """Returns a booktabs `tabular` of mean ± standard deviation, with each row's best in bold."""
     means = _means(results, value, rows, columns)
-    best = means.eq(means.max(axis=1) if higher_is_better else means.min(axis=1), axis=0)
+    best = means.max(axis=1) if higher_is_better else means.min(axis=1)
     cells = with_spread(results, value, rows, columns).reindex_like(means).fillna("")
     cells = cells.replace({r"e\+?(-?)0*(\d+)": r"$\\times 10^{\1\2}$", "±": r"$\\pm$"}, regex=True)
-    cells = cells.mask(best, r"\textbf{" + cells + "}").replace("", "--")
-    styled = cells.rename_axis(columns=None).reset_index().style.hide()
-    styled.format(str, subset=list(cells.index.names), escape="latex")
-    styled.format_index(str, axis="columns", escape="latex")
-    layout = "l" * cells.index.nlevels + "r" * len(cells.columns)
-    return styled.to_latex(column_format=layout, hrules=True)
+    cells = cells.mask(means.eq(best, axis=0), r"\textbf{" + cells + "}")
+    return latex_tabular(cells.replace("", "--"))
 
 
 class Ranking(NamedTuple):
     """How methods rank over data sets, where 1 is the best.
 
     Attributes:
-        mean_ranks: Of each method, best first.
-        p_value: Of the hypothesis that all rank alike: Friedman's test, or for two the sign test.
+        mean_ranks: Each method's mean rank, best first.
+        p_value: For the hypothesis that all methods rank alike. It is from Friedman's test, or from
+            the sign test if there are two methods.
         pairs: The p-value of Nemenyi's test for each pair of methods.
-        critical_difference: Mean ranks that lie further apart differ, at the level `alpha`.
+        critical_difference: Two mean ranks that lie further apart differ significantly.
+        alpha: The significance level.
+        sets: The number of data sets.
     """
 
     mean_ranks: pd.Series
@@ -75,28 +87,34 @@ class Ranking(NamedTuple):
         )
 
     def diagram(self) -> Figure:
-        """A bar joins methods that cannot be told apart: all of them, if `p_value` is too high."""
-        import scikit_posthocs
+        """Returns the critical-difference diagram, with each method marked at its mean rank.
 
-        count = len(self.mean_ranks)
-        figure = Figure(figsize=(6.5, 1.7 + 0.16 * count), layout="constrained")
-        plain = {"color": "black", "linewidth": 0.8}
-        axes = figure.add_subplot(xticks=range(1, count + 1))
-        scikit_posthocs.critical_difference_diagram(
-            self.mean_ranks,
-            self.pairs.clip(lower=self.p_value),
-            alpha=self.alpha,
-            ax=axes,
-            label_fmt_left="{label} ({rank:.2f}) ",
-            label_fmt_right=" ({rank:.2f}) {label}",
-            label_props={"parse_math": False},
-            elbow_props=plain,
-            marker_props={"s": 12},
-            crossbar_props={"linewidth": 3},
-            text_h_margin=0.04 * count,
-        )
-        axes.update_datalim([(1, 0), (count, 0)])
-        axes.autoscale_view()
+        A thick bar joins methods that do not differ significantly. If `p_value` is not below
+        `alpha`, one bar joins them all.
+        """
+        count, bars = len(self.mean_ranks), _similar_groups(self)
+        on_left = math.ceil(count / 2)
+        # The axis of ranks is at y = 0. The bars lie under it, and the labels under them.
+        first_label = 0.5 * len(bars) + 1
+        depth = first_label + on_left - 0.5
+        figure = Figure(figsize=(6.5, 0.8 + 0.24 * depth), layout="constrained")
+        axes = figure.add_subplot(ylim=(depth, 0), xticks=range(1, count + 1), yticks=[])
+        axes.spines[["left", "right", "bottom"]].set_visible(False)
+        axes.spines["top"].set_bounds(1, count)
+        axes.xaxis.tick_top()
+        left, right = 1 - 0.04 * count, count + 0.04 * count
+        axes.set_xlim(left, right)
+        for place, (name, rank) in enumerate(self.mean_ranks.items()):
+            # On each side the outermost method is labelled highest, so that no two lines cross.
+            if place < on_left:
+                x, y, align, text = left, first_label + place, "right", f"{name} ({rank:.2f}) "
+            else:
+                y = first_label + count - 1 - place
+                x, align, text = right, "left", f" ({rank:.2f}) {name}"
+            axes.plot([rank, rank, x], [0, y, y], color="black", linewidth=0.8)
+            axes.text(x, y, text, ha=align, va="center", parse_math=False)
+        for row, ends in enumerate(bars, 1):
+            axes.plot(ends, [0.5 * row, 0.5 * row], "s-", color="black", linewidth=3, markersize=2)
         axes.set_title(
             f"Mean rank over {self.sets} sets (p = {self.p_value:.2g}; "
             f"critical difference {self.critical_difference:.2f})",
@@ -105,12 +123,27 @@ class Ranking(NamedTuple):
         return figure
 
 
-def _p_value(ranks: pd.DataFrame) -> float:
+def _similar_groups(ranking: Ranking) -> list[tuple[float, float]]:
+    """Returns the lowest and highest mean rank of each largest group that does not differ."""
+    ranks = ranking.mean_ranks.to_numpy()
+    if ranking.p_value >= ranking.alpha:
+        return [(ranks[0], ranks[-1])]
+    groups, previous_last = [], 0
+    for first, rank in enumerate(ranks):
+        last = np.flatnonzero(ranks <= rank + ranking.critical_difference)[-1]
+        if last > max(first, previous_last):  # Neither one method alone, nor part of a group.
+            groups.append((rank, ranks[last]))
+        previous_last = last
+    return groups
+
+
+def _overall_p_value(ranks: pd.DataFrame) -> float:
+    """Tests whether the methods, in the columns, all rank alike over the sets, in the rows."""
     if (ranks.nunique(axis=1) == 1).all():
-        return 1.0
+        return 1.0  # Every set is a tie, for which neither test is defined.
     if len(ranks.columns) == 2:
-        first = ranks.iloc[:, 0]
-        return stats.binomtest(int((first == 1).sum()), int((first != 1.5).sum())).pvalue
+        wins, losses = (int((ranks.iloc[:, 0] == rank).sum()) for rank in (1, 2))
+        return stats.binomtest(wins, wins + losses).pvalue
     return stats.friedmanchisquare(*ranks.to_numpy().T).pvalue
 
 
@@ -123,25 +156,40 @@ def rank_methods(
     higher_is_better: bool = False,
     alpha: float = 0.05,
 ) -> Ranking:
-    """Ranks the methods on each of `rows`, by their mean over runs. Runs are not more evidence."""
-    import scikit_posthocs
+    """Returns the methods' mean ranks over the data sets in `rows`, with significance tests.
 
+    Runs are averaged before ranking, so each set counts once. For k methods and N sets, Nemenyi's
+    test compares |R_i - R_j| / sqrt(k (k + 1) / (12 N)) with the studentized range of k means and
+    infinite degrees of freedom, where R_i is a mean rank.
+    """
     means = _means(results, value, rows, columns)
-    if len(lacking := means.columns[means.isna().any()]):
-        raise InputError(f"{lacking[0]} lacks a {value} on some set. Leave out it or that set.")
+    incomplete = means.columns[means.isna().any()]
+    if len(incomplete):
+        raise InputError(f"{incomplete[0]} lacks a {value} on some set. Leave out it or that set.")
     sets, count = means.shape
     if min(sets, count) < 2:
         raise InputError(f"Ranks need two or more sets and methods, not {sets} and {count}.")
     ranks = means.rank(axis=1, ascending=not higher_is_better)
-    pairs = scikit_posthocs.posthoc_nemenyi_friedman(ranks.to_numpy())
-    pairs = pairs.set_axis(ranks.columns).set_axis(ranks.columns, axis=1)
-    reach = stats.studentized_range.ppf(1 - alpha, count, np.inf)
-    critical = reach * np.sqrt(count * (count + 1) / (12 * sets))
-    return Ranking(ranks.mean().sort_values(), _p_value(ranks), pairs, critical, alpha, sets)
+    mean_ranks = ranks.mean()
+    standard_error = np.sqrt(count * (count + 1) / (12 * sets))
+    differences = np.abs(np.subtract.outer(mean_ranks.to_numpy(), mean_ranks.to_numpy()))
+    p_values = stats.studentized_range.sf(differences / standard_error, count, np.inf)
+    return Ranking(
+        mean_ranks=mean_ranks.sort_values(),
+        p_value=_overall_p_value(ranks),
+        pairs=pd.DataFrame(p_values, ranks.columns, ranks.columns),
+        critical_difference=stats.studentized_range.ppf(1 - alpha, count, np.inf) * standard_error,
+        alpha=alpha,
+        sets=sets,
+    )
 
 
 def with_ranks(report: Report, errors: pd.DataFrame) -> Report:
-    """Adds the ranks of errors by set and method, if two or more methods met two or more sets."""
+    """Returns the report with the mean ranks and their diagram added.
+
+    `errors` has a row for each set and a column for each method. A method that lacks a score is
+    left out, and with fewer than two sets or methods the report comes back unchanged.
+    """
     complete = errors.dropna(axis=1)
     if min(complete.shape) < 2:
         return report
