@@ -26,9 +26,8 @@ def test_ranks_and_tests_agree_with_the_textbook():
     assert ranking.critical_difference == pytest.approx(1.25, abs=0.005)
     assert ranking.p_value == pytest.approx(stats.chi2.sf(14 * 3, 3))
     # From posthoc_nemenyi_friedman in scikit-posthocs 0.20.
-    assert ranking.pairs.loc["a", ["a", "b", "c"]].tolist() == pytest.approx(
-        [1, 0.1701, 0.0002428], rel=1e-3
-    )
+    against_best = ranking.pairs.loc["a", ["a", "b", "c"]].tolist()
+    assert against_best == pytest.approx([1, 0.1701, 0.0002428], rel=1e-3)
     assert bars(ranking) == [[1, 2], [2, 3], [3, 4]]
 
 

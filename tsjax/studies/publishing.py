@@ -130,7 +130,7 @@ def _similar_groups(ranking: Ranking) -> list[tuple[float, float]]:
         return [(ranks[0], ranks[-1])]
     groups, previous_last = [], 0
     for first, rank in enumerate(ranks):
-        last = np.flatnonzero(ranks <= rank + ranking.critical_difference)[-1]
+        last = int(np.flatnonzero(ranks <= rank + ranking.critical_difference)[-1])
         if last > max(first, previous_last):  # Neither one method alone, nor part of a group.
             groups.append((rank, ranks[last]))
         previous_last = last
