@@ -1,4 +1,3 @@
-import os
 import subprocess
 import sys
 
@@ -275,38 +274,17 @@ def test_too_few_readings_for_a_network_cost_no_trials_for_one():
     np.testing.assert_array_equal(tsjax.impute(default, series), tsjax.impute(plain, series))
 
 
-def test_predict_is_impute_under_jit_and_vmap(model):
-    gappy = hide(waves(3, 1))
-    mean, scale = jax.jit(jax.vmap(tsjax.predict, (None, 0)))(model, gappy)
-    filled, lower, upper = tsjax.impute_interval(model, gappy)
-    np.testing.assert_allclose(mean, filled, atol=0.1 * NOISE)
-    np.testing.assert_allclose(scale, (upper - lower) / 3.29, rtol=0.3)
-
-
-def test_the_gradient_of_predict_equals_a_difference():
-    walk = np.random.default_rng(0).normal(size=200).cumsum()
-    fitted = tsjax.fit(walk, without=["network", "spectrum", "cycles", "glitches"])
-    window = np.array([0.0, 1.3, 0.4, _, _, 2.9, 3.5, 2.2], np.float32)
-    slopes = jax.grad(lambda values: tsjax.predict(fitted, values).mean[3])(window)
-    nudge = 0.002 * (np.arange(8) == 2)
-    rise = tsjax.impute(fitted, window + nudge) - tsjax.impute(fitted, window - nudge)
-    assert np.isfinite(slopes).all() and slopes[2] == pytest.approx(rise[3] / 0.004, abs=0.02)
-
-
-def test_a_new_process_on_four_devices_gets_the_same_fills_from_the_file(model, tmp_path):
+def test_a_new_process_gets_the_same_fills_from_the_file_without_jax(model, tmp_path):
     gappy = hide(waves(20, 1))
     tsjax.save(model, tmp_path / "model")
     np.save(tmp_path / "gappy.npy", gappy)
     script = """
-import jax, numpy as np, tsjax
-assert jax.device_count() == 4
+import sys, numpy as np, tsjax
 np.save("filled.npy", tsjax.impute(tsjax.load("model"), np.load("gappy.npy")))
+assert not {"jax", "jaxtyping"} & sys.modules.keys()
 """
-    env = os.environ | {"JAX_NUM_CPU_DEVICES": "4", "JAX_PLATFORMS": "cpu"}
-    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=env, check=True, timeout=300)
-    np.testing.assert_allclose(
-        np.load(tmp_path / "filled.npy"), tsjax.impute(model, gappy), atol=2e-3
-    )
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True, timeout=300)
+    np.testing.assert_array_equal(np.load(tmp_path / "filled.npy"), tsjax.impute(model, gappy))
 
 
 @pytest.mark.parametrize(

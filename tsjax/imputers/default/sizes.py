@@ -68,4 +68,8 @@ def gain_and_offset(sizes: Sizes | None, series: Array) -> tuple[Array, Array]:
 def resized(sizes: Sizes | None, series: Array) -> tuple[Array, Array, Array]:
     """The series as the imputer takes them, then the gain and the offset that undo it."""
     gain, offset = gain_and_offset(sizes, series)
-    return (series - offset) / gain, gain, offset
+    xp = namespace(series)
+    missing = xp.isnan(series)
+    # Dividing a gap's NaN would make the gradient of the gain NaN, and so that of every reading.
+    values = (xp.where(missing, offset, series) - offset) / gain
+    return xp.where(missing, np.nan, values), gain, offset

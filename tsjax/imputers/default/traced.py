@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from tsjax._sharding import with_any_sharding
 from tsjax.errors import InputError
 from tsjax.imputers.default.evidence import Design
 from tsjax.imputers.default.model import Model, check_model, infer
@@ -37,6 +38,7 @@ def predict(model: Model, window: Float[Array, "channel time"]) -> Prediction:
 
 
 @jax.jit
+@with_any_sharding
 @jax.numpy_rank_promotion("allow")
 @jax.default_matmul_precision("highest")  # A GPU would round products to TF32.
 def _predict(model: Model, window: Float[Array, "*channel time"]) -> Prediction:
