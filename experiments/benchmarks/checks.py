@@ -13,7 +13,7 @@ import numpy as np
 import tsjax
 from tsjax import training
 from tsjax import transforms as t
-from tsjax.classifiers import features
+from tsjax.classifiers import series_features
 from tsjax.imputers import baselines
 from tsjax.imputers.autoencoder.representations import read_rows
 from tsjax.networks.autoencoders import ConvDAE
@@ -123,10 +123,10 @@ def model_checks() -> Iterator[Check]:
     yield against_float64("AR(3)", baselines.autoregressive, gappy, tolerance=1e-4)
     yield against_float64("Reading rows", _read_back, random.random(32), tolerance=1e-4)
     lengths = np.full(4, 64, np.int32)
-    filters = features.draw_filters(random, walks, lengths)
+    filters = series_features.draw_filters(random, walks, lengths)
     yield against_float64(
         "Classifier's features",
-        lambda x: features.pool(filters, x, lengths).peak,
+        lambda x: series_features.extract(filters, x, lengths).peak,
         walks,
         tolerance=1e-5,
     )

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import tsjax
-from tsjax.classifiers import features
+from tsjax.classifiers import series_features
 from tsjax.datasets import generate
 
 RANDOM = np.random.default_rng(0)
@@ -61,22 +61,22 @@ def test_channels_of_any_length_as_a_list_or_padded():
 
 def test_features_equal_plain_loops():
     series, lengths = RANDOM.normal(size=(16, 1, 48)).astype(np.float32), np.full(16, 40, np.int32)
-    filters = features.draw_filters(RANDOM, series, lengths)
-    pooled, group = features.pool(filters, series, lengths), 5
+    filters = series_features.draw_filters(RANDOM, series, lengths)
+    pooled, group = series_features.extract(filters, series, lengths), 5
     step = filters.dilations[group]
     wide = np.pad(series[3, 0, :40], 4 * step)
     patches = np.array([wide[time : time + 9 * step : step] for time in range(40)])
-    response, snippets = patches @ filters.kernels[group, 0], filters.snippets[group, 0]
-    likeness = np.corrcoef(patches, snippets.T)[:40, 40:]
+    response, shapelets = patches @ filters.kernels[group, 0], filters.shapelets[group, 0]
+    correlation = np.corrcoef(patches, shapelets.T)[:40, 40:]
     right = {
-        "above": (response > filters.levels[0, group]).mean(axis=0),
+        "share_above": (response > filters.thresholds[0, group]).mean(axis=0),
         "peak": response[4 * step : -4 * step].max(axis=0) ** 2,
-        "nearest": ((patches[..., None] - snippets) ** 2).sum(axis=1).min(axis=0),
-        "likest": 1 - likeness.max(axis=0),
+        "distance": ((patches[..., None] - shapelets) ** 2).sum(axis=1).min(axis=0),
+        "shape_distance": 1 - correlation.max(axis=0),
     }
     for kind, values in right.items():
         ours = getattr(pooled, kind)[3, 128 * group : 128 * (group + 1)]
-        np.testing.assert_allclose(ours**2, values, atol=0.03 if kind == "above" else 3e-3)
+        np.testing.assert_allclose(ours**2, values, atol=0.03 if kind == "share_above" else 3e-3)
 
 
 @pytest.mark.parametrize(

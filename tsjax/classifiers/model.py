@@ -1,132 +1,58 @@
-"""A classifier of series that takes gaps: fill them, pool fixed filters, and weigh the result."""
+"""A classifier of series with gaps: fill them, pool random filters, and fit a ridge regression."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple, Self
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 from jaxtyping import Float
 
-import tsjax
-from tsjax._arrays import padded
 from tsjax.errors import InputError
-from tsjax.imputers.baselines import linear
 from tsjax.progress import Progress, silent
-from tsjax.transforms.host import standard
 
-from . import features
-from . import images as imaging
-from .head import Head, fit_head
-from .series import Batch, as_batch, as_labels, is_padded, unpadded
-
-# These three were chosen on folds of the TRAIN splits of UCR sets.
-_WEIGHTS = {"above": 1.0, "wins": 1.0, "peak": 0.5, "nearest": 0.5, "likest": 0.5}
-_IMAGE_WEIGHT = 0.5
-_HIDDEN = 0.5  # The share of a training copy that is hidden and filled again.
-_MOST_COPIED = 2000  # Series that get such copies, which would otherwise triple a large job.
-_CHUNK = 16  # Series in a call: one shape compiles once, and this one stays in cache.
-
-
-class Reader(NamedTuple):
-    """What turns series into features."""
-
-    level: Float[np.ndarray, "channel 1"]
-    unit: Float[np.ndarray, "channel 1"]
-    filters: features.Filters
-    image_filters: dict[str, imaging.ImageFilters]
-
-    def chunks(self, batch: Batch, progress: Progress) -> Iterator[list[np.ndarray]]:
-        """The features of standardised series with no gap, kind by kind, a few series at a time."""
-        for start in progress(range(0, len(batch.values), _CHUNK), "features"):
-            rows = np.arange(start, start + _CHUNK)
-            chunk = batch.take(rows.clip(max=len(batch.values) - 1))
-            values = padded(chunk.values, standard(chunk.values.shape[-1])).astype(np.float32)
-            found = list(features.pool(self.filters, values, chunk.lengths))
-            for kind, filters in self.image_filters.items():
-                found.append(imaging.pool(filters, imaging.draw(kind, chunk)))
-            yield [part[rows < len(batch.values)] for part in jax.device_get(found)]
+from . import image_features
+from .extractor import FeatureExtractor, draw_extractor
+from .filling import Filler, augment, fit_filler
+from .inputs import PaddedSeries, as_labels, as_padded_series, has_varying_lengths
+from .ridge import RidgeClassifier, fit_ridge
 
 
 class ClassifierModel(NamedTuple):
-    """What `fit_classifier` gives. `classes` holds the labels, in the order of `classify`."""
+    """What `fit_classifier` returns. `classes` holds the labels, in the order of `classify`."""
 
     classes: np.ndarray
     length: int | None  # None if the training series differed in length.
-    imputer: Any
-    reader: Reader
-    head: Head
+    filler: Filler
+    extractor: FeatureExtractor
+    ridge: RidgeClassifier
 
-    def to_tree(self) -> dict[str, Any]:
-        """What a model file holds."""
-        reader = self.reader
+    @staticmethod
+    def upgrade(tree: dict[str, Any], version: int) -> dict[str, Any]:
+        """Returns today's tree for a classifier of format 2, the first that could hold one."""
+        filters, head = tree["filters"], tree["head"]
         return {
-            "classes": self.classes.tolist(),
-            "length": self.length,
-            "imputer": self.imputer,
-            "level": reader.level,
-            "unit": reader.unit,
-            "filters": reader.filters._asdict(),
-            "image_filters": {kind: one._asdict() for kind, one in reader.image_filters.items()},
-            "head": self.head._asdict(),
+            "classes": tree["classes"],
+            "length": tree["length"],
+            "filler": {"imputer": tree["imputer"], "mean": tree["level"], "std": tree["unit"]},
+            "extractor": {
+                "filters": {
+                    "dilations": filters["dilations"],
+                    "channel_mask": filters["channels"],
+                    "kernels": filters["kernels"],
+                    "thresholds": filters["levels"],
+                    "shapelets": filters["snippets"],
+                },
+                "image_filters": {
+                    kind: {"kernels": one["kernels"], "thresholds": one["levels"]}
+                    for kind, one in tree["image_filters"].items()
+                },
+            },
+            "ridge": {
+                "feature_means": head["centre"],
+                "weights": head["weights"],
+                "class_shares": head["prior"],
+                "inverse_temperature": head["sharpness"],
+            },
         }
-
-    @classmethod
-    def from_tree(cls, tree: dict[str, Any], **own: Any) -> Self:
-        """Undoes `to_tree`."""
-        images = {kind: imaging.ImageFilters(**one) for kind, one in tree["image_filters"].items()}
-        reader = Reader(tree["level"], tree["unit"], features.Filters(**tree["filters"]), images)
-        classes, head = np.array(tree["classes"]), Head(**tree["head"])
-        return cls(classes, tree["length"], tree["imputer"], reader, head)
-
-
-def _listed(batch: Batch) -> list[np.ndarray]:
-    return [one[:, :length] for one, length in zip(*batch, strict=True)]
-
-
-def _filled(imputer: Any, batch: Batch, progress: Progress) -> Batch:
-    """With the imputer's fills in the gaps."""
-    values = batch.values.copy()
-    rows = np.flatnonzero([np.isnan(one).any() for one in _listed(batch)] & batch.observed)
-    fills = tsjax.impute(imputer, _listed(batch.take(rows)), progress=progress) if len(rows) else []
-    for row, fill in zip(rows, fills, strict=True):
-        values[row, :, : fill.shape[-1]] = fill
-    return batch._replace(values=values)
-
-
-def _standardised(batch: Batch, level: np.ndarray, unit: np.ndarray) -> Batch:
-    """What could not be filled, such as a channel that was never seen, takes the mean."""
-    return batch._replace(values=np.nan_to_num((batch.values - level) / unit))
-
-
-def _thinned(random: np.random.Generator, batch: Batch) -> Batch:
-    """With random cells hidden, but never a channel's last value."""
-    ranks = np.where(np.isnan(batch.values), -1, random.random(batch.values.shape))
-    hidden = (ranks < _HIDDEN) & (ranks < ranks.max(axis=-1, keepdims=True))
-    return batch._replace(values=np.where(hidden, np.nan, batch.values))
-
-
-def _examples(
-    random: np.random.Generator, batch: Batch, imputer: Any, scale: Any, progress: Progress
-) -> tuple[Batch, np.ndarray]:
-    """The series, then copies whose lost halves the imputer and a line have filled; and sources.
-
-    The copies teach the head to pass over what filling changes.
-    """
-    level, unit = scale
-    copied = np.arange(min(len(batch.values), _MOST_COPIED))
-    parts = [batch, _thinned(random, batch.take(copied))]
-    parts = [_standardised(_filled(imputer, part, progress), level, unit) for part in parts]
-    thinned = _thinned(random, batch.take(copied))
-    lines = np.nan_to_num(linear((thinned.values - level) / unit))
-    values = np.concatenate([*(part.values for part in parts), lines])
-    sources = np.concatenate([np.arange(len(batch.values)), copied, copied])
-    return Batch(values, batch.lengths[sources]), sources
-
-
-def _channel_scale(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    known = np.ma.masked_invalid(np.concatenate(values, axis=-1))
-    level, unit = (np.ma.filled(f(axis=1, keepdims=True), 0) for f in (known.mean, known.std))
-    return level, np.where(unit > 0, unit, 1)
 
 
 def fit_classifier(
@@ -137,7 +63,7 @@ def fit_classifier(
     images: Sequence[str] = (),
     progress: Progress = silent,
 ) -> ClassifierModel:
-    """Learns to tell the labels of series, with or without gaps.
+    """Returns a classifier that is fitted to labelled series, with or without gaps.
 
     Args:
         series: `(series, time)`, `(series, channel, time)`, or a list of series of any lengths.
@@ -145,69 +71,93 @@ def fit_classifier(
         labels: One number or text for each series.
         seed: The same data and seed give the same classifier.
         images: Any of "rp" and "gasf", to add features of those images.
-        progress: Wraps the long loops; `tqdm.tqdm` will do.
+        progress: Wraps the long loops, as `tqdm.tqdm` does.
     """
-    images = [images] if isinstance(images, str) else list(images)
-    if unknown := set(images) - imaging.IMAGES.keys():
-        raise InputError(
-            f"Unknown image {min(unknown)!r}. Choose from {', '.join(imaging.IMAGES)}."
-        )
-    batch, random = as_batch(series), np.random.default_rng(seed)
-    order = random.permutation(np.flatnonzero(batch.observed))
-    classes, codes = np.unique(as_labels(labels, len(batch.values))[order], return_inverse=True)
+    images = _as_image_kinds(images)
+    given = as_padded_series(series)
+    labels = as_labels(labels, count=len(given.values))
+    rng = np.random.default_rng(seed)
+    order = rng.permutation(np.flatnonzero(given.has_readings))
+    classes, class_indices = np.unique(labels[order], return_inverse=True)
     if len(classes) < 2:
         raise InputError(
             f"The series with values have {len(classes)} class(es). Give at least two."
         )
-    batch = batch.take(order)
-    length = None if is_padded(batch) else batch.values.shape[-1]
-    batch = batch if length else unpadded(batch)
+    train = given.take(order)
+    length: int | None = train.values.shape[-1]
+    if has_varying_lengths(train):
+        train, length = train.trimmed(), None
 
-    imputer = tsjax.fit(_listed(batch), seed=seed, fast=True, progress=progress)
-    scale = _channel_scale(batch.values)
-    examples, sources = _examples(random, batch, imputer, scale, progress)
-    whole = examples.take(slice(len(batch.values)))
-    filters = features.draw_filters(random, whole.values.astype(np.float32), whole.lengths)
-    reader = Reader(
-        *scale, filters, {kind: imaging.draw_filters(random, kind, whole) for kind in images}
-    )
-
-    chunks = reader.chunks(examples, progress)
-    first = next(chunks)
-    weights = [_WEIGHTS[kind] for kind in features.Pooled._fields] + [_IMAGE_WEIGHT] * len(
-        reader.image_filters
-    )
-    blocks = [(part.shape[1], weight) for part, weight in zip(first, weights, strict=True)]
-    table = np.concatenate([np.hstack(first), *map(np.hstack, chunks)], dtype=np.float32)
+    filler = fit_filler(train, seed=seed, progress=progress)
+    examples, sources = augment(rng, train, filler, progress)
+    originals = examples.take(slice(len(order)))
+    extractor = draw_extractor(rng, originals, images=images)
+    features, widths = _feature_matrix(extractor, examples, progress)
+    ridge = fit_ridge(features, class_indices[sources], widths=widths, sources=sources)
     return ClassifierModel(
-        classes, length, imputer, reader, fit_head(table, blocks, codes[sources], sources)
+        classes=classes, length=length, filler=filler, extractor=extractor, ridge=ridge
     )
 
 
 def classify(
     classifier: ClassifierModel, series: Any, *, progress: Progress = silent
 ) -> Float[np.ndarray, "series class"]:
-    """The probability of each of `classifier.classes`, for each series.
+    """Returns the probability of each of `classifier.classes`, for each series.
 
-    A series' answer does not depend on the others. One with no value gets the classes' shares.
+    A series' answer does not depend on the others. One with no value gets the classes' shares of
+    the training set.
     """
     if not isinstance(classifier, ClassifierModel):
         raise InputError(
             "The first argument must be a model from tsjax.fit_classifier, "
             f"not a {type(classifier).__name__}."
         )
-    batch, reader, head = as_batch(series), classifier.reader, classifier.head
-    if batch.values.shape[1] != len(reader.level):
+    given = as_padded_series(series)
+    _check_shape(classifier, given)
+    if classifier.length is None:
+        given = given.trimmed()
+    filled = classifier.filler.fill(given, progress)
+    probabilities = [
+        classifier.ridge.probabilities(np.hstack(list(chunk.values())))
+        for chunk in classifier.extractor.extract(filled, progress)
+    ]
+    return np.where(
+        given.has_readings[:, None], np.concatenate(probabilities), classifier.ridge.class_shares
+    )
+
+
+def _as_image_kinds(images: Sequence[str]) -> list[str]:
+    """Returns `images` as a list of known names, or raises `InputError`."""
+    kinds = [images] if isinstance(images, str) else list(images)
+    known = image_features.TRANSFORMS
+    if unknown := set(kinds) - known.keys():
+        raise InputError(f"Unknown image {min(unknown)!r}. Choose from {', '.join(known)}.")
+    return kinds
+
+
+def _check_shape(classifier: ClassifierModel, series: PaddedSeries) -> None:
+    """Raises `InputError` unless `series` has the channels and length of the training series."""
+    channels, fitted_channels = series.values.shape[1], len(classifier.filler.mean)
+    if channels != fitted_channels:
         raise InputError(
-            f"The classifier was fitted on {len(reader.level)} channel(s), and these series have "
-            f"{batch.values.shape[1]}. Give (series, {len(reader.level)}, time)."
+            f"The classifier was fitted on {fitted_channels} channel(s), and these series have "
+            f"{channels}. Give (series, {fitted_channels}, time)."
         )
-    if classifier.length and (other := set(batch.lengths.tolist()) - {classifier.length}):
+    other_lengths = set(series.lengths.tolist()) - {classifier.length}
+    if classifier.length is not None and other_lengths:
         raise InputError(
-            f"The classifier was fitted on series of {classifier.length} points, not {min(other)}. "
-            "Pad them with NaN, or bring them to that length with tsjax.resize_series."
+            f"The classifier was fitted on series of {classifier.length} points, not "
+            f"{min(other_lengths)}. Pad them with NaN, or bring them to that length with "
+            "tsjax.resize_series."
         )
-    batch = batch if classifier.length else unpadded(batch)
-    ready = _standardised(_filled(classifier.imputer, batch, progress), reader.level, reader.unit)
-    found = [head.probabilities(np.hstack(chunk)) for chunk in reader.chunks(ready, progress)]
-    return np.where(batch.observed[:, None], np.concatenate(found), head.prior)
+
+
+def _feature_matrix(
+    extractor: FeatureExtractor, examples: PaddedSeries, progress: Progress
+) -> tuple[Float[np.ndarray, "example feature"], dict[str, int]]:
+    """Returns all the features side by side, and the number of columns that each kind has."""
+    rows, widths = [], {}
+    for chunk in extractor.extract(examples, progress):
+        rows.append(np.hstack(list(chunk.values())))
+        widths = {kind: part.shape[1] for kind, part in chunk.items()}
+    return np.concatenate(rows, dtype=np.float32), widths
