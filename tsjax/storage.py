@@ -50,7 +50,7 @@ _KINDS = {
     "classifier": "tsjax.classifiers.model:ClassifierModel",
     "collection": "tsjax.imputers.default.model:Model",
     "recording": "tsjax.imputers.default.panel:RecordingModel",
-    "table": "tsjax.tables.model:TableModel",
+    "table": "tsjax.tables.fill.model:TableModel",
 }
 _KIND_BY_CLASS_NAME = {class_name: kind for kind, class_name in _KINDS.items()}
 _RESERVED_KEYS = {"array", "model", "pairs"}

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import tsjax
-from tsjax.tables.model import TableModel
+from tsjax.tables.fill.model import TableModel
 
 NAN = np.nan
 pytestmark = pytest.mark.usefixtures("core")

@@ -12,13 +12,14 @@ from tsjax._system.commands import progress_bar
 from tsjax._system.files import check_writable, written_whole
 from tsjax.cli.targets import Targets, find_targets
 from tsjax.errors import InputError
-from tsjax.tables.estimate import Columns, Outcome, fill_table
 from tsjax.tables.formats import documents
 from tsjax.tables.formats.added import FLAG
 from tsjax.tables.formats.parquet import is_dataset
 from tsjax.tables.formats.text.spaces import SPACES
+from tsjax.tables.pipeline import fill_table
 from tsjax.tables.report.summary import summarise
 from tsjax.tables.report.wording import printable
+from tsjax.tables.result import ColumnValues, FilledTable
 from tsjax.tables.settings import Bounds, Settings
 
 _EXAMPLES = """examples:
@@ -120,7 +121,7 @@ def _fill_file(targets: Targets, settings: Settings, args: argparse.Namespace) -
     document = documents.open_document(data, settings, layout, wanted)
     outcome = fill_table(document.table, settings, progress_bar, check=not args.no_check)
 
-    def contents(values: Columns, extras: dict[str, Columns]) -> bytes:
+    def contents(values: ColumnValues, extras: dict[str, ColumnValues]) -> bytes:
         edits = {suffix: outcome.edits(own) for suffix, own in extras.items()}
         written = document.write(outcome.edits(values), edits)
         if documents.format_of(written) != wanted:
@@ -140,7 +141,7 @@ def _fill_file(targets: Targets, settings: Settings, args: argparse.Namespace) -
             title = "Filled table" if targets.source == "-" else Path(targets.source).name
             page = render_report(outcome, title=title)
             files.enter_context(written_whole(targets.report)).write_bytes(page)
-        draws = outcome.draws(args.draws, settings.seed) if args.draws else ()
+        draws = outcome.draw_values(args.draws, settings.seed) if args.draws else ()
         for path, values in zip(targets.draws, draws, strict=True):
             files.enter_context(written_whole(path)).write_bytes(contents(values, {}))
         if args.save_model:
@@ -164,7 +165,7 @@ def _output_format(data: bytes, targets: Targets, args: argparse.Namespace) -> s
     return wanted
 
 
-def _save_model(outcome: Outcome, path: Path | str) -> None:
+def _save_model(outcome: FilledTable, path: Path | str) -> None:
     if outcome.model is None or outcome.model.imputer is None:
         raise InputError("No column has enough values to make a model from.")
     tsjax.save(outcome.model, path)

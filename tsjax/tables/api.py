@@ -1,92 +1,15 @@
 """`tsjax.fill`: a table in, the same kind of table without gaps out."""
 
 import dataclasses
-import functools
-import os
 import warnings
 from typing import Any
 
-from tsjax._system.files import written_whole
 from tsjax.progress import Progress, when_slow
-from tsjax.tables.check import Check
-from tsjax.tables.estimate import Columns, Outcome, fill_table
-from tsjax.tables.formats.containers import Container, is_dask, open_container
-from tsjax.tables.model import TableModel
-from tsjax.tables.report.summary import kinds_of, left_notes, summarise
+from tsjax.tables.formats.containers import is_dask, open_container
+from tsjax.tables.pipeline import fill_table
+from tsjax.tables.report.summary import left_notes
+from tsjax.tables.result import FilledTable
 from tsjax.tables.settings import Settings
-
-
-class Filling:
-    """What `fill_details` returns. Each part is worked out when it is first used.
-
-    `filled`, `lower`, `upper`, `flags` and the draws are the same kind of object as the table.
-    """
-
-    def __init__(self, container: Container, outcome: Outcome) -> None:
-        self._container, self._outcome = container, outcome
-
-    def __repr__(self) -> str:
-        return summarise(self._outcome, checked=False)
-
-    def _table(self, values: Columns) -> Any:
-        return self._container.edited(self._outcome.edits(values))
-
-    @functools.cached_property
-    def filled(self) -> Any:
-        return self._table(self._outcome.fills)
-
-    @functools.cached_property
-    def lower(self) -> Any:
-        """The lower end of each fill's interval. Other cells are as in `filled`."""
-        return self._table(self._outcome.interval[0])
-
-    @functools.cached_property
-    def upper(self) -> Any:
-        return self._table(self._outcome.interval[1])
-
-    @functools.cached_property
-    def flags(self) -> Any:
-        """True where a cell was filled."""
-        return self._container.flags(self._outcome.edits(self._outcome.fills))
-
-    def draws(self, count: int = 5, *, seed: int = 0) -> list[Any]:
-        """Plausible completions of the table, for multiple imputation."""
-        return [self._table(values) for values in self._outcome.draws(count, seed)]
-
-    @property
-    def model(self) -> TableModel | None:
-        """For `tsjax.save`, and for `model=` on later rows. It holds this table's rows."""
-        return self._outcome.model
-
-    @property
-    def kinds(self) -> dict[str, str | dict[str, str]]:
-        """The kind of each column that got fills; by series, if they differ."""
-        kinds: dict[str, str | dict[str, str]] = {}
-        for index in self._outcome.counts:
-            own = {series: kind.name for series, kind in kinds_of(self._outcome, index).items()}
-            names = set(own.values())
-            kinds[self._name(index)] = own if len(names) > 1 else names.pop()
-        return kinds
-
-    @property
-    def checks(self) -> dict[str, Check]:
-        """For each column that got fills, the errors on readings that were hidden as a test."""
-        return {self._name(index): check for index, check in self._outcome.checks.items()}
-
-    @property
-    def summary(self) -> str:
-        return summarise(self._outcome)
-
-    def _name(self, index: int) -> str:
-        return self._outcome.plan.table.columns[index].name
-
-    def write_report(self, path: str | os.PathLike[str], *, title: str = "Filled table") -> None:
-        """Writes one HTML file with the gaps, the totals, and each column's fills and errors."""
-        from tsjax.tables.report.page import render_report  # Loading matplotlib takes a while.
-
-        page = render_report(self._outcome, title=title)
-        with written_whole(path) as scratch:
-            scratch.write_bytes(page)
 
 
 def fill[Data](table: Data, *, progress: Progress | None = None, **options: Any) -> Data:
@@ -133,16 +56,16 @@ def fill[Data](table: Data, *, progress: Progress | None = None, **options: Any)
     return _run(table, settings, progress).filled
 
 
-def fill_details(table: Any, *, progress: Progress | None = None, **options: Any) -> Filling:
+def fill_details(table: Any, *, progress: Progress | None = None, **options: Any) -> FilledTable:
     """As `fill`, with the intervals, flags, draws, model, check and report."""
     return _run(table, Settings.from_keywords(options), progress)
 
 
-def _run(data: Any, settings: Settings, progress: Progress | None) -> Filling:
+def _run(data: Any, settings: Settings, progress: Progress | None) -> FilledTable:
     container = open_container(data, settings)
     implied = {k: v for k, v in container.options.items() if k == "id" or not getattr(settings, k)}
     settings = dataclasses.replace(settings, **implied)
-    outcome = fill_table(container.table, settings, progress or when_slow())
+    outcome = fill_table(container.table, settings, progress or when_slow(), container=container)
     if notes := left_notes(outcome):
         warnings.warn(" ".join(notes), stacklevel=3)
-    return Filling(container, outcome)
+    return outcome

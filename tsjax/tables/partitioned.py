@@ -12,10 +12,10 @@ import pandas as pd
 
 from tsjax.errors import InputError
 from tsjax.progress import Progress, silent
-from tsjax.tables.estimate import Outcome, fill_table
 from tsjax.tables.formats.frames import Frame
-from tsjax.tables.options import Option, keyword
-from tsjax.tables.settings import Settings
+from tsjax.tables.pipeline import fill_table
+from tsjax.tables.result import FilledTable
+from tsjax.tables.settings import Option, Settings, keyword
 
 BATCH_CELLS = 500_000
 _KEY, _BATCH, _PLACE = _HELPERS = ["_tsjax_key", "_tsjax_batch", "_tsjax_place"]
@@ -23,7 +23,7 @@ _KEY, _BATCH, _PLACE = _HELPERS = ["_tsjax_key", "_tsjax_batch", "_tsjax_place"]
 
 class Partitioned(NamedTuple):
     filled: Any  # A lazy Dask DataFrame, with each series' rows together.
-    sample: Outcome
+    sample: FilledTable
     series: int
 
 
@@ -33,14 +33,15 @@ class _Job:
     def __init__(self, settings: Settings, option: Option) -> None:
         self.settings, self.option = settings, option
 
-    def run(self, batch: pd.DataFrame, progress: Progress) -> tuple[pd.DataFrame, Outcome]:
+    def run(self, batch: pd.DataFrame, progress: Progress) -> tuple[pd.DataFrame, FilledTable]:
         batch = batch.sort_values([_KEY, _PLACE]).drop(columns=_HELPERS)
         # A row number says how the table was partitioned, and nothing of its time.
         numbered = batch.index.name is None and batch.index.dtype.kind in "iu"
         frame = Frame(batch.reset_index(drop=True) if numbered else batch)
         ids = [frame.table.columns[index].cells for index in frame.table.find(self.settings.id)]
         table = frame.table._replace(
-            option=self.option, where=lambda row: f"a row of {' '.join(str(x[row]) for x in ids)}"
+            option=self.option,
+            row_name=lambda row: f"a row of {' '.join(str(x[row]) for x in ids)}",
         )
         outcome = fill_table(table, self.settings, progress)
         filled = frame.edited(outcome.edits(outcome.fills))

@@ -3,7 +3,7 @@
 import dataclasses
 import difflib
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -69,3 +69,30 @@ def _listed(value: Any) -> tuple[Any, ...]:
     if value is None:
         return ()
     return tuple(value) if np.iterable(value) and not isinstance(value, str) else (value,)
+
+
+Option = Callable[..., str]
+"""Takes a keyword of `tsjax.fill`, and perhaps a value for it."""
+
+
+def keyword(name: str, value: Any = None) -> str:
+    """
+    >>> keyword("missing", -200), keyword("time", False), keyword("columns")
+    ('missing=-200', 'time=False', 'columns=')
+    """
+    return f"{name}=" if value is None else f"{name}={value!r}"
+
+
+def flag(name: str, value: Any = None) -> str:
+    """
+    >>> flag("missing", -200), flag("time", False), flag("insert_rows", True), flag("id", "a b")
+    ('--missing=-200', '--time=none', '--insert-rows', "--id='a b'")
+    """
+    spelled = "--" + {"kinds": "kind"}.get(name, name).replace("_", "-")
+    if value is None or value is True:
+        return spelled
+    if isinstance(value, dict):
+        value = ",".join(f"{key}={item}" for key, item in value.items())
+    elif isinstance(value, list):
+        value = ",".join(value)
+    return f"{spelled}={'none' if value is False else repr(value)}"

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tsjax.errors import InputError
-from tsjax.tables.options import Option, keyword
+from tsjax.tables.settings import Option, keyword
 
 MAX_ROWS = 10_000_000
 MAX_CELLS = 30_000_000
@@ -18,11 +18,13 @@ class Column(NamedTuple):
     name: str
     cells: Any  # As given: an object array of text, or a pandas Index.
     numbers: np.ndarray | None = None  # float64 with NaN for gaps, if this is a column of numbers.
-    words: np.ndarray | None = None  # Rows of such a column that hold text, such as "<0.5".
+    text_rows: np.ndarray | None = None  # Rows of such a column that hold text, such as "<0.5".
     in_index: bool = False  # A level of a pandas index.
     decimals: int | None = None  # The fewest that it is written with; None if it holds any float.
     categorical: bool = False  # Its type says that it takes few values, as a boolean's does.
-    locked: np.ndarray | None = None  # Rows that must not be written, as a workbook's formulas.
+    locked_rows: np.ndarray | None = (
+        None  # Rows that must not be written, as a workbook's formulas.
+    )
 
     @property
     def is_text(self) -> bool:
@@ -31,8 +33,8 @@ class Column(NamedTuple):
 
 class Table(NamedTuple):
     columns: list[Column]
-    where: Callable[[int], str]  # Names a row as its user would look for it, such as "line 12".
-    plain: bool = False  # An array or Series: every column is known to be a measurement.
+    row_name: Callable[[int], str]  # Names a row as its user would look for it, such as "line 12".
+    only_readings: bool = False  # An array or Series: every column is known to be a measurement.
     option: Option = keyword  # Names an option as its user would give it.
     note: str = ""  # For the summary, on which part of a file it is.
 
@@ -59,7 +61,7 @@ class Table(NamedTuple):
 class NewRows(NamedTuple):
     """Inserted rows. They are numbered after the table's own."""
 
-    near: np.ndarray  # For each, the row of its series that precedes it in time.
+    previous: np.ndarray  # For each, the row of its series that precedes it in time.
     ticks: np.ndarray
     order: np.ndarray  # Every row, old and new, in the order to write them.
 
@@ -93,16 +95,16 @@ class Edits(NamedTuple):
             return np.zeros(len(self.new.order), bool)
         return ~np.isnan(self.values[index])[self.new.order]
 
-    def pool(self, index: int) -> tuple[Any, np.ndarray]:
+    def cells_and_indices(self, index: int) -> tuple[Any, np.ndarray]:
         """A column's new cells, and each written row's place among its old cells and then those.
 
         A cell that stays empty has the place -1.
         """
-        inserted = len(self.new.near)
+        inserted = len(self.new.previous)
         length = len(self.new.order) - inserted
         places, fresh = np.arange(length + inserted), self.times.get(index, np.zeros(0))
         if index not in self.times:
-            places[length:] = self.new.near if index in self.copied else -1
+            places[length:] = self.new.previous if index in self.copied else -1
         if index in self.values:
             fresh = self.cells(index)
             places[self.rows(index)] = length + np.arange(len(fresh))
@@ -126,7 +128,7 @@ def factorize(cells: Iterable[Any]) -> tuple[np.ndarray, list[Any]]:
     return codes, list(places)
 
 
-def spread_sample(items: Sequence[Any] | np.ndarray, size: int) -> Any:
+def strided_sample(items: Sequence[Any] | np.ndarray, size: int) -> Any:
     """At most `size` items, from all over `items`."""
     return items[:: len(items) // size + 1]
 

@@ -16,7 +16,7 @@ from tsjax.tables.columns.markers import (
 )
 from tsjax.tables.numbers import is_gap
 from tsjax.tables.settings import Settings
-from tsjax.tables.table import MAX_COLUMNS, Column, Table, factorize, name_words, spread_sample
+from tsjax.tables.table import MAX_COLUMNS, Column, Table, factorize, name_words, strided_sample
 from tsjax.tables.time.fields import CALENDAR_WORDS, TIME_WORDS
 from tsjax.tables.time.ids import headed_like_id, named_like_id
 from tsjax.tables.time.timeline import Timeline
@@ -47,7 +47,7 @@ def find_roles(
     """`known` has a saved model's columns, each with its labels if it holds text."""
     named, timed = table.find(settings.columns), np.isfinite(timeline.clock.ticks)
     stated = {str(name).casefold() for name in settings.kinds}
-    alone = table.plain or sum(column.numbers is not None for column in table.columns) == 1
+    alone = table.only_readings or sum(column.numbers is not None for column in table.columns) == 1
     roles, measured = Roles({}, {}, [], {}), False
     for index, column in enumerate(table.columns):
         wanted = index in named or not named
@@ -70,7 +70,7 @@ def find_roles(
             if problem and (wanted or settings.past_only):
                 raise InputError(problem)
             if not problem:
-                roles.values[index] = np.append(values, np.full(len(timeline.new.near), np.nan))
+                roles.values[index] = np.append(values, np.full(len(timeline.new.previous), np.nan))
                 roles.labels.update({index: labels} if labels else {})
                 roles.targets.extend([index] * wanted)
         elif reason and wanted:
@@ -123,7 +123,7 @@ def _states(
 ) -> tuple[np.ndarray, list[str]]:
     """Text as places in a list of labels. There are no labels unless it is a state."""
     texts = [str(cell) for cell in column.cells] if column.numbers is not None else column.cells
-    sample = {text.lower() for text in spread_sample(texts, 200) if not is_gap(text)}
+    sample = {text.lower() for text in strided_sample(texts, 200) if not is_gap(text)}
     if len(sample) > MOST_STATES + 5 and not asked:
         return np.zeros(0), []
     codes, distinct = factorize(texts)
@@ -134,7 +134,7 @@ def _states(
     if settings.past_only:  # In order of appearance, which later rows do not change.
         by_time = factorize(texts[np.argsort(timeline.clock.ticks, kind="stable")])[1]
         labels = [text for text in by_time if text in labels]
-    gappy = len(labels) < len(distinct) or len(timeline.new.near) > 0
+    gappy = len(labels) < len(distinct) or len(timeline.new.previous) > 0
     switch = {text.lower() for text in labels} in _SWITCHES
     few = column.categorical and len(labels) <= MOST_STATES and (gappy or settings.past_only)
     labels = list(dict.fromkeys([*known, *labels])) if asked or switch or few else []
@@ -146,7 +146,7 @@ def _why_text_stays(column: Column) -> str | None:
     """Given only where fills may be expected: for categories, or for numbers such as "12 kg"."""
     if column.categorical:
         return f"more than {MOST_STATES} categories" if (column.cells != "").any() else "no values"
-    sample = [text for text in spread_sample(column.cells, 50) if text]
+    sample = [text for text in strided_sample(column.cells, 50) if text]
     numeric = sum(bool(re.fullmatch(r"-?[\d.,]+ ?\D*", text)) for text in sample) > len(sample) / 2
     return "text" if numeric else None
 
@@ -187,7 +187,7 @@ def _suspect_value(
     if (huge := np.abs(values) > 1e150).any():  # Their squares overflow.
         row = int(huge.argmax())
         return (
-            f"Column {column.name!r} holds {values[row]} on {table.where(row)}. Correct it, or "
+            f"Column {column.name!r} holds {values[row]} on {table.row_name(row)}. Correct it, or "
             f"give {table.option('missing', float(values[row]))} to fill it as a gap."
         )
     real = marker_values(settings.real)
@@ -199,7 +199,7 @@ def _suspect_value(
     shown = int(shown) if shown % 1 == 0 and abs(shown) < 1e15 else shown
     return (
         f"Column {column.name!r} holds {shown} in {len(rows):,} of its cells, first on "
-        f"{table.where(int(rows[0]))}, which looks like a marker for no reading. Give "
+        f"{table.row_name(int(rows[0]))}, which looks like a marker for no reading. Give "
         f"{table.option('missing', shown)} to fill those cells, or {table.option('real', shown)} "
         "if it is a real value."
     )

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from tsjax.tables.table import spread_sample
+from tsjax.tables.table import strided_sample
 
 _MOST = 17
 
@@ -27,7 +27,7 @@ def find_decimals(readings: np.ndarray, written: int, *, exact: bool) -> float:
 
     Digits that are only noise are dropped, unless the column is part of an `exact` sum.
     """
-    seen = spread_sample(readings[~np.isnan(readings)], 500)
+    seen = strided_sample(readings[~np.isnan(readings)], 500)
     if not len(seen):
         return math.inf
     needed = np.sort(_needed(seen))

@@ -18,7 +18,7 @@ class _Columnar(abc.ABC):
         self.data, self.names, self.arrays, self.single = data, names, arrays, single
         self.options = {"columns": "column1"} if single else {}
         columns = [self._read(name, array) for name, array in zip(names, arrays, strict=True)]
-        self.table = Table(columns, lambda row: f"row {row}", plain=single)
+        self.table = Table(columns, lambda row: f"row {row}", only_readings=single)
 
     @abc.abstractmethod
     def _read(self, name: str, array: Any) -> Column: ...
@@ -28,8 +28,8 @@ class _Columnar(abc.ABC):
         """From the array followed by `fresh`, the `places`; -1 gives a null."""
 
     def column(self, edits: Edits, index: int) -> Any:
-        fresh, places = edits.pool(index)
-        unchanged = not len(fresh) and not len(edits.new.near)
+        fresh, places = edits.cells_and_indices(index)
+        unchanged = not len(fresh) and not len(edits.new.previous)
         return self.arrays[index] if unchanged else self._taken(self.arrays[index], fresh, places)
 
 

@@ -48,7 +48,7 @@ def _typed(table: Table, clock: Clock) -> pd.DataFrame:
 def _numbers_or_text(column: Column) -> Any:
     cells = [text.encode("utf-8", "replace").decode() or None for text in column.cells]
     codes = any(text and text[0] == "0" and text[1:2].isdigit() for text in cells)
-    if column.numbers is None or len(np.asarray(column.words)) or codes:
+    if column.numbers is None or len(np.asarray(column.text_rows)) or codes:
         return pd.Series(cells, dtype=object)
     if not all(text is None or text.lstrip("-").isdigit() for text in cells):
         return column.numbers

@@ -7,9 +7,8 @@ from tsjax.errors import InputError
 from tsjax.progress import Progress
 from tsjax.tables.formats import parquet
 from tsjax.tables.formats.extras import need
-from tsjax.tables.options import flag
 from tsjax.tables.partitioned import Partitioned, fill_partitioned
-from tsjax.tables.settings import Settings
+from tsjax.tables.settings import Settings, flag
 
 
 def fill_dataset(

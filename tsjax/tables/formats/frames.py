@@ -38,7 +38,7 @@ class Frame:
         self.table = Table(columns, lambda row: f"row {frame.index[row]}", plain)
 
     def edited(self, edits: Edits) -> Any:
-        frame, inserted = self.frame, len(edits.new.near) > 0
+        frame, inserted = self.frame, len(edits.new.previous) > 0
         columns = [
             _edited(values, edits, index) if inserted or index in edits.values else values.array
             for index, (_, values) in enumerate(frame.items())
@@ -54,7 +54,7 @@ class Frame:
     def _index(self, edits: Edits) -> pd.Index:
         """With inserted rows, a plain row number is counted afresh."""
         index, width = self.frame.index, self.frame.shape[1]
-        if not len(edits.new.near):
+        if not len(edits.new.previous):
             return index
         if max([*edits.times, *edits.copied]) < width:
             return pd.RangeIndex(len(edits.new.order))
@@ -87,7 +87,7 @@ def read_column(name: str, given: pd.Series | pd.Index) -> Column:
 
 def _edited(old: pd.Series, edits: Edits, index: int) -> Any:
     """A column's values with its fills and inserted rows, in its own dtype if they fit."""
-    fresh, places = edits.pool(index)
+    fresh, places = edits.cells_and_indices(index)
     pool = old.reset_index(drop=True)
     if len(fresh):
         new = _from_labels(fresh, old) if index in edits.labels else _like(fresh, old)

@@ -9,7 +9,7 @@ import numpy as np
 from tsjax.errors import InputError
 from tsjax.tables.formats.added import FLAG, added_columns
 from tsjax.tables.formats.extras import need
-from tsjax.tables.options import flag
+from tsjax.tables.settings import flag
 from tsjax.tables.table import Edits, check_size, fits_in_memory
 
 MAGIC = b"PAR1"
@@ -27,7 +27,7 @@ class Parquet:
         except (pa.ArrowException, OSError) as error:
             raise InputError(f"The Parquet file is damaged ({error}). Get it again.") from None
         self.compression = compression(file.metadata)
-        self.table = self.arrow.table._replace(option=flag, where=lambda row: f"row {row + 1}")
+        self.table = self.arrow.table._replace(option=flag, row_name=lambda row: f"row {row + 1}")
 
     def write(self, edits: Edits, extras: Mapping[str, Edits]) -> bytes:
         import pyarrow as pa

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tsjax.tables.fill.plan import make_plan
 from tsjax.tables.formats.documents import Layout, open_document, read_bytes
-from tsjax.tables.plan import make_plan
 from tsjax.tables.settings import Settings
 from tsjax.tables.time.grid import to_grid
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from tsjax.tables.estimate import Outcome
 from tsjax.tables.report import summary
 from tsjax.tables.report.wording import amount, figure, listed, local_ticks, moments, percent, span
+from tsjax.tables.result import FilledTable
 
 Rows = list[tuple[str, ...]]
 MOST_ROWS = 1000
@@ -12,11 +12,11 @@ _DRAWS = 39
 _MOST_CELLS_FOR_DRAWS = 1_000_000
 
 
-def _name(outcome: Outcome, index: int) -> str:
+def _name(outcome: FilledTable, index: int) -> str:
     return outcome.plan.table.columns[index].name
 
 
-def overview(outcome: Outcome) -> Rows:
+def overview(outcome: FilledTable) -> Rows:
     """For each column with gaps: how much is missing, and how well it can be filled."""
     plan = outcome.plan
     rows: Rows = [("Column", "Missing", "Share", "Filled", "Left empty", "Longest gap", "Kind")]
@@ -38,17 +38,17 @@ def overview(outcome: Outcome) -> Rows:
     return rows
 
 
-def _adds_up(outcome: Outcome, index: int) -> bool:
+def _adds_up(outcome: FilledTable, index: int) -> bool:
     return all(kind.adds_up for kind in summary.kinds_of(outcome, index).values())
 
 
-def totals(outcome: Outcome) -> Rows:
+def totals(outcome: FilledTable) -> Rows:
     """Sums and means before and after, for the columns in which they mean something."""
     plan, level = outcome.plan, outcome.plan.settings.level
     columns = [index for index in outcome.counts if _adds_up(outcome, index)]
     drawn = []
     if columns and len(plan.rows) * len(plan.rules) <= _MOST_CELLS_FOR_DRAWS and level <= 0.95:
-        draws = outcome.draws(_DRAWS, plan.settings.seed)
+        draws = outcome.draw_values(_DRAWS, plan.settings.seed)
         drawn = [[np.nansum(draw[index]) for index in columns] for draw in draws]
     shares = (1 - level) / 2, (1 + level) / 2
     rows: Rows = [("Column", "Total before", "Total after", f"{level:.0%} interval")]
@@ -67,7 +67,7 @@ def totals(outcome: Outcome) -> Rows:
     return rows
 
 
-def by_series(outcome: Outcome, index: int) -> Rows:
+def by_series(outcome: FilledTable, index: int) -> Rows:
     plan, kinds = outcome.plan, summary.kinds_of(outcome, index)
     rows: Rows = [("Series", "Filled", "Share", "Total before", "Total after", "Kind")]
     for track in plan.timeline.tracks:
@@ -82,14 +82,14 @@ def by_series(outcome: Outcome, index: int) -> Rows:
     return rows
 
 
-def errors(outcome: Outcome, index: int) -> Rows:
-    check = outcome.checks[index]
+def errors(outcome: FilledTable, index: int) -> Rows:
+    check = outcome.checks_by_index[index]
     parts = check.lengths | ({"All": check} if len(check.lengths) > 1 else {})
     headings = tuple(name.capitalize() for name in ("gaps of", *summary.check_headings(outcome)))
     return [headings, *((k, *summary.check_cells(outcome, index, v)) for k, v in parts.items())]
 
 
-def gaps(outcome: Outcome) -> tuple[Rows, int]:
+def gaps(outcome: FilledTable) -> tuple[Rows, int]:
     """The longest gaps, each once for all the columns that share it, and how many there are."""
     plan = outcome.plan
     ticks, step = local_ticks(plan)[plan.rows], plan.axis.pace.step
@@ -119,7 +119,7 @@ def gaps(outcome: Outcome) -> tuple[Rows, int]:
     return rows, len(found)
 
 
-def suspects(outcome: Outcome) -> Rows:
+def suspects(outcome: FilledTable) -> Rows:
     plan = outcome.plan
     table, ticks = plan.table, local_ticks(plan)
     cells = [(index, row) for index, rows in outcome.suspects.items() for row in rows][:MOST_ROWS]
@@ -127,5 +127,5 @@ def suspects(outcome: Outcome) -> Rows:
     rows: Rows = [("Column", "Time", "Reading", "Place")]
     for (index, row), time in zip(cells, times, strict=True):
         column = table.columns[index]
-        rows.append((column.name, time, str(column.cells[row]), table.where(row)))
+        rows.append((column.name, time, str(column.cells[row]), table.row_name(row)))
     return rows

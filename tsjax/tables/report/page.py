@@ -6,11 +6,11 @@ import io
 
 import numpy as np
 
-from tsjax.tables.estimate import Outcome
 from tsjax.tables.report import listings, summary
 from tsjax.tables.report.listings import Rows
 from tsjax.tables.report.pictures import draw_series
 from tsjax.tables.report.wording import counted, local_ticks, moments, percent, printable
+from tsjax.tables.result import FilledTable
 from tsjax.tables.time.grid import Track
 
 _MOST_PICTURES = 40
@@ -69,7 +69,7 @@ def _folded(rows: Rows, noun: str, shown: int = _SHOWN_ROWS) -> str:
     return _table(head) * (shown > 0) + folded
 
 
-def render_report(outcome: Outcome, *, title: str) -> bytes:
+def render_report(outcome: FilledTable, *, title: str) -> bytes:
     parts = [_HEAD, f"<title>{_text(title)}</title>", f"<h1>{_text(title)}</h1>"]
     parts += [*_opening(outcome), *_gaps(outcome)]
     if len(totals := listings.totals(outcome)) > 1:
@@ -87,7 +87,7 @@ def render_report(outcome: Outcome, *, title: str) -> bytes:
     return "\n".join([*parts, "</html>\n"]).encode()
 
 
-def _opening(outcome: Outcome) -> list[str]:
+def _opening(outcome: FilledTable) -> list[str]:
     plan = outcome.plan
     ticks, series = local_ticks(plan)[plan.rows], len(plan.timeline.tracks)
     first, last = moments(plan, np.array([ticks.min(), ticks.max()]))
@@ -102,14 +102,14 @@ def _opening(outcome: Outcome) -> list[str]:
     return [_paragraph(lead, "lead"), *[_folded(overview, "columns", 25)] * (len(overview) > 1)]
 
 
-def _gaps(outcome: Outcome) -> list[str]:
+def _gaps(outcome: FilledTable) -> list[str]:
     rows, count = listings.gaps(outcome)
     cut = f" The longest {len(rows) - 1:,} are listed." if count >= len(rows) else ""
     note = f"{counted(count, 'gap')}{', longest first' * (count > 1)}.{cut}"
     return ["<h2>Gaps</h2>", _paragraph(note), _folded(rows, "gaps")] if count else []
 
 
-def _columns(outcome: Outcome) -> list[str]:
+def _columns(outcome: FilledTable) -> list[str]:
     parts = ["<h2>The fills, and how far to trust them</h2>"]
     parts.append(_paragraph(f"{summary.check_legend(outcome)} Lower is better."))
     shown = {index: _chosen_series(outcome, index) for index in outcome.counts}
@@ -137,7 +137,7 @@ def _columns(outcome: Outcome) -> list[str]:
     return parts
 
 
-def _chosen_series(outcome: Outcome, index: int) -> list[tuple[Track, str]]:
+def _chosen_series(outcome: FilledTable, index: int) -> list[tuple[Track, str]]:
     """All of a few. Of many, a typical one, the largest and the worst, each with its reason."""
     fills, readings = outcome.fills[index], outcome.plan.roles.values[index]
     tracks = [t for t in outcome.plan.timeline.tracks if not np.isnan(fills[t.rows]).all()]
@@ -159,7 +159,7 @@ def _chosen_series(outcome: Outcome, index: int) -> list[tuple[Track, str]]:
     return [(tracks[place], reason) for place, reason in chosen.items()]
 
 
-def _method(outcome: Outcome) -> list[str]:
+def _method(outcome: FilledTable) -> list[str]:
     settings = outcome.plan.settings
     source = "earlier readings only" if settings.past_only else "the readings on both sides of it"
     rivals = (

@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from tsjax.tables.columns.kinds import Angle, Number, State
-from tsjax.tables.estimate import Outcome
 from tsjax.tables.report.summary import kinds_of
 from tsjax.tables.report.wording import local_ticks, span
+from tsjax.tables.result import FilledTable
 from tsjax.tables.time.clock import as_times
 from tsjax.tables.time.gaps import find_gaps
 from tsjax.tables.time.grid import Track
@@ -19,7 +19,7 @@ from tsjax.tables.time.grid import Track
 _READING, _FILL = "#33415c", "#e8590c"
 
 
-def draw_series(outcome: Outcome, index: int, track: Track) -> Figure:
+def draw_series(outcome: FilledTable, index: int, track: Track) -> Figure:
     """The figure holds no text of the user's, so no header can be taken for markup."""
     plan, (lower, upper) = outcome.plan, outcome.interval
     times = as_times(local_ticks(plan)[track.rows], plan.timeline.clock.unit)

@@ -2,27 +2,30 @@
 
 import collections
 import re
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tsjax.tables.check import Check
+from tsjax.tables.check.scoring import ColumnCheck
 from tsjax.tables.columns.kinds.number import Number
-from tsjax.tables.columns.orders import Order
-from tsjax.tables.estimate import Outcome
+from tsjax.tables.columns.relations.orders import Order
 from tsjax.tables.report.wording import counted, figure, listed, percent, printable, span
 from tsjax.tables.time.paces import DURATIONS
+
+if TYPE_CHECKING:
+    from tsjax.tables.result import FilledTable
 
 _MOST_LINES = 80  # Of the table of errors, beyond which lengths of gap are left to the report.
 
 
-def headline(outcome: Outcome) -> str:
+def headline(outcome: FilledTable) -> str:
     if not (counts := list(outcome.counts.values())):
         return "Nothing was filled." if left_notes(outcome) else "There are no empty cells to fill."
     where = "" if outcome.plan.across else f" in {counted(len(counts), 'column')}"
     return f"Filled {counted(sum(counts), 'cell')}{where}."
 
 
-def time_notes(outcome: Outcome) -> list[str]:
+def time_notes(outcome: FilledTable) -> list[str]:
     """How the rows were placed in time."""
     plan = outcome.plan
     table, (clock, ids, tracks, new) = plan.table, plan.timeline
@@ -39,23 +42,23 @@ def time_notes(outcome: Outcome) -> list[str]:
     if absent := int(plan.absent.sum()):
         notes.append(
             f"Absent rows: {absent:,}, which count as elapsed time; the most, "
-            f"{plan.absent.max():,}, precede {table.where(plan.rows[plan.absent.argmax()])}. "
+            f"{plan.absent.max():,}, precede {table.row_name(plan.rows[plan.absent.argmax()])}. "
             f"{table.option('insert_rows', True)} adds them."
         )
-    if len(new.near):
-        notes.append(f"Inserted {counted(len(new.near), 'absent row')}.")
+    if len(new.previous):
+        notes.append(f"Inserted {counted(len(new.previous), 'absent row')}.")
     given = (clock.ticks[track.rows[track.rows < table.length]] for track in tracks)
     if repeats := sum(len(ticks) - len(np.unique(ticks)) for ticks in given):
         notes.append(f"Repeated times: {repeats:,}. Those rows are kept, and taken in their order.")
     return notes
 
 
-def kinds_of(outcome: Outcome, index: int) -> dict[str, Number]:
+def kinds_of(outcome: FilledTable, index: int) -> dict[str, Number]:
     """A column's kind in each series, as it was last found."""
     return {one.series.name: one.kinds[outcome.places[index]] for one in outcome.completions}
 
 
-def model_notes(outcome: Outcome, *, advice: bool = True) -> list[str]:
+def model_notes(outcome: FilledTable, *, advice: bool = True) -> list[str]:
     """The periods, kinds and relations that the fills follow."""
     if not outcome.counts:
         return []
@@ -88,7 +91,7 @@ def model_notes(outcome: Outcome, *, advice: bool = True) -> list[str]:
     return notes
 
 
-def _period(outcome: Outcome, rows: float) -> str:
+def _period(outcome: FilledTable, rows: float) -> str:
     axis, text = outcome.plan.axis, counted(float(f"{rows:.5g}"), "row")
     for name in ("day", "week", "year") if axis.tick else ():
         if abs(rows / axis.rows(DURATIONS[name]) - 1) < 0.005:
@@ -96,20 +99,20 @@ def _period(outcome: Outcome, rows: float) -> str:
     return text
 
 
-def suspect_notes(outcome: Outcome) -> list[str]:
+def suspect_notes(outcome: FilledTable) -> list[str]:
     table, suspects = outcome.plan.table, outcome.suspects
     if not (count := sum(map(len, suspects.values()))):
         return []
     first = [(index, row) for index, rows in suspects.items() for row in rows[:3]][:3]
     cells = ", ".join(
-        f"{table.columns[index].cells[row]} in {table.columns[index].name} on {table.where(row)}"
+        f"{table.columns[index].cells[row]} in {table.columns[index].name} on {table.row_name(row)}"
         for index, row in first
     )
     more = f" and {count - len(first):,} more, which the report lists" * (count > len(first))
     return [f"Suspect readings, kept but given little weight: {cells}{more}."]
 
 
-def left_notes(outcome: Outcome) -> list[str]:
+def left_notes(outcome: FilledTable) -> list[str]:
     """Everything that still has gaps, and why."""
     plan = outcome.plan
     table = plan.table
@@ -127,29 +130,29 @@ def left_notes(outcome: Outcome) -> list[str]:
             by_reason[reason].append(f"{table.columns[index].name} ({gaps:,})")
     notes = [f"Not filled ({reason}): {listed(own, 20)}." for reason, own in by_reason.items()]
     for column in (table.columns[index] for index in plan.roles.targets):
-        if column.words is not None and len(column.words):
-            row = column.words[0]
+        if column.text_rows is not None and len(column.text_rows):
+            row = column.text_rows[0]
             notes.append(
-                f"Kept as text in {column.name}: {counted(len(column.words), 'cell')}, first "
-                f"{column.cells[row][:40]!r} on {table.where(row)}. If that marks a gap, give it "
-                f"as {table.option('missing')}."
+                f"Kept as text in {column.name}: {counted(len(column.text_rows), 'cell')}, first "
+                f"{column.cells[row][:40]!r} on {table.row_name(row)}. If that marks a gap, give "
+                f"it as {table.option('missing')}."
             )
     timeless = np.flatnonzero(np.isnan(plan.timeline.clock.ticks))
     numbers = (table.columns[index].numbers for index in plan.roles.values)
     read = [np.isfinite(own[timeless]) for own in numbers if own is not None]
     if read and len(rows := timeless[np.any(read, axis=0)]):
         count = counted(len(rows), "row")
-        notes.append(f"Left as they are: {count} with no time, first {table.where(rows[0])}.")
+        notes.append(f"Left as they are: {count} with no time, first {table.row_name(rows[0])}.")
     return notes
 
 
-def check_headings(outcome: Outcome) -> tuple[str, ...]:
+def check_headings(outcome: FilledTable) -> tuple[str, ...]:
     settings = outcome.plan.settings
     rivals = ("last value", "last cycle") if settings.past_only else ("line", "seasonal")
     return "filled", "error", *rivals, f"in {settings.level:.0%} interval", "tested on"
 
 
-def check_legend(outcome: Outcome) -> str:
+def check_legend(outcome: FilledTable) -> str:
     states = any(_is_state(outcome, index) for index in outcome.counts)
     return (
         "Errors are root mean squares in the column's units"
@@ -158,20 +161,20 @@ def check_legend(outcome: Outcome) -> str:
     )
 
 
-def _is_state(outcome: Outcome, index: int) -> bool:
+def _is_state(outcome: FilledTable, index: int) -> bool:
     return all(kind.name == "state" for kind in kinds_of(outcome, index).values())
 
 
-def check_cells(outcome: Outcome, index: int, check: Check) -> tuple[str, ...]:
+def check_cells(outcome: FilledTable, index: int, check: ColumnCheck) -> tuple[str, ...]:
     """The cells under `check_headings`."""
     errors = check.error, check.linear_error, check.seasonal_error
     shown = (percent(e**2) for e in errors) if _is_state(outcome, index) else map(figure, errors)
     return f"{check.filled:,}", *shown, percent(check.coverage), f"{check.cells:,}"
 
 
-def untested_notes(outcome: Outcome) -> list[str]:
+def untested_notes(outcome: FilledTable) -> list[str]:
     untested = []
-    for index, check in outcome.checks.items():
+    for index, check in outcome.checks_by_index.items():
         if lengths := [label for label, part in check.lengths.items() if not part.cells]:
             untested.append(f"{outcome.plan.table.columns[index].name} ({'; '.join(lengths)})")
     new = " that the model has not seen" * bool(outcome.plan.saved)
@@ -179,8 +182,8 @@ def untested_notes(outcome: Outcome) -> list[str]:
     return [f"{note}{listed(untested)}."] if untested else []
 
 
-def _check_lines(outcome: Outcome) -> list[str]:
-    checks, rows = outcome.checks, [("column", *check_headings(outcome))]
+def _check_lines(outcome: FilledTable) -> list[str]:
+    checks, rows = outcome.checks_by_index, [("column", *check_headings(outcome))]
     by_length = sum(1 + len(check.lengths) for check in checks.values()) <= _MOST_LINES
     for index, check in checks.items():
         name = printable(outcome.plan.table.columns[index].name)
@@ -198,7 +201,7 @@ def _check_lines(outcome: Outcome) -> list[str]:
     return ["", *lines, check_legend(outcome), *more, *untested_notes(outcome), ""]
 
 
-def summarise(outcome: Outcome, *, checked: bool = True) -> str:
+def summarise(outcome: FilledTable, *, checked: bool = True) -> str:
     note = outcome.plan.table.note
     lines = [*[note] * bool(note), *time_notes(outcome), *model_notes(outcome), headline(outcome)]
     lines += _check_lines(outcome) if checked and outcome.counts else []

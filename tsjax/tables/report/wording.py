@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tsjax.tables.plan import Plan
+from tsjax.tables.fill.plan import Plan
 from tsjax.tables.time.clock import as_times
 from tsjax.tables.time.dates import DAY, SECOND
 from tsjax.tables.time.paces import DURATIONS
@@ -76,7 +76,7 @@ def local_ticks(plan: Plan) -> np.ndarray:
     offset = np.broadcast_to(clock.offset, clock.ticks.shape)
     if clock.unit == "row":
         return clock.ticks + 1
-    return np.concatenate([clock.ticks + offset, new.ticks + offset[new.near]])
+    return np.concatenate([clock.ticks + offset, new.ticks + offset[new.previous]])
 
 
 def moments(plan: Plan, ticks: np.ndarray) -> list[str]:

@@ -59,7 +59,7 @@ def header_times(names: Sequence[str], date_format: str | None = None) -> dict[i
 
 def find_across(table: Table, settings: Settings) -> Across | None:
     asked = settings.time == ("across",)
-    if (settings.time and not asked) or table.plain:
+    if (settings.time and not asked) or table.only_readings:
         return None
     numeric = [i for i, c in enumerate(table.columns) if c.numbers is not None and not c.in_index]
     found = header_times([table.columns[i].name for i in numeric], settings.date_format)
@@ -98,17 +98,19 @@ def _laid_long(table: Table, times: dict[int, float | str], ids: list[int]) -> T
     numbers = np.column_stack([np.asarray(column.numbers) for column in own]).ravel()
     written = [column.decimals for column in own if np.isfinite(np.asarray(column.numbers)).any()]
     decimals = None if None in written else min((one or 0 for one in written), default=0)
-    words, locked = (_long_rows([getattr(c, name) for c in own]) for name in ("words", "locked"))
+    words, locked = (
+        _long_rows([getattr(c, name) for c in own]) for name in ("text_rows", "locked_rows")
+    )
     columns = [
         Column("row", np.repeat(_row_names(table, ids), count)),
         Column("column", when, when.astype(float) if numbered else None),
-        Column("value", cells, numbers, words, decimals=decimals, locked=locked),
+        Column("value", cells, numbers, words, decimals=decimals, locked_rows=locked),
     ]
 
     def where(row: int) -> str:
-        return f"{table.where(row // count)} under {own[row % count].name}"
+        return f"{table.row_name(row // count)} under {own[row % count].name}"
 
-    return table._replace(columns=columns, where=where)
+    return table._replace(columns=columns, row_name=where)
 
 
 def _long_rows(rows: list[np.ndarray | None]) -> np.ndarray:

@@ -39,7 +39,7 @@ def find_clock(table: Table, settings: Settings, monthly: bool | None = None) ->
     among = named or [
         index
         for index, column in enumerate(table.columns)
-        if index not in taken and (column.in_index or not table.plain)
+        if index not in taken and (column.in_index or not table.only_readings)
     ]
     if readings := find_readings(table, among, settings.date_format, named=bool(named)):
         _check_read(table, readings[0])
@@ -105,7 +105,7 @@ def _check_read(table: Table, reading: Reading) -> None:
         if part.unread is not None:
             text = " ".join(str(table.columns[index].cells[part.unread]) for index in reading)
             raise InputError(
-                f"The time on {table.where(part.unread)}, {text!r}, does not exist or is not "
+                f"The time on {table.row_name(part.unread)}, {text!r}, does not exist or is not "
                 f"spelled like the others. Correct it, or give {table.option('time', False)} to go "
                 "by row order."
             )
@@ -132,7 +132,7 @@ def _most_regular(table: Table, readings: list[Reading], monthly: bool | None) -
             column = table.columns[clocks[best].columns[0]]
             raise InputError(
                 f"The dates in column {column.name!r}, such as {column.cells[0]} on "
-                f"{table.where(0)}, can be read in two orders. Give "
+                f"{table.row_name(0)}, can be read in two orders. Give "
                 f"{table.option('date_format', first)} or {table.option('date_format', second)}."
             )
     return clocks[best]

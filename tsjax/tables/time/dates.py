@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from tsjax.tables.numbers import is_gap
-from tsjax.tables.table import factorize, spread_sample
+from tsjax.tables.table import factorize, strided_sample
 
 if TYPE_CHECKING:  # pandas is slow to load, and plain text does without it.
     import pandas as pd
@@ -58,7 +58,7 @@ def moments(wall: np.ndarray) -> pd.DatetimeIndex:
 
 
 def holds_clock_times(cells: np.ndarray) -> bool:
-    sample = [text for text in spread_sample(cells, 50) if not is_gap(text)]
+    sample = [text for text in strided_sample(cells, 50) if not is_gap(text)]
     matches = [_CLOCK.fullmatch(text) for text in sample]
     return sum(bool(match and match["mark"]) for match in matches) > len(sample) / 2
 
@@ -138,7 +138,7 @@ def _parse_one(text: str, format: str) -> float:
 
 def date_formats(cells: np.ndarray, given: str | None = None) -> list[str]:
     """The formats that read most of a sample of the cells: none, unless they are dates."""
-    whole = [text for text in spread_sample(cells, 50) if not is_gap(text)]
+    whole = [text for text in strided_sample(cells, 50) if not is_gap(text)]
     if sum(any(map(str.isdigit, text)) for text in whole) <= len(whole) / 2:
         return []
 

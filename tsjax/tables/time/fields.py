@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tsjax.tables.table import Column, Table, name_words, spread_sample
+from tsjax.tables.table import Column, Table, name_words, strided_sample
 
 if TYPE_CHECKING:  # pandas is slow to load, and plain text does without it.
     import pandas as pd
@@ -84,7 +84,7 @@ def _is_clock(column: Column) -> bool:
 
 
 def _variety(column: Column) -> int:
-    return len(set(spread_sample(column.cells, 200)))
+    return len(set(strided_sample(column.cells, 200)))
 
 
 def _read_dates(column: Column, date_format: str | None) -> list[Part]:

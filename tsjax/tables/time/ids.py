@@ -48,7 +48,11 @@ def find_ids(table: Table, clock: Clock, measured: list[int]) -> list[int]:
     numbers: dict[int, np.ndarray] = {}
     for index, column in enumerate(table.columns):
         timed = set(name_words(column.name)) & (TIME_WORDS | CALENDAR_WORDS)
-        if index in (*clock.columns, *measured) or timed or (table.plain and not column.in_index):
+        if (
+            index in (*clock.columns, *measured)
+            or timed
+            or (table.only_readings and not column.in_index)
+        ):
             continue
         if column.numbers is None or column.in_index or named_like_id(column):
             if 1 <= (codes := _codes(column)).max() < max(table.length / 2, 2):

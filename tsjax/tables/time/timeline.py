@@ -27,14 +27,14 @@ class Timeline(NamedTuple):
 
     def edits(self, table: Table) -> Edits:
         """The inserted rows, with their times, ids, and any text that their whole series shares."""
-        if not len(self.new.near):
+        if not len(self.new.previous):
             return Edits({}, {}, self.new, {}, [])
         copied = []
         for index, column in enumerate(table.columns):
             if index in self.ids or (column.numbers is None and index not in self.clock.columns):
                 own = (track.rows[track.rows < table.length] for track in self.tracks)
                 copied += [index] * all(len(set(column.cells[rows])) == 1 for rows in own)
-        return Edits({}, {}, self.new, self.clock.spell(self.new.ticks, self.new.near), copied)
+        return Edits({}, {}, self.new, self.clock.spell(self.new.ticks, self.new.previous), copied)
 
 
 def make_timeline(table: Table, settings: Settings, known: Axis | None = None) -> Timeline:
@@ -46,7 +46,7 @@ def make_timeline(table: Table, settings: Settings, known: Axis | None = None) -
         groups = group_rows(table, ids, np.isfinite(clock.ticks))
     if (restart := _restart(clock, groups)) is not None:
         raise InputError(
-            f"The times start again on {table.where(restart)}, as if the table held several "
+            f"The times start again on {table.row_name(restart)}, as if the table held several "
             f"series. Name the column that tells them apart with {table.option('id')}, or give "
             f"{table.option('time', False)}."
         )
@@ -139,7 +139,7 @@ def _check_strays(table: Table, clock: Clock, track: Track) -> None:
     if far or misplaced:
         text = " ".join(str(table.columns[index].cells[strays[0]]) for index in clock.columns)
         raise InputError(
-            f"The time on {table.where(strays[0])}, {text}, is {distance:,} steps away from the "
+            f"The time on {table.row_name(strays[0])}, {text}, is {distance:,} steps away from the "
             f"others. Correct it or remove the row, or give {table.option('time', False)} to go by "
             "row order."
         )
@@ -151,7 +151,7 @@ def _with_absent_rows(table: Table, timeline: Timeline) -> Timeline:
         worst = max(timeline.tracks, key=lambda track: track.absent.max())
         raise InputError(
             f"{total:,} rows would be inserted, {worst.absent.max():,} of them before the time on "
-            f"{table.where(worst.rows[worst.absent.argmax()])}. Check that time, or leave out "
+            f"{table.row_name(worst.rows[worst.absent.argmax()])}. Check that time, or leave out "
             f"{table.option('insert_rows', True)}."
         )
     check_size(table.length + total, len(table.columns))

@@ -61,7 +61,9 @@ class Workbook:
         self.text = Text.read(parsed, settings, decimal=".")
         self.rows = np.array(parsed.rows) + 1  # As the sheet numbers them.
         note = f"Sheet: {self.name}. --sheet chooses another." if several else ""
-        self.table = self.text.table._replace(where=lambda row: f"row {self.rows[row]}", note=note)
+        self.table = self.text.table._replace(
+            row_name=lambda row: f"row {self.rows[row]}", note=note
+        )
         self._keep_formulas()
 
     def _load(self, *, values: bool) -> Any:
@@ -108,7 +110,7 @@ class Workbook:
                         kept.setdefault(column - 1, []).append(number)
         for index in kept.keys() & range(len(self.table.columns)):
             own = np.flatnonzero(np.isin(self.rows, kept[index]))
-            self.table.columns[index] = self.table.columns[index]._replace(locked=own)
+            self.table.columns[index] = self.table.columns[index]._replace(locked_rows=own)
 
     def check_writable(self, settings: Settings) -> None:
         if settings.insert_rows:

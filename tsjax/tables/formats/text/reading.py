@@ -9,9 +9,8 @@ from tsjax.tables import numbers
 from tsjax.tables.columns.markers import marker_words
 from tsjax.tables.formats.text.layout import unquote
 from tsjax.tables.formats.text.sheet import Sheet
-from tsjax.tables.options import flag
-from tsjax.tables.settings import Settings
-from tsjax.tables.table import Column, Table, factorize, spread_sample
+from tsjax.tables.settings import Settings, flag
+from tsjax.tables.table import Column, Table, factorize, strided_sample
 
 _DRESSED = re.compile(r'["\s]')
 _COMMON_GAPS = dict.fromkeys(("", "NA", "N/A", "null", "#N/A"), "nan")
@@ -24,7 +23,7 @@ def read_table(
     declared = marker_words(settings.missing)
     texts = [_bare(cells) for cells in sheet.cells]
     samples = [_sample(cells) for cells in texts]
-    file_votes = 0 if decimal else sum(map(numbers.decimal_votes, spread_sample(samples, 300)))
+    file_votes = 0 if decimal else sum(map(numbers.decimal_votes, strided_sample(samples, 300)))
     columns, marks = [], []
     for name, cells, sample in zip(sheet.names(), texts, samples, strict=True):
         mark = decimal or numbers.find_decimal(sample, file_votes, sheet.separator)
@@ -50,8 +49,8 @@ def _bare(cells: list[str]) -> list[str]:
 
 def _sample(cells: list[str]) -> list[str]:
     """Distinct cells, so that a column that is mostly one value still shows its others."""
-    some = list(dict.fromkeys(spread_sample(cells, 300)))
-    return list(spread_sample(some if len(some) > 100 else list(dict.fromkeys(cells)), 150))
+    some = list(dict.fromkeys(strided_sample(cells, 300)))
+    return list(strided_sample(some if len(some) > 100 else list(dict.fromkeys(cells)), 150))
 
 
 def _read_column(name: str, texts: list[str], decimal: str, declared: set[str]) -> Column:

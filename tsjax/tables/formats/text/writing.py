@@ -12,7 +12,7 @@ from tsjax.tables.formats.text.sheet import Sheet
 from tsjax.tables.formats.text.spaces import SPACES, Alignment
 from tsjax.tables.numbers import Style, find_style, is_gap
 from tsjax.tables.settings import Settings
-from tsjax.tables.table import Edits, Table, spread_sample
+from tsjax.tables.table import Edits, Table, strided_sample
 
 _PADDING = re.compile(r'(\s*"?).*?("?\s*)', re.DOTALL)
 
@@ -33,12 +33,12 @@ class Text(NamedTuple):
         """The file with its gaps filled, and with any inserted rows and added columns."""
         sheet, length = self.sheet, self.table.length
         separator = sheet.separator or (";" if self.marks == [","] else ",")
-        rows = [sheet.lines[line] for line in sheet.rows] + [""] * len(edits.new.near)
+        rows = [sheet.lines[line] for line in sheet.rows] + [""] * len(edits.new.previous)
         changes = self._changes(edits)
         added = self._added(edits, extras, len(rows), separator)
         join: Callable[[list[str]], str] = separator.join
         if separator == SPACES:
-            join = Alignment.of([sheet.split(x) for x in spread_sample(sheet.rows, 200)]).join
+            join = Alignment.of([sheet.split(x) for x in strided_sample(sheet.rows, 200)]).join
         width, blank = len(sheet.cells), "NA" if separator == SPACES else ""
         for row in range(len(rows)) if added else changes:
             cells = sheet.split(sheet.rows[row]) if row < length else []
@@ -70,7 +70,7 @@ class Text(NamedTuple):
 
         inserted = range(self.table.length, len(edits.new.order))
         for index in edits.copied:
-            put(index, inserted, self.table.columns[index].cells[edits.new.near])
+            put(index, inserted, self.table.columns[index].cells[edits.new.previous])
         for index, cells in edits.times.items():
             put(index, inserted, self._times(edits, index, cells))
         for index in edits.values:
@@ -97,12 +97,12 @@ class Text(NamedTuple):
         """Some rows in which a column shows how it is written."""
         column = self.table.columns[index]
         if column.numbers is None:
-            rows = spread_sample(np.flatnonzero(column.cells != ""), 200)
+            rows = strided_sample(np.flatnonzero(column.cells != ""), 200)
             return np.array([row for row in rows if not is_gap(column.cells[row])], int)
         read = ~np.isnan(column.numbers)
         if index in edits.values:
             read &= np.isnan(edits.values[index][: len(read)])
-        return spread_sample(np.flatnonzero(read), 200)
+        return strided_sample(np.flatnonzero(read), 200)
 
     def _style(self, edits: Edits, index: int) -> Style:
         texts = self.table.columns[index].cells[self._examples(edits, index)]

@@ -8,11 +8,11 @@ import numpy as np
 from tsjax.errors import InputError
 from tsjax.tables.columns.kinds import KINDS
 from tsjax.tables.columns.kinds.number import Number
-from tsjax.tables.columns.orders import Order
-from tsjax.tables.columns.sums import Sum
-from tsjax.tables.columns.switches import Switch
-from tsjax.tables.encoding import Relation
-from tsjax.tables.options import Option
+from tsjax.tables.columns.relations.orders import Order
+from tsjax.tables.columns.relations.sums import Sum
+from tsjax.tables.columns.relations.switches import Switch
+from tsjax.tables.fill.encoding import Relation
+from tsjax.tables.settings import Option
 from tsjax.tables.time.grid import Pace
 from tsjax.tables.time.paces import Axis
 from tsjax.tables.time.series import Recent

@@ -8,10 +8,10 @@ import numpy as np
 
 from tsjax.errors import InputError
 from tsjax.progress import Progress, silent
-from tsjax.tables.completion import Completion
-from tsjax.tables.learning import complete, learn
-from tsjax.tables.model import TableModel
-from tsjax.tables.plan import Plan
+from tsjax.tables.fill.decoding import Completion
+from tsjax.tables.fill.learning import complete, learn
+from tsjax.tables.fill.model import TableModel
+from tsjax.tables.fill.plan import Plan
 from tsjax.tables.time.grid import Pace, Track
 from tsjax.tables.time.paces import find_paces
 
@@ -63,7 +63,7 @@ def _check_unseen(plan: Plan, model: TableModel, ticks: np.ndarray, gappy: np.nd
     if plan.follows(model) and len(rows := np.flatnonzero(gappy & (ticks < latest))):
         option, row = plan.table.option, min(int(rows[0]), plan.table.length - 1)
         raise InputError(
-            f"The model has seen rows that are later than the gap on {plan.table.where(row)}, so "
+            f"The model has seen rows later than the gap on {plan.table.row_name(row)}, so "
             f"{option('past_only', True)} cannot hold. Give it only newer rows, or leave out "
             f"{option('model')}."
         )

@@ -13,18 +13,18 @@ import numpy as np
 
 from tsjax._system.threads import run_all
 from tsjax.progress import Progress, silent
-from tsjax.tables import learning
-from tsjax.tables.completion import Completion
-from tsjax.tables.hiding import Round, choose_rounds, fails_with_others
-from tsjax.tables.past import complete_onward
-from tsjax.tables.plan import Plan
-from tsjax.tables.rivals import line, seasonal
+from tsjax.tables.check.baselines import line, seasonal
+from tsjax.tables.check.hiding import Round, choose_rounds, fails_with_others
+from tsjax.tables.fill import learning
+from tsjax.tables.fill.decoding import Completion
+from tsjax.tables.fill.past_only import complete_onward
+from tsjax.tables.fill.plan import Plan
 
 _AT_AN_END = 99  # The class of such gaps. The others' lengths are up to 1, 4, 16 and so on.
 _MOST_CYCLES = 3
 
 
-class Check(NamedTuple):
+class ColumnCheck(NamedTuple):
     """How the fills of a column did on readings that were hidden as a test.
 
     Errors are root mean squares in the column's units; for a state, the share that was wrong.
@@ -37,7 +37,7 @@ class Check(NamedTuple):
     seasonal_error: float  # Of a seasonal profile; with `past_only`, of the last cycle.
     coverage: float  # The share that lay within their intervals.
     filled: int  # How many real fills this speaks for.
-    lengths: dict[str, "Check"]  # The same for each length of gap, such as "5-16 rows".
+    lengths: dict[str, "ColumnCheck"]  # The same for each length of gap, such as "5-16 rows".
 
 
 Trials = dict[int, np.ndarray]
@@ -73,7 +73,7 @@ def try_columns(plan: Plan, wanted: dict[int, np.ndarray], progress: Progress) -
 
 def check_columns(
     plan: Plan, trials: Trials, filled: dict[int, np.ndarray], suspects: dict[int, np.ndarray]
-) -> dict[int, Check]:
+) -> dict[int, ColumnCheck]:
     """`filled` has the rows that were filled in each column. To miss a suspect is no error."""
     empty, checks = np.isnan(plan.readings()), {}
     together, places = fails_with_others(empty), [rule.column for rule in plan.rules]
@@ -130,7 +130,7 @@ def _scores(
     return scores
 
 
-def _summed_up(tested: np.ndarray, strata: np.ndarray, lengths: np.ndarray) -> Check:
+def _summed_up(tested: np.ndarray, strata: np.ndarray, lengths: np.ndarray) -> ColumnCheck:
     """`strata` and `lengths` are those of the real fills."""
     tested = tested[~np.isnan(tested[:, 3])]
     own, straight, profiles = tested[:, 0].astype(int), tested[:, 3], tested[:, 4:]
@@ -140,11 +140,11 @@ def _summed_up(tested: np.ndarray, strata: np.ndarray, lengths: np.ndarray) -> C
     best = profiles[:, (profiles**2).sum(axis=0).argmin()] if profiles.size else straight * np.nan
     figures = np.column_stack([tested[:, 2] ** 2, straight**2, best**2, tested[:, 1]])
 
-    def check(weights: np.ndarray, filled: int, parts: dict[str, Check]) -> Check:
+    def check(weights: np.ndarray, filled: int, parts: dict[str, ColumnCheck]) -> ColumnCheck:
         means = weights @ figures / weights.sum() if weights.any() else np.full(4, np.nan)
         error, linear, profile = np.sqrt(means[:3]).tolist()
         count = int(np.count_nonzero(weights))
-        return Check(count, error, linear, profile, float(means[3]), filled, parts)
+        return ColumnCheck(count, error, linear, profile, float(means[3]), filled, parts)
 
     parts, weights = {}, np.zeros(len(own))
     for group in np.unique(strata // 2):

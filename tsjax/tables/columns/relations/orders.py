@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tsjax.tables.columns.cells import Cells
-from tsjax.tables.table import spread_sample
+from tsjax.tables.columns.relations.cells import Cells
+from tsjax.tables.table import strided_sample
 
 _MOST_COLUMNS = 500
 _MOST_ORDERS = 200
@@ -32,7 +32,7 @@ def find_orders(values: np.ndarray, among: list[int]) -> list[Order]:
     if not 2 <= len(among) <= _MOST_COLUMNS or len(values) < _FEWEST_ROWS:
         return []
     own = np.asfortranarray(values[:, among])
-    sample = spread_sample(own, 64)
+    sample = strided_sample(own, 64)
     possible = ~(sample[:, :, None] > sample[:, None, :]).any(axis=0)
     possible &= np.fmax.reduce(own)[:, None] > np.fmin.reduce(own)  # Their ranges overlap.
     np.fill_diagonal(possible, False)

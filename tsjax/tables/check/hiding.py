@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tsjax.tables.plan import Plan
-from tsjax.tables.table import spread_sample
+from tsjax.tables.fill.plan import Plan
+from tsjax.tables.table import strided_sample
 from tsjax.tables.time.gaps import Gaps, ranges
 
 _SHARE = 0.1  # Of a column's readings, in each round.
@@ -72,7 +72,7 @@ def choose_rounds(
 
 def _partners(empty: np.ndarray) -> np.ndarray:
     """For each column, itself and those that tend to fail when it does."""
-    empty = spread_sample(empty, 200_000).astype(np.float32)
+    empty = strided_sample(empty, 200_000).astype(np.float32)
     given = empty.T @ empty / np.maximum(empty.sum(axis=0), 1)[:, None]
     return (given > empty.mean(axis=0)[None] + 0.2) | np.eye(empty.shape[1], dtype=bool)
 

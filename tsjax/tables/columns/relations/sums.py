@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tsjax.tables.columns.cells import Cells
-from tsjax.tables.table import spread_sample
+from tsjax.tables.columns.relations.cells import Cells
+from tsjax.tables.table import strided_sample
 from tsjax.tables.time.gaps import interpolate
 
 _MOST_COLUMNS = 500
@@ -49,7 +49,7 @@ def find_sums(values: np.ndarray, among: list[int]) -> list[Sum]:
         rows = rows[complete]
     else:  # Few rows of a wide table are whole. Lines blur the coefficients, but rounding mends it.
         rows = np.column_stack([interpolate(np.arange(len(rows)), one) for one in rows.T])
-    rows = spread_sample(rows, 5000)
+    rows = strided_sample(rows, 5000)
     mean, spread = rows.mean(axis=0), rows.std(axis=0)
     unit = (rows - mean) / np.where(spread > 0, spread, 1)
     gram = unit.T @ unit / len(unit)

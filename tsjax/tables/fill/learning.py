@@ -9,14 +9,14 @@ import numpy as np
 
 from tsjax.progress import Progress
 from tsjax.tables.columns.kinds.number import Number
-from tsjax.tables.columns.orders import Order, find_orders
-from tsjax.tables.columns.sums import Sum, find_sums
-from tsjax.tables.columns.switches import Switch, find_switches
-from tsjax.tables.completion import Completion
-from tsjax.tables.encoding import Encoded, Relation, encode, find_kinds
-from tsjax.tables.model import TableModel
-from tsjax.tables.opinion import Opinion
-from tsjax.tables.plan import Plan
+from tsjax.tables.columns.relations.orders import Order, find_orders
+from tsjax.tables.columns.relations.sums import Sum, find_sums
+from tsjax.tables.columns.relations.switches import Switch, find_switches
+from tsjax.tables.fill.decoding import Completion
+from tsjax.tables.fill.encoding import Encoded, Relation, encode, find_kinds
+from tsjax.tables.fill.model import TableModel
+from tsjax.tables.fill.plan import Plan
+from tsjax.tables.fill.point_posterior import Opinion
 from tsjax.tables.time.grid import Track
 from tsjax.tables.time.series import Recent, Series, make_series
 

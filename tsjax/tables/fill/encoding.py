@@ -7,10 +7,10 @@ import numpy as np
 
 from tsjax.tables.columns.kinds import find_kind
 from tsjax.tables.columns.kinds.number import Number, Readings
-from tsjax.tables.columns.orders import Order
-from tsjax.tables.columns.rules import Rule
-from tsjax.tables.columns.sums import Sum, deduced
-from tsjax.tables.columns.switches import Switch, switched_off
+from tsjax.tables.columns.relations.orders import Order
+from tsjax.tables.columns.relations.sums import Sum, deduced
+from tsjax.tables.columns.relations.switches import Switch, switched_off
+from tsjax.tables.columns.specs import Rule
 from tsjax.tables.time.gaps import so_far
 from tsjax.tables.time.series import Series
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from tsjax.errors import InputError
 from tsjax.tables.columns.roles import Roles, check_width, find_roles
-from tsjax.tables.columns.rules import Rule, find_rules
-from tsjax.tables.model import TableModel, as_table_model
+from tsjax.tables.columns.specs import Rule, find_rules
+from tsjax.tables.fill.model import TableModel, as_table_model
 from tsjax.tables.settings import Settings
 from tsjax.tables.table import Table, check_size
 from tsjax.tables.time.across import Across, find_across
@@ -48,7 +48,7 @@ class Plan(NamedTuple):
         empty = np.zeros(len(self.timeline.new.order), bool)
         empty[self.rows] = np.isnan(self.roles.values[index][self.rows])
         column = self.table.columns[index]
-        for rows in (column.words, column.locked):
+        for rows in (column.text_rows, column.locked_rows):
             empty[[] if rows is None else rows] = False
         return empty
 

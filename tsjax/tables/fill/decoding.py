@@ -7,15 +7,15 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from tsjax.tables.columns import orders, sums
-from tsjax.tables.columns.cells import Cells
 from tsjax.tables.columns.kinds.guess import Guess, Sample
 from tsjax.tables.columns.kinds.number import Number
+from tsjax.tables.columns.relations import orders, sums
+from tsjax.tables.columns.relations.cells import Cells
 from tsjax.tables.columns.rounding import decimals_so_far, find_decimals, rounded
-from tsjax.tables.columns.rules import Rule
-from tsjax.tables.encoding import Encoded
-from tsjax.tables.model import TableModel
-from tsjax.tables.opinion import Opinion
+from tsjax.tables.columns.specs import Rule
+from tsjax.tables.fill.encoding import Encoded
+from tsjax.tables.fill.model import TableModel
+from tsjax.tables.fill.point_posterior import Opinion
 from tsjax.tables.time.gaps import so_far
 
 

@@ -1,0 +1,1 @@
+"""From a plan to the fills of each series."""
