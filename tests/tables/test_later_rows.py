@@ -83,5 +83,5 @@ def test_past_only_refuses_a_model_that_has_seen_the_future():
     series = pd.Series([1, NAN, 3, 4, NAN], pd.date_range("2024", periods=5))
     model = tsjax.fill_details(series[:4]).model
     assert tsjax.fill(series[4:], model=model, past_only=True).tolist() == [4]
-    with pytest.raises(ValueError, match="seen rows that are later"):
+    with pytest.raises(ValueError, match="seen rows later"):
         tsjax.fill(series, model=model, past_only=True)
