@@ -1,6 +1,6 @@
 """Trains the stacker that ships with tsjax, on generated series alone.
 
-python experiments/pretrain.py --out=tsjax/imputers/default/stacker.safetensors
+python experiments/pretrain.py --out=tsjax/imputers/default/stacking/stacker.safetensors
 
 Run it again after a change to an expert or a feature, with a new --cache. Making the cases takes
 about 40 CPU minutes, and resumes. Training takes 3 more.

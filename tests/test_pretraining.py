@@ -2,7 +2,7 @@ import jax
 import numpy as np
 from pretraining import tapes, training
 
-from tsjax.imputers.default import lessons, stacker
+from tsjax.imputers.default.stacking import examples, stacker
 
 
 def test_the_shipped_stacker_fits_todays_features_and_beats_the_blend_on_unseen_cases(tmp_path):
@@ -11,7 +11,7 @@ def test_the_shipped_stacker_fits_todays_features_and_beats_the_blend_on_unseen_
     again = [tape for seed in seeds if (tape := tapes.cached(tmp_path, seed))]
     jax.tree.map(np.testing.assert_array_equal, made, again)
 
-    rng, tape = np.random.default_rng(0), lessons.joined(made)
+    rng, tape = np.random.default_rng(0), examples.concatenate(made)
     batch = tapes.sample(rng, tape, tapes.centres(rng, made), 200)
     untrained, shipped = training.initial(rng, tape), stacker.pretrained(tapes.NAMES)
     assert jax.tree.map(np.shape, untrained) == jax.tree.map(np.shape, shipped)
@@ -19,6 +19,6 @@ def test_the_shipped_stacker_fits_todays_features_and_beats_the_blend_on_unseen_
     @jax.jit
     @jax.numpy_rank_promotion("allow")
     def error(params, batch):
-        return lessons.error(lessons.predicted(params, batch), batch.targets)
+        return examples.error(examples.predicted(params, batch), batch.targets)
 
     assert error(shipped, batch) < 0.995 * error(untrained, batch)

@@ -7,14 +7,15 @@ from numpy.random import Generator
 
 from pretraining import shapes, signals, tables
 from pretraining.signals import log_uniform
-from tsjax.imputers.default import cutting, fitting, stacker
-from tsjax.imputers.default.bounds import Bounds
+from tsjax.imputers.default import fitting
 from tsjax.imputers.default.config import Config
 from tsjax.imputers.default.experts import EXPERTS
-from tsjax.imputers.default.features import Channels
 from tsjax.imputers.default.inputs import TrainingSet
 from tsjax.imputers.default.model import standardised
-from tsjax.imputers.default.skill import Scored
+from tsjax.imputers.default.preprocessing.bounds import Bounds
+from tsjax.imputers.default.stacking import gap_patterns, stacker
+from tsjax.imputers.default.stacking.features import ChannelStats
+from tsjax.imputers.default.stacking.skill import HeldOutBatch
 from tsjax.imputers.default.window import Estimate
 from tsjax.progress import silent
 
@@ -31,10 +32,10 @@ class Problem(NamedTuple):
 
 
 class Lesson(NamedTuple):
-    scored: Scored
-    teaching: list[Scored]
-    testing: list[Scored]
-    channels: Channels
+    scored: HeldOutBatch
+    teaching: list[HeldOutBatch]
+    testing: list[HeldOutBatch]
+    channels: ChannelStats
     bounds: Bounds
 
 
@@ -89,7 +90,9 @@ def _long_table(rng: Generator) -> Problem:
 
 
 def _patterns(rng: Generator, shape: tuple[int, ...]) -> np.ndarray:
-    return np.array([cutting.any_pattern(rng, shape[1], shape[2], 0.85) for _ in range(shape[0])])
+    return np.array(
+        [gap_patterns.any_pattern(rng, shape[1], shape[2], 0.85) for _ in range(shape[0])]
+    )
 
 
 def _windows(rng: Generator) -> Problem:
@@ -142,7 +145,7 @@ def _shifted(rng: Generator, problem: Problem) -> Problem:
     return problem._replace(truth=truth, hidden=hidden)
 
 
-def _with_stranger(rng: Generator, trials: list[Scored]) -> list[Scored]:
+def _with_stranger(rng: Generator, trials: list[HeldOutBatch]) -> list[HeldOutBatch]:
     """Adds an expert of unknown worth, as a user might: one of ours, an oracle, or nonsense."""
     name, kind = rng.choice(list(trials[0].evidence.estimates)), rng.random()
     noise, leaks, is_flat = log_uniform(rng, 0.003, 2), rng.random() < 0.5, rng.random() < 0.5
@@ -156,7 +159,9 @@ def _with_stranger(rng: Generator, trials: list[Scored]) -> list[Scored]:
             mean = np.where(one.weight > 0, one.truth, window.values) if kind < 0.75 else mean
             mean = mean + np.float32(noise) * error
         mean = np.where(window.observed & leaks, window.values, mean)
-        estimates[stacker.STRANGER] = Estimate(mean, np.ones_like(mean) if is_flat else variance)
+        estimates[stacker.UNKNOWN_EXPERT] = Estimate(
+            mean, np.ones_like(mean) if is_flat else variance
+        )
     return trials
 
 
@@ -171,16 +176,19 @@ def make(seed: int) -> Lesson | None:
         without += list(rng.choice([*EXPERTS, "cycles", "warp"], rng.integers(1, 3)))
     fast = rng.random() < 0.1
     config = Config(seed=seed, fast=fast, without=without, calendar=problem.calendar)
-    model, training = fitting.describe(problem.train, config, problem.aligned)
+    model, training = fitting.fit_preprocessing(problem.train, config, problem.aligned)
     if training is None:
         return None
-    experts, teaching, testing = fitting.try_experts(
+    experts, teaching, testing = fitting.cross_validate(
         rng, training, config, TrainingSet(values=problem.train, in_sample=problem.table), silent
     )
     values, known = (
-        part[:, model.design.taught] for part in standardised(model.scaling, problem.truth)
+        part[:, model.design.modelled_channels]
+        for part in standardised(model.scaling, problem.truth)
     )
-    tried = fitting.scored(training, experts, values, known, problem.hidden[:, model.design.taught])
+    tried = fitting.evaluate_experts(
+        training, experts, values, known, problem.hidden[:, model.design.modelled_channels]
+    )
     if not tried.weight.any() or not tried.evidence.estimates:
         return None
     if rng.random() < 0.08:
@@ -189,4 +197,4 @@ def make(seed: int) -> Lesson | None:
             for one, other in zip(teaching, testing, strict=True)
         ]
         _with_stranger(rng, [*whole, tried])
-    return Lesson(tried, teaching, testing, fitting.describe_channels(training), training.bounds)
+    return Lesson(tried, teaching, testing, fitting.channel_stats(training), training.bounds)

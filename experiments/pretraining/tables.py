@@ -6,7 +6,7 @@ from scipy.special import expit
 
 from pretraining import signals
 from pretraining.signals import log_uniform, slow, unit
-from tsjax.imputers.default import cutting
+from tsjax.imputers.default.stacking import gap_patterns
 
 CALENDARS = [
     *((12.0,), (12.0,), (4.0,), (7.0,), (7.0, 365.2425), (365.2425,), (52.1775,), (5.0,)),
@@ -158,9 +158,9 @@ def gaps(rng: Generator, shape: tuple[int, int, int], periods: tuple[float, ...]
         kind, rate = rng.random(), log_uniform(rng, 0.04, 0.22)
         rows = (count, channels if rng.random() < 0.6 else 1, length)
         if kind < 0.4:
-            hidden |= cutting.runs(rng, rows, rate, min(log_uniform(rng, 6, 100), length / 6))
+            hidden |= gap_patterns.runs(rng, rows, rate, min(log_uniform(rng, 6, 100), length / 6))
         elif kind < 0.68:
-            hidden |= cutting.runs(rng, rows, rate, length * log_uniform(rng, 0.02, 0.25))
+            hidden |= gap_patterns.runs(rng, rows, rate, length * log_uniform(rng, 0.02, 0.25))
         elif kind < 0.87:
             hidden |= rng.random(rows) < log_uniform(rng, 0.03, 0.7)
         elif kind < 0.98 or not periods:

@@ -8,33 +8,33 @@ import safetensors.numpy
 
 from pretraining import cases
 from tsjax._system.files import written_whole
-from tsjax.imputers.default import blending, features, lessons, skill, stacker
 from tsjax.imputers.default.experts import EXPERTS
-from tsjax.imputers.default.lessons import Tape
+from tsjax.imputers.default.stacking import blending, examples, features, skill, stacker
+from tsjax.imputers.default.stacking.examples import PackedSeries
 
-NAMES = (*EXPERTS, stacker.STRANGER)
+NAMES = (*EXPERTS, stacker.UNKNOWN_EXPERT)
 CROP = 192
 SMALL = 8000  # Cells. A case with fewer also teaches with some of its calibration gaps.
-_BLANK = jax.tree.structure(Tape(0, dict.fromkeys(NAMES, 0), 0, 0))
+_BLANK = jax.tree.structure(PackedSeries(0, dict.fromkeys(NAMES, 0), 0, 0))
 
 
-def _tape(lesson: cases.Lesson, skills: skill.Skill, scored: skill.Scored) -> Tape:
+def _tape(lesson: cases.Lesson, skills: skill.Skill, scored: skill.HeldOutBatch) -> PackedSeries:
     inputs = features.make_inputs(scored.evidence, skills, lesson.channels)
-    targets = lessons.targets_for(scored, inputs, lesson.bounds)
+    targets = examples.targets_for(scored, inputs, lesson.bounds)
     # The cells of a long gap, or of a dense mask, are many and tell little each.
     share = np.sqrt(0.2 / max((targets.weight > 0).mean(), 0.05))
-    share = share * np.clip(scored.evidence.window.reach.span / 16, 1, 100) ** -0.35
+    share = share * np.clip(scored.evidence.window.distances.gap_length / 16, 1, 100) ** -0.35
     targets = targets._replace(
         weight=targets.weight * share, root_weight=targets.root_weight * share**0.5
     )
-    *cells, position = lessons.to_tape(inputs, targets, NAMES)
+    *cells, position = examples.pack(inputs, targets, NAMES)
     end_to_end = jax.tree.map(
         lambda part: part.swapaxes(0, 1).reshape(-1, 1, part.shape[-1]), cells
     )
-    return Tape._make([*end_to_end, np.tile(position, scored.truth.shape[1])])
+    return PackedSeries._make([*end_to_end, np.tile(position, scored.truth.shape[1])])
 
 
-def to_tape(lesson: cases.Lesson) -> Tape:
+def to_tape(lesson: cases.Lesson) -> PackedSeries:
     tried = [lesson.scored, *lesson.teaching]
     names = list(dict.fromkeys(name for one in tried for name in one.evidence.estimates))
     skills = skill.fit(lesson.teaching, names, lesson.scored.truth.shape[1])
@@ -44,10 +44,10 @@ def to_tape(lesson: cases.Lesson) -> Tape:
         rows = np.flatnonzero(one.weight.any(axis=(1, 2)))[: SMALL // 2 // one.truth[0].size + 1]
         if len(rows):
             parts.append(one.take(rows))
-    return lessons.joined([_tape(lesson, skills, one) for one in parts])
+    return examples.concatenate([_tape(lesson, skills, one) for one in parts])
 
 
-def cached(folder: Path, seed: int) -> Tape | None:
+def cached(folder: Path, seed: int) -> PackedSeries | None:
     """The tape of a seed's lesson, if it gives one."""
     path = folder / f"{seed}.safetensors"
     if not path.exists():
@@ -60,16 +60,18 @@ def cached(folder: Path, seed: int) -> Tape | None:
     return jax.tree.unflatten(_BLANK, leaves) if leaves else None
 
 
-def centres(rng: np.random.Generator, tapes: list[Tape]) -> np.ndarray:
+def centres(rng: np.random.Generator, tapes: list[PackedSeries]) -> np.ndarray:
     """Scored steps of the joined tapes, drawn so that a large case does not drown the small."""
     found, first = [], 0
     for tape in tapes:
-        scored = lessons.scored_steps(tape)
+        scored = examples.scored_steps(tape)
         found.append(first + rng.choice(scored, int(len(tape.position) ** 0.75)))
         first += len(tape.position)
     return np.concatenate(found)
 
 
-def sample(rng: np.random.Generator, tape: Tape, centres: np.ndarray, count: int) -> Tape:
+def sample(
+    rng: np.random.Generator, tape: PackedSeries, centres: np.ndarray, count: int
+) -> PackedSeries:
     starts = rng.choice(centres, count) - rng.integers(CROP // 6, 5 * CROP // 6, count)
-    return lessons.crops(tape, starts.clip(0, len(tape.position) - CROP), CROP)
+    return examples.crops(tape, starts.clip(0, len(tape.position) - CROP), CROP)

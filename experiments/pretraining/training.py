@@ -8,22 +8,22 @@ import numpy as np
 
 from pretraining import tapes
 from tsjax._system.commands import progress_bar
-from tsjax.imputers.default import lessons, stacker, tuning
-from tsjax.imputers.default.quantiles import SCORES
+from tsjax.imputers.default.stacking import examples, stacker, tuning
+from tsjax.imputers.default.stacking.quantiles import SCORES
 from tsjax.training import Training, train
 from tsjax.training.loop import generator
 
 WIDTH, BATCH = 32, 32
 
 
-def initial(rng: np.random.Generator, tape: lessons.Tape) -> stacker.Params:
+def initial(rng: np.random.Generator, tape: examples.PackedSeries) -> stacker.Params:
     """Random weights, whose output is all but the blend's."""
 
     def matrix(inputs: int, outputs: int, gain: float = 1.0) -> np.ndarray:
         return (gain * rng.normal(size=(inputs, outputs)) / np.sqrt(inputs)).astype(np.float32)
 
     params = {"in": matrix(tape.features.shape[-1], WIDTH), "out": matrix(WIDTH, len(SCORES), 0.01)}
-    for name, opinion in tape.opinions.items():
+    for name, opinion in tape.experts.items():
         params[f"expert {name}/in"] = matrix(opinion.shape[-1] - 2, WIDTH, 0.3)
         params[f"expert {name}/out"] = matrix(WIDTH, 1, 0.01)
     for index in range(len(stacker.DILATIONS)):
@@ -37,9 +37,9 @@ def pretrain(cache: Path, cases: int, steps: int) -> stacker.Params:
     cache.mkdir(parents=True, exist_ok=True)
     made = (tapes.cached(cache, seed) for seed in progress_bar(range(cases), "cases"))
     rng, parts = np.random.default_rng(0), [tape for tape in made if tape is not None]
-    centres, tape = tapes.centres(rng, parts), lessons.joined(parts)
+    centres, tape = tapes.centres(rng, parts), examples.concatenate(parts)
 
-    def examples(key: Any) -> lessons.Tape:
+    def draw_examples(key: Any) -> examples.PackedSeries:
         return tapes.sample(generator(key), tape, centres, 50 * BATCH)
 
     settings = Training(
@@ -53,4 +53,6 @@ def pretrain(cache: Path, cases: int, steps: int) -> stacker.Params:
         clip=1.0,
     )
     start = jax.random.key(0), initial(rng, tape)
-    return train(*start, lessons.loss, examples, settings=settings, progress=progress_bar).params
+    return train(
+        *start, examples.loss, draw_examples, settings=settings, progress=progress_bar
+    ).params

@@ -8,21 +8,13 @@ import scipy.stats
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tsjax.imputers.default import (
-    calibration,
-    cutting,
-    evidence,
-    fitting,
-    holdout,
-    periods,
-    quantiles,
-    scaling,
-    smoothing,
-)
+from tsjax.imputers.default import calibration, fitting
 from tsjax.imputers.default.config import Config
 from tsjax.imputers.default.experts import circle, gramian, spectrum
 from tsjax.imputers.default.experts.process import Process
-from tsjax.imputers.default.window import Layout, with_lines
+from tsjax.imputers.default.preprocessing import periods, scaling, smoothing
+from tsjax.imputers.default.stacking import ensemble, gap_patterns, holdout, quantiles
+from tsjax.imputers.default.window import TimeAxis, interpolated_window
 
 SEEDS = st.integers(0, 1000)
 
@@ -40,7 +32,7 @@ def test_the_line_equals_pandas(seed, length):
     gappy = pd.DataFrame(np.where(observed, values, np.nan).reshape(6, -1).T)
     expected = gappy.interpolate(limit_direction="both").fillna(0).T
     np.testing.assert_allclose(
-        with_lines(values, observed, Layout()).values.reshape(6, -1), expected, atol=1e-5
+        interpolated_window(values, observed, TimeAxis()).values.reshape(6, -1), expected, atol=1e-5
     )
 
 
@@ -65,8 +57,8 @@ def test_the_spectrum_of_an_autoregression_is_recovered_from_gappy_data():
     rng = np.random.default_rng(0)
     covariance = scipy.linalg.toeplitz(0.9 ** np.arange(1500))
     values = (np.linalg.cholesky(covariance) @ rng.normal(size=1500))[None, None]
-    observed = ~cutting.runs(rng, values.shape, 0.3, 10)
-    window = with_lines(values, observed, Layout())
+    observed = ~gap_patterns.runs(rng, values.shape, 0.3, 10)
+    window = interpolated_window(values, observed, TimeAxis())
     mean, variance = spectrum.predict(spectrum.fit_alone(rng, window), window)
     best, least = conditional(covariance, values.ravel(), observed.ravel())
     assert np.mean((mean[~observed] - best) ** 2) < 0.03 * least.mean()
@@ -77,8 +69,8 @@ def test_the_gramian_equals_the_textbook_formula_on_gaps_and_on_readings():
     rng = np.random.default_rng(0)
     covariance = np.cov(rng.normal(size=(12, 30)))
     values, observed = rng.normal(size=12), ~np.isin(np.arange(12), [0, 4, 5, 9])
-    window = with_lines(values[None, None], observed[None, None], Layout())._replace(
-        layout=Layout((), 12)
+    window = interpolated_window(values[None, None], observed[None, None], TimeAxis())._replace(
+        time_axis=TimeAxis((), 12)
     )
     params = {"profile": np.zeros((1, 12), "f"), "precision": np.linalg.inv(covariance)[None]}
     found = np.array(gramian.predict(params, window))[:, 0, 0]
@@ -154,7 +146,7 @@ def test_calibration_widens_only_the_channel_and_gaps_that_need_it():
 def test_cut_gaps_have_the_real_ones_lengths_and_company():
     real = np.zeros((1, 3, 5000), bool)
     real[0, :2, 100:107] = True
-    hidden = cutting.like_real_gaps(np.random.default_rng(0), real, real.shape, 0.1, 500)[0]
+    hidden = gap_patterns.like_real_gaps(np.random.default_rng(0), real, real.shape, 0.1, 500)[0]
     edges = np.flatnonzero(np.diff(hidden[0], prepend=False, append=False))
     assert np.median(edges[1::2] - edges[::2]) == 7 and 0.08 < hidden[0].mean() < 0.11
     assert (hidden[0] == hidden[1]).all() and not hidden[2].any()
@@ -176,9 +168,11 @@ def test_a_fits_guesses_are_those_that_its_experts_would_make_again():
     rng = np.random.default_rng(0)
     series = rng.normal(size=(1, 2, 200)).cumsum(axis=-1)
     series[..., 50:60] = np.nan
-    _, (design, limits, values, observed, _) = fitting.describe(series, Config(), aligned=False)
-    prepared = evidence.prepare(design, limits, values, observed)
-    params, guesses = evidence.fit_experts(rng, design, prepared.window)
+    _, (design, limits, values, observed, _) = fitting.fit_preprocessing(
+        series, Config(), aligned=False
+    )
+    prepared = ensemble.prepare(design, limits, values, observed)
+    params, guesses = ensemble.fit_experts(rng, design, prepared.window)
     assert {"spectrum", "coherence"} <= guesses.keys()
-    reused = evidence.gather(design, params, prepared, guesses).estimates
-    np.testing.assert_equal(reused, evidence.gather(design, params, prepared).estimates)
+    reused = ensemble.gather(design, params, prepared, guesses).estimates
+    np.testing.assert_equal(reused, ensemble.gather(design, params, prepared).estimates)

@@ -5,7 +5,6 @@ import pytest
 import scipy.interpolate
 import scipy.signal
 
-from tsjax.imputers.default.cutting import runs
 from tsjax.imputers.default.experts import (
     EXPERTS,
     anomalies,
@@ -16,7 +15,8 @@ from tsjax.imputers.default.experts import (
     response,
     spectrum,
 )
-from tsjax.imputers.default.window import Layout, with_lines
+from tsjax.imputers.default.stacking.gap_patterns import runs
+from tsjax.imputers.default.window import TimeAxis, interpolated_window
 
 
 @pytest.fixture
@@ -25,7 +25,7 @@ def rng():
 
 
 def window_of(values, observed, periods=()):
-    return with_lines(values, observed, Layout(periods))
+    return interpolated_window(values, observed, TimeAxis(periods))
 
 
 def drift(rng, shape, memory):

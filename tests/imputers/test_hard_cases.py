@@ -8,7 +8,7 @@ import pytest
 
 import tsjax
 from tsjax.cli import main
-from tsjax.imputers.default.cutting import runs
+from tsjax.imputers.default.stacking.gap_patterns import runs
 
 
 @pytest.fixture

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 import tsjax
-from tsjax.imputers.default import api, holdout
+from tsjax.imputers.default import api
 from tsjax.imputers.default.panel import Recording
+from tsjax.imputers.default.stacking import holdout
 
 RNG = np.random.default_rng(0)
 WALK = RNG.normal(size=600).cumsum()

@@ -7,13 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from tsjax._system.threads import run_all
-from tsjax.imputers.default import calibration, features, quantiles, scaling, skill, stacker
-from tsjax.imputers.default.bounds import Bounds
+from tsjax.imputers.default import calibration
 from tsjax.imputers.default.calibration import Errors
 from tsjax.imputers.default.model import Learned, Model
 from tsjax.imputers.default.posterior import Units
-from tsjax.imputers.default.scaling import Scaling
-from tsjax.imputers.default.skill import Scored
+from tsjax.imputers.default.preprocessing import scaling
+from tsjax.imputers.default.preprocessing.bounds import Bounds
+from tsjax.imputers.default.preprocessing.scaling import Scaling
+from tsjax.imputers.default.stacking import features, quantiles, skill, stacker
+from tsjax.imputers.default.stacking.skill import HeldOutBatch
 
 PRIOR_GAPS = 300.0  # What an even split between the stacker and the tuned ones counts for.
 
@@ -29,7 +31,7 @@ class _Cells(NamedTuple):
     tested: np.ndarray
 
 
-def _cells(learned: Learned, one: Scored, tested: np.ndarray) -> _Cells:
+def _cells(learned: Learned, one: HeldOutBatch, tested: np.ndarray) -> _Cells:
     rows = np.flatnonzero(one.weight.any(axis=(1, 2)))
     one, tested = one.take(rows), tested[rows]
     cells = one.weight > 0
@@ -71,7 +73,7 @@ def _errors(cells: _Cells, raw: np.ndarray, units: Units, edges: Sequence[np.nda
 
 
 def calibrated(
-    model: Model, learned: Learned, testing: Sequence[Scored], unlearned: Sequence[np.ndarray]
+    model: Model, learned: Learned, testing: Sequence[HeldOutBatch], unlearned: Sequence[np.ndarray]
 ) -> Learned:
     """A total needs many cells, so it also has the `unlearned`: weights of more of each part's."""
     jobs = [
@@ -84,11 +86,11 @@ def calibrated(
     parts = run_all(jobs, testing[0].weight.size) or [nothing]
     cells = _Cells._make(np.concatenate(field, axis=-1) for field in zip(*parts, strict=True))
 
-    own = np.array(model.design.taught)[cells.channel]
+    own = np.array(model.design.modelled_channels)[cells.channel]
     scale = Scaling(*(part[own, 0] for part in model.scaling))
     units = Units(scale, Bounds(*(part[own, 0] for part in model.bounds)), np.zeros(1), 1, 0)
     edges = [scaling.to_standard(scale, edge) for edge in units.bounds]
-    shares, channels = _shares(cells, edges), len(model.design.taught)
+    shares, channels = _shares(cells, edges), len(model.design.modelled_channels)
     errors = _errors(cells, np.tensordot(shares, cells.found, 1), units, edges)
     return learned._replace(
         shares=shares,

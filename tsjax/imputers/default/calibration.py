@@ -6,9 +6,9 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from tsjax._arrays import Array, namespace, pick
-from tsjax.imputers.default import quantiles
-from tsjax.imputers.default.quantiles import LEVELS, MEDIAN, SCORES
-from tsjax.imputers.default.skill import CLASSES
+from tsjax.imputers.default.stacking import quantiles
+from tsjax.imputers.default.stacking.quantiles import LEVELS, MEDIAN, SCORES
+from tsjax.imputers.default.stacking.skill import CLASSES
 
 PRIOR_GAPS = 40.0  # The stacker's own quantiles count for this many, as does each wider pool.
 PRIOR_GAPS_OF_LEAN = 300.0

@@ -12,10 +12,10 @@ import numpy as np
 lazy from jaxtyping import Bool, Float
 
 from tsjax._system.threads import single_threaded_blas
-from tsjax.imputers.default import sizes
 from tsjax.imputers.default.experts import spectrum
 from tsjax.imputers.default.model import Model, prepared_for
-from tsjax.imputers.default.window import find_reach, straight_line
+from tsjax.imputers.default.preprocessing import sizes
+from tsjax.imputers.default.window import distances_to_readings, interpolate
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,7 +60,9 @@ class ErrorPool:
             with single_threaded_blas():
                 window = prepared_for(model, sizes.resized(model.sizes, series)[0]).window
                 for member in pool:
-                    member[:, model.design.taught] = spectrum.simulate_errors(rng, params, window)
+                    member[:, model.design.modelled_channels] = spectrum.simulate_errors(
+                        rng, params, window
+                    )
         return pool / (np.linalg.norm(pool, axis=0) + 1e-30)
 
 
@@ -69,4 +71,4 @@ def _brownian_bridges(
 ) -> Float[np.ndarray, "... time"]:
     """Returns the errors of linear interpolation on a random walk."""
     walk = rng.standard_normal(observed.shape).cumsum(axis=-1)
-    return (walk - straight_line(walk, find_reach(observed))).astype(np.float32)
+    return (walk - interpolate(walk, distances_to_readings(observed))).astype(np.float32)

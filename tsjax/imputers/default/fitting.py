@@ -8,26 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tsjax._system.threads import run_all
-from tsjax.imputers.default import (
-    appraisal,
-    blending,
-    bounds,
-    evidence,
-    faults,
-    features,
-    holdout,
-    periods,
-    scaling,
-    sizes,
-    skill,
-    stacker,
-)
+from tsjax.imputers.default import appraisal
 from tsjax.imputers.default.config import Config
-from tsjax.imputers.default.evidence import Design
 from tsjax.imputers.default.inputs import TrainingSet
 from tsjax.imputers.default.model import Learned, Model, standardised
-from tsjax.imputers.default.skill import Scored
-from tsjax.imputers.default.window import Estimate, Layout
+from tsjax.imputers.default.preprocessing import bounds, faults, periods, scaling, sizes
+from tsjax.imputers.default.stacking import blending, ensemble, features, holdout, skill, stacker
+from tsjax.imputers.default.stacking.ensemble import Design
+from tsjax.imputers.default.stacking.skill import HeldOutBatch
+from tsjax.imputers.default.window import Estimate, TimeAxis
 from tsjax.progress import Progress, silent
 
 LEAST_READINGS = 12  # A channel with fewer teaches nothing, and is filled by a line.
@@ -35,7 +24,7 @@ LEAST_TO_REFIT = 400  # Readings in the usual channel. With fewer, even a spectr
 CELLS_PER_JOB = 1 << 18
 
 
-class Training(NamedTuple):
+class StandardisedSet(NamedTuple):
     """The taught channels, standardised."""
 
     design: Design
@@ -57,19 +46,21 @@ def _taught(series: np.ndarray) -> tuple[int, ...]:
     return tuple(np.flatnonzero(varies & enough & (series.shape[-1] > 1)).tolist())
 
 
-def describe(series: np.ndarray, config: Config, aligned: bool) -> tuple[Model, Training | None]:
+def fit_preprocessing(
+    series: np.ndarray, config: Config, aligned: bool
+) -> tuple[Model, StandardisedSet | None]:
     """The units, bounds, faults and cycles: all that is settled before an expert is fitted."""
     known = tuple(config.calendar if config.periods is None else config.periods)
     clean = _without_glitches(series, aligned, known) if config.uses("glitches") else series
     taught = _taught(clean)
     scale = scaling.fit(clean, warp=config.uses("warp"))
-    layout = Layout(known, series.shape[-1] * aligned)
+    time_axis = TimeAxis(known, series.shape[-1] * aligned)
     unseen = tuple(np.flatnonzero(np.isnan(series).all(axis=(0, 2))).tolist())
     experts = tuple(config.chosen_experts().items())
-    design = Design(layout, experts, frozenset(config.without), taught, unseen)
+    design = Design(time_axis, experts, frozenset(config.without), taught, unseen)
     model = Model(design, sizes.fit(clean) if aligned else None, scale, bounds.fit(clean), None)
     if not taught:
-        return model._replace(design=dataclasses.replace(design, layout=Layout())), None
+        return model._replace(design=dataclasses.replace(design, time_axis=TimeAxis())), None
 
     values, observed = (part[:, taught] for part in standardised(scale, series))
     limits = faults.fit(np.where(observed, values, np.nan), aligned=aligned)
@@ -77,58 +68,61 @@ def describe(series: np.ndarray, config: Config, aligned: bool) -> tuple[Model, 
     if config.uses("cycles") and config.periods is not None:
         cycles = tuple(sorted({float(period) for period in config.periods}))
     elif config.uses("cycles") and not aligned:
-        window = evidence.prepare(design, limits, values, observed).window
+        window = ensemble.prepare(design, limits, values, observed).window
         cycles = periods.find(window.values, config.calendar)
-    design = dataclasses.replace(design, layout=Layout(cycles, layout.aligned_length))
+    design = dataclasses.replace(design, time_axis=TimeAxis(cycles, time_axis.aligned_length))
     edges = bounds.Bounds(*(scaling.to_standard(scale, edge)[taught, :] for edge in model.bounds))
-    return model._replace(design=design), Training(design, limits, values, observed, edges)
+    return model._replace(design=design), StandardisedSet(design, limits, values, observed, edges)
 
 
 def _fit_experts(
-    seed: int, training: Training, trial: holdout.Trial | None, start: dict[str, Any] | None = None
-) -> evidence.Fitted:
+    seed: int,
+    training: StandardisedSet,
+    trial: holdout.Trial | None,
+    start: dict[str, Any] | None = None,
+) -> ensemble.FittedExperts:
     """To what the trial leaves them, or with none to all."""
     design, limits, values, shown, _ = training
     if trial:
         values, shown = values[trial.train], shown[trial.train] & ~np.asarray(trial.withheld)
-    window = evidence.prepare(design, limits, values, shown).window
-    fitted = evidence.fit_experts(np.random.default_rng(seed), design, window, start)
+    window = ensemble.prepare(design, limits, values, shown).window
+    fitted = ensemble.fit_experts(np.random.default_rng(seed), design, window, start)
     return fitted if trial and trial.tries_what_it_fits else fitted._replace(guesses={})
 
 
-def scored(
-    training: Training,
+def evaluate_experts(
+    training: StandardisedSet,
     experts: dict[str, Any],
     values: np.ndarray,
     known: np.ndarray,
     hidden: np.ndarray,
     guesses: dict[str, Estimate] | None = None,
-) -> Scored:
+) -> HeldOutBatch:
     """The experts' evidence on `values` with the `hidden` cells taken away."""
     design, limits = training.design, training.limits
     if "glitches" not in design.without:  # Nobody wants a glitch back.
-        known = known & ~(hidden & faults.glitches(limits, values, known, design.layout.periods))
-    prepared = evidence.prepare(design, limits, values, known & ~hidden)
+        known = known & ~(hidden & faults.glitches(limits, values, known, design.time_axis.periods))
+    prepared = ensemble.prepare(design, limits, values, known & ~hidden)
     # A series that was hidden whole would be left empty.
     wanted = hidden & known & prepared.window.observed.any(axis=(1, 2), keepdims=True)
     truth = ((values - prepared.level) * wanted).astype(np.float32)
-    found = evidence.gather(design, experts, prepared, guesses)
-    return Scored(found, truth, wanted.astype(np.float32))
+    found = ensemble.gather(design, experts, prepared, guesses)
+    return HeldOutBatch(found, truth, wanted.astype(np.float32))
 
 
 def _try(
-    training: Training,
-    fitted: evidence.Fitted,
+    training: StandardisedSet,
+    fitted: ensemble.FittedExperts,
     trial: holdout.Trial,
     rows: slice,
     tested: np.ndarray,
-) -> tuple[Scored, Scored]:
+) -> tuple[HeldOutBatch, HeldOutBatch]:
     """A part of a trial, weighted for teaching and for calibration."""
     series, steps = trial.series[rows, None], trial.steps[rows]
     values, known = (
         part[series, :, steps].swapaxes(1, 2) for part in (training.values, training.observed)
     )
-    found = scored(
+    found = evaluate_experts(
         training,
         fitted.params,
         np.ascontiguousarray(values),
@@ -141,11 +135,13 @@ def _try(
 
 
 def _fit_for_trials(
-    training: Training, config: Config, trials: list[holdout.Trial], progress: Progress
-) -> tuple[evidence.Fitted, list[evidence.Fitted]]:
+    training: StandardisedSet, config: Config, trials: list[holdout.Trial], progress: Progress
+) -> tuple[ensemble.FittedExperts, list[ensemble.FittedExperts]]:
     """The experts to keep, and those to try in each trial."""
 
-    def fit_each(trials: Sequence[holdout.Trial | None], *start: Any) -> list[evidence.Fitted]:
+    def fit_each(
+        trials: Sequence[holdout.Trial | None], *start: Any
+    ) -> list[ensemble.FittedExperts]:
         jobs = [functools.partial(_fit_experts, config.seed, training, t, *start) for t in trials]
         return run_all(jobs, training.values.size, progress, "fitting experts")
 
@@ -160,16 +156,16 @@ def _fit_for_trials(
     return final, fit_each(trials, final.params)
 
 
-def try_experts(
+def cross_validate(
     rng: np.random.Generator,
-    training: Training,
+    training: StandardisedSet,
     config: Config,
     data: TrainingSet,
     progress: Progress,
-) -> tuple[dict[str, Any], list[Scored], list[Scored]]:
+) -> tuple[dict[str, Any], list[HeldOutBatch], list[HeldOutBatch]]:
     """The final experts, and held-out evidence: some to teach with and some to calibrate on."""
     first = data.values.shape[1] - data.covariates
-    covariates = sum(channel >= first for channel in training.design.taught)
+    covariates = sum(channel >= first for channel in training.design.modelled_channels)
     width = data.window_length or data.values.shape[-1]
     trials, tested = holdout.plan(rng, training.observed, config, width, data.in_sample, covariates)
     final, experts = _fit_for_trials(training, config, trials, progress)
@@ -184,33 +180,35 @@ def try_experts(
     return final.params, list(teaching), list(testing)
 
 
-def describe_channels(training: Training) -> features.Channels:
-    prepared = evidence.prepare(
+def channel_stats(training: StandardisedSet) -> features.ChannelStats:
+    prepared = ensemble.prepare(
         training.design, training.limits, training.values, training.observed
     )
-    return features.describe_channels(
-        prepared.window, prepared.window.values + prepared.baseline.mean
-    )
+    return features.channel_stats(prepared.window, prepared.window.values + prepared.baseline.mean)
 
 
 def fit(data: TrainingSet, config: Config, progress: Progress = silent) -> Model:
-    model, training = describe(data.values, config, data.aligned)
+    model, training = fit_preprocessing(data.values, config, data.aligned)
     if training is None:
         return model
-    rng, count = np.random.default_rng(config.seed), len(model.design.taught)
-    experts, teaching, testing = try_experts(rng, training, config, data, progress)
+    rng, count = np.random.default_rng(config.seed), len(model.design.modelled_channels)
+    experts, teaching, testing = cross_validate(rng, training, config, data, progress)
     names = list(
         dict.fromkeys([*experts, *(name for one in teaching for name in one.evidence.estimates)])
     )
     stackers = [stacker.pretrained(names)] if config.uses("stacker") else []
     skills = blending.fit(teaching, skill.fit(teaching, names, count))
-    channels = describe_channels(training)
+    channels = channel_stats(training)
     learned = Learned(training.limits, channels, experts, skills, stackers)
     tuned: list[stacker.Params] = []
     if config.tunes:
-        from tsjax.imputers.default import tuning  # Only this needs JAX, which is slow to load.
+        from tsjax.imputers.default.stacking import (
+            tuning,  # Only this needs JAX, which is slow to load.
+        )
 
-        scale = scaling.Scaling(*(part[model.design.taught, :] for part in model.scaling))
+        scale = scaling.Scaling(
+            *(part[model.design.modelled_channels, :] for part in model.scaling)
+        )
         tuned = tuning.tune(rng, learned, scale, training.bounds, teaching, config.effort, progress)
     learned = learned._replace(stackers=[*stackers, *tuned])
     unlearned = [one.weight * (not tuned) for one in teaching]

@@ -9,12 +9,13 @@ import scipy.fft
 import scipy.linalg
 
 from tsjax._arrays import running_max
-from tsjax.imputers.default import quantiles, sizes
-from tsjax.imputers.default.bounds import Bounds
 from tsjax.imputers.default.experts import circle, coherence, density
 from tsjax.imputers.default.model import Model, standardised
 from tsjax.imputers.default.posterior import Posterior, Units
-from tsjax.imputers.default.window import FAR, find_reach, neighbours
+from tsjax.imputers.default.preprocessing import sizes
+from tsjax.imputers.default.preprocessing.bounds import Bounds
+from tsjax.imputers.default.stacking import quantiles
+from tsjax.imputers.default.window import NO_READING, distances_to_readings, neighbours
 
 LEAST_LAGS, MOST_LAGS, CYCLES = 48, 3000, 6
 LEAST_GAIN = 0.08  # In the variance of a step.
@@ -40,7 +41,7 @@ class Forecaster:
     """A model's channels as autoregressions. An untaught one repeats its last reading."""
 
     def __init__(self, model: Model) -> None:
-        channels, taught = len(model.scaling.origin), list(model.design.taught)
+        channels, taught = len(model.scaling.origin), list(model.design.modelled_channels)
         params = model.process
         cycles = [period for period in model.periods if 2 * period < MOST_LAGS]
         lags = int(np.clip(CYCLES * max(cycles, default=0), LEAST_LAGS, MOST_LAGS))
@@ -114,12 +115,14 @@ class Forecaster:
     def infer(self, series: np.ndarray) -> Posterior:
         """The posterior of one `(channel, time)` series."""
         values, observed = standardised(self.model.scaling, series)
-        reach = find_reach(observed)
+        reach = distances_to_readings(observed)
         # Whether a wild reading is a glitch or a new level shows only later, so it is passed over.
-        wild = (np.abs(values - neighbours(values, reach)[0]) > self.limit) & (reach.back < FAR)
+        wild = (np.abs(values - neighbours(values, reach)[0]) > self.limit) & (
+            reach.before < NO_READING
+        )
         known = observed & ~wild
-        back = find_reach(known).back
-        ahead = np.where(back < FAR, back, 1)
+        back = distances_to_readings(known).before
+        ahead = np.where(back < NO_READING, back, 1)
         growth = np.take_along_axis(self._growth(int(ahead.max())), ahead - 1, axis=1)
         filled, foreseen = self._run(values, known, growth)
         # What the other channels foresaw lessens the error of every later step in the gap.
@@ -129,7 +132,7 @@ class Forecaster:
         deviation *= self._loudness(filled, known, growth)
         spread = (quantiles.SCORES * HEAVY_TAILS * 0.85)[:, None, None, None] * deviation
         readings, centre = np.where(observed, series, 0), filled[:, -series.shape[1] :]
-        taught = np.isin(np.arange(len(series)), self.model.design.taught)[:, None]
+        taught = np.isin(np.arange(len(series)), self.model.design.modelled_channels)[:, None]
         bounds = _bounds_so_far(self.model.bounds, readings[None], observed[None])
         gain, offset = sizes.gain_and_offset(None, series[None])
         units = Units(self.model.scaling, bounds, 0 * gain, gain, offset)
@@ -154,5 +157,5 @@ def _bounds_so_far(bounds: Bounds, readings: np.ndarray, observed: np.ndarray) -
 def normals(rng: np.random.Generator, observed: np.ndarray) -> np.ndarray:
     """A random walk from each gap's start, scaled to be standard normal at every step."""
     walk = rng.standard_normal(observed.shape[::-1]).cumsum(axis=0).T
-    reach = find_reach(observed)
-    return (walk - neighbours(walk, reach)[0]) / np.sqrt(reach.back)
+    reach = distances_to_readings(observed)
+    return (walk - neighbours(walk, reach)[0]) / np.sqrt(reach.before)

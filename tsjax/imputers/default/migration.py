@@ -24,11 +24,11 @@ def upgrade_model(tree: Tree, version: int) -> Tree | Model:
     if version == 1:
         return _refit_model(tree)
     design = {
-        "layout": {"periods": tree["periods"], "aligned_length": tree["aligned length"]},
+        "time_axis": {"periods": tree["periods"], "aligned_length": tree["aligned length"]},
         "experts": tree["order"],
         "own_experts": tree["own experts"],
         "without": tree["without"],
-        "taught": tree["taught"],
+        "modelled_channels": tree["taught"],
         "unseen": tree["unseen"],
     }
     learned = None

@@ -9,32 +9,25 @@ import numpy as np
 
 from tsjax._arrays import Array, namespace
 from tsjax.errors import InputError
-from tsjax.imputers.default import (
-    bounds,
-    calibration,
-    evidence,
-    faults,
-    quantiles,
-    scaling,
-    sizes,
-    stacker,
-)
-from tsjax.imputers.default.bounds import Bounds
-from tsjax.imputers.default.evidence import Design, Prepared
+from tsjax.imputers.default import calibration
 from tsjax.imputers.default.experts import line
-from tsjax.imputers.default.features import Channels, make_inputs
 from tsjax.imputers.default.posterior import Posterior, Units
-from tsjax.imputers.default.scaling import Scaling
-from tsjax.imputers.default.sizes import Sizes
-from tsjax.imputers.default.skill import Skill, gap_classes
+from tsjax.imputers.default.preprocessing import bounds, faults, scaling, sizes
+from tsjax.imputers.default.preprocessing.bounds import Bounds
+from tsjax.imputers.default.preprocessing.scaling import Scaling
+from tsjax.imputers.default.preprocessing.sizes import Sizes
+from tsjax.imputers.default.stacking import ensemble, quantiles, stacker
+from tsjax.imputers.default.stacking.ensemble import Design, Prepared
+from tsjax.imputers.default.stacking.features import ChannelStats, make_inputs
+from tsjax.imputers.default.stacking.skill import Skill, gap_classes
 lazy from tsjax.imputers.default import migration
 
 
 class Learned(NamedTuple):
-    """What was learned of the channels in `Design.taught`."""
+    """What was learned of the channels in `Design.modelled_channels`."""
 
     limits: faults.Limits
-    channels: Channels
+    channels: ChannelStats
     experts: dict[str, Any]
     skill: Skill
     stackers: list[stacker.Params]  # The shipped one, then any that were tuned.
@@ -56,7 +49,7 @@ class Model(NamedTuple):
     @property
     def periods(self) -> tuple[float, ...]:
         """The cycles that it uses, in steps."""
-        return self.design.layout.periods
+        return self.design.time_axis.periods
 
     @property
     def process(self) -> dict[str, Any] | None:
@@ -93,16 +86,16 @@ def standardised(scale: Scaling, series: Array) -> tuple[Array, Array]:
 def prepared_for(model: Model, series: Array) -> Prepared:
     """The taught channels of `series`, as the experts get them."""
     assert model.learned is not None
-    taught = np.array(model.design.taught)
+    taught = np.array(model.design.modelled_channels)
     values, observed = standardised(model.scaling, series)
-    return evidence.prepare(
+    return ensemble.prepare(
         model.design, model.learned.limits, values[:, taught], observed[:, taught]
     )
 
 
 def _believe(model: Model, learned: Learned, series: Array) -> tuple[Array, ...]:
     prepared = prepared_for(model, series)
-    found = evidence.gather(model.design, learned.experts, prepared)
+    found = ensemble.gather(model.design, learned.experts, prepared)
     inputs = make_inputs(found, learned.skill, learned.channels)
     each = stacker.quantiles_of(learned.stackers, inputs, ~found.window.observed)
     raw = namespace(each).tensordot(learned.shares, each, 1)
@@ -112,7 +105,7 @@ def _believe(model: Model, learned: Learned, series: Array) -> tuple[Array, ...]
 
 def infer(model: Model, series: Array) -> Posterior:
     """The posterior of `(series, channel, time)` values with NaN in their gaps."""
-    xp, taught = namespace(series), list(model.design.taught)
+    xp, taught = namespace(series), list(model.design.modelled_channels)
     others = [channel for channel in range(series.shape[1]) if channel not in taught]
     (resized, gain, offset), parts = sizes.resized(model.sizes, series), []
     if model.learned is not None:

@@ -8,9 +8,10 @@ import numpy as np
 lazy from jaxtyping import Float
 
 from tsjax._arrays import Array, namespace
-from tsjax.imputers.default import quantiles, scaling
-from tsjax.imputers.default.bounds import Bounds
-from tsjax.imputers.default.scaling import Scaling
+from tsjax.imputers.default.preprocessing import scaling
+from tsjax.imputers.default.preprocessing.bounds import Bounds
+from tsjax.imputers.default.preprocessing.scaling import Scaling
+from tsjax.imputers.default.stacking import quantiles
 
 
 class Units(NamedTuple):

@@ -15,9 +15,9 @@ from collections.abc import Callable
 import numpy as np
 
 from tsjax._arrays import Array, inverted, irfft, namespace, rfft
-from tsjax.imputers.default.cutting import runs
 from tsjax.imputers.default.experts import circle, coherence
-from tsjax.imputers.default.window import Estimate, Window, with_lines
+from tsjax.imputers.default.stacking.gap_patterns import runs
+from tsjax.imputers.default.window import Estimate, Window, interpolated_window
 
 PRIOR_WAVES = (6.0, 24.0)  # The values of nu to try.
 NEIGHBOURLY = 0.4  # k
@@ -49,7 +49,7 @@ def best(
     steps = rng.integers(length - width + 1, size=series.shape) + np.arange(width)
     values, observed = (part[series, :, steps].swapaxes(1, 2) for part in train[:2])
     cut = observed & runs(rng, values.shape, 0.15, width / 8)
-    gappy = with_lines(values, observed & ~cut, train.layout)
+    gappy = interpolated_window(values, observed & ~cut, train.time_axis)
     root = root_of(params["inverse coherence"])
     choices = [params] + [
         params | {"adaptation": {"root": root, "prior waves": np.array(waves, np.float32)}}

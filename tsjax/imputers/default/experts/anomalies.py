@@ -11,7 +11,7 @@ import numpy as np
 
 from tsjax._arrays import Array, namespace
 from tsjax.imputers.default.experts import regression
-from tsjax.imputers.default.smoothing import cycle_mean, local_means
+from tsjax.imputers.default.preprocessing.smoothing import cycle_mean, local_means
 from tsjax.imputers.default.window import Estimate, Window
 
 LEAST_CYCLES = 10
@@ -22,13 +22,13 @@ FEATURES = 128  # These relations are nearer to straight than the readings' are.
 
 
 def _serves(window: Window) -> bool:
-    (_, channels, length), periods = window.values.shape, window.layout.periods
+    (_, channels, length), periods = window.values.shape, window.time_axis.periods
     return bool(periods) and length >= LEAST_CYCLES * periods[0] and channels <= MOST_CHANNELS
 
 
 def _split(window: Window) -> tuple[Array, Array, Window]:
     """The profile, the size, and the window of anomalies."""
-    xp, values, period = namespace(window.values), window.values, window.layout.periods[0]
+    xp, values, period = namespace(window.values), window.values, window.time_axis.periods[0]
     everywhere, seen = xp.ones_like(values), window.observed.astype(np.float32)
     profile = cycle_mean(values, everywhere, period, 0.0, LEVEL)
     apart = xp.abs(values - profile)

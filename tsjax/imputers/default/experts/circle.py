@@ -24,7 +24,7 @@ from tsjax._arrays import (
     rfft,
     solve_positive,
 )
-from tsjax.imputers.default.window import Reach, find_reach, mean_over, straight_line
+from tsjax.imputers.default.window import Distances, distances_to_readings, interpolate, masked_mean
 
 TOLERANCE = 1e-5  # A step that lowers x'Qx by less, for each hidden cell, is the last.
 SPARSE_SHARE, MOST_READINGS = 0.33, 900  # Within both, a series is solved directly,
@@ -63,11 +63,14 @@ def filtering(gain: Array, size: int) -> Operator:
 def first_guess(values: Array, known: Array, size: int, periods: tuple[float, ...]) -> Array:
     """The circle, with the mean cycle plus a straight line wherever it is not `known`."""
     xp, length = namespace(values), values.shape[-1]
-    reach, way_round = find_reach(known), np.linspace(0, 1, size - length + 2, dtype=np.float32)
+    reach, way_round = (
+        distances_to_readings(known),
+        np.linspace(0, 1, size - length + 2, dtype=np.float32),
+    )
     gappy = may_hold(~known)
 
     def closed(part: Array) -> Array:
-        line = xp.where(known, part, straight_line(part, reach)) if gappy else part
+        line = xp.where(known, part, interpolate(part, reach)) if gappy else part
         pad = line[..., -1:] + way_round[1:-1] * (line[..., :1] - line[..., -1:])
         return xp.concatenate([line, pad], axis=-1)
 
@@ -97,8 +100,8 @@ def _preconditioner(density: Array, hidden: Array, length: int) -> Operator:
     It is the process's, levelled off at the variance of a long gap, and damped in the short ones.
     """
     xp, size = namespace(hidden), hidden.shape[-1]
-    span = xp.minimum(find_reach(~hidden).span, length).astype(np.float32)
-    long_gap = (6 + 1.5 * mean_over(span[..., :length], hidden[..., :length])).astype(np.float32)
+    span = xp.minimum(distances_to_readings(~hidden).gap_length, length).astype(np.float32)
+    long_gap = (6 + 1.5 * masked_mean(span[..., :length], hidden[..., :length])).astype(np.float32)
     softened = 1 / (1 / density + (1 / density).mean(axis=-1, keepdims=True) / long_gap**2)
     damping = xp.sqrt(xp.sqrt(xp.minimum(span / long_gap, 1))) * hidden
     smoothed = filtering(softened, size)
@@ -176,14 +179,14 @@ def solve_directly(covariance: Array, values: Array, hidden: Array) -> Array:
     return (xp.take_along_axis(weights, places, axis=1) * ~hidden).reshape(count, channels, size)
 
 
-def error_variance(density: Array, size: int, reach: Reach) -> Array:
+def error_variance(density: Array, size: int, reach: Distances) -> Array:
     """About the variance of each cell's estimate, from its distances to the readings beside it.
 
     F(h), the variance of a forecast h steps ahead, comes from Kolmogorov's factorisation of the
     spectrum. The two sides' forecasts are joined as if independent, and the result is corrected to
     be exact for a lone gap.
     """
-    xp, half = namespace(reach.back), size // 2
+    xp, half = namespace(reach.before), size // 2
     causal = np.where(np.arange(size) < half, 1, 0).astype(np.float32)
     causal[0] = 0.5
     response = irfft(xp.exp(rfft(irfft(xp.log(density), size) * causal)), size)
@@ -192,6 +195,9 @@ def error_variance(density: Array, size: int, reach: Reach) -> Array:
     def at(steps: Array) -> Array:
         return pick(inverse, xp.minimum(steps, half) - 1)
 
-    joined = at(reach.back) + at(reach.on) - at(reach.back + reach.on)
+    joined = at(reach.before) + at(reach.after) - at(reach.before + reach.after)
     lone = (1 / density).mean(axis=-1, keepdims=True) / (2 * inverse[..., :1] - inverse[..., 1:2])
-    return xp.exp(-xp.log(lone) / xp.sqrt((reach.back + reach.on - 1).astype(np.float32))) / joined
+    return (
+        xp.exp(-xp.log(lone) / xp.sqrt((reach.before + reach.after - 1).astype(np.float32)))
+        / joined
+    )

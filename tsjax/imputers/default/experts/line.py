@@ -8,14 +8,14 @@ import numpy as np
 
 from tsjax._arrays import Array, namespace, pick
 from tsjax.imputers.default.window import (
-    FAR,
+    NO_READING,
     Estimate,
     Window,
-    find_reach,
-    mean_over,
+    distances_to_readings,
+    interpolate,
+    masked_mean,
     neighbours,
-    share_of_way,
-    straight_line,
+    position_in_gap,
 )
 
 LAGS = 1 << np.arange(16)
@@ -47,12 +47,14 @@ def _at(variogram: Array, lag: Array) -> Array:
 
 
 def predict(params: dict[str, Array], window: Window) -> Estimate:
-    xp, (back, on) = namespace(window.values), window.reach
-    share = share_of_way(window.reach)
+    xp, (back, on) = namespace(window.values), window.distances
+    share = position_in_gap(window.distances)
     sides = (1 - share) * _at(params["variogram"], back) + share * _at(params["variogram"], on)
     bridged = sides - share * (1 - share) * _at(params["variogram"], back + on)
-    variance = xp.where(xp.minimum(back, on) < FAR, 2 * xp.maximum(bridged, 0.05 * sides), 1.0)
-    return Estimate(straight_line(window.values, window.reach), variance)
+    variance = xp.where(
+        xp.minimum(back, on) < NO_READING, 2 * xp.maximum(bridged, 0.05 * sides), 1.0
+    )
+    return Estimate(interpolate(window.values, window.distances), variance)
 
 
 def untrained(values: Array, observed: Array) -> tuple[Array, Estimate]:
@@ -61,14 +63,14 @@ def untrained(values: Array, observed: Array) -> tuple[Array, Estimate]:
     The variance is a random walk's at the pace of the series at hand. The fewer its readings, the
     more that pace is in doubt, and with only one the error may be as large as the value itself.
     """
-    xp, reach = namespace(values), find_reach(observed)
+    xp, reach = namespace(values), distances_to_readings(observed)
     count = observed.sum(axis=-1, keepdims=True)
-    level = mean_over(values, observed)
+    level = masked_mean(values, observed)
     values = ((values - level) * observed).astype(np.float32)
-    steps = observed & (reach.back < FAR)
-    squares = (values - neighbours(values, reach)[0]) ** 2 / reach.back * steps
+    steps = observed & (reach.before < NO_READING)
+    squares = (values - neighbours(values, reach)[0]) ** 2 / reach.before * steps
     pace = squares.sum(axis=-1, keepdims=True) / xp.maximum(count - 1, 1)
-    closeness = 1 / reach.back + 1 / reach.on
+    closeness = 1 / reach.before + 1 / reach.after
     unseen = (pace == 0) / xp.maximum(count, 1) ** 4.0
     variance = pace * (1 + 4 / xp.maximum(count - 1, 1)) / (closeness + 1e-4) + unseen
-    return level, Estimate(straight_line(values, reach), variance.astype(np.float32))
+    return level, Estimate(interpolate(values, reach), variance.astype(np.float32))

@@ -16,7 +16,7 @@ from tsjax._arrays import Array, for_each, namespace
 from tsjax._system.threads import run_all
 from tsjax.imputers.default.experts import random_features, response, spectrum
 from tsjax.imputers.default.experts.random_features import MEMORY
-from tsjax.imputers.default.window import Estimate, Window, shifted, straight_line
+from tsjax.imputers.default.window import Estimate, Window, interpolate, shifted
 
 RELATED, VIEWS = 8, 3
 FEATURES = 256
@@ -61,12 +61,12 @@ def _phases(clocks: Array, window: Window) -> Array:
     """`(input, series, time)` cosines and sines. They are read off the data, so need no dates."""
     xp, (series, _, length) = namespace(window.values), window.values.shape
     parts = []
-    for index, period in enumerate(window.layout.periods):
+    for index, period in enumerate(window.time_axis.periods):
         turn, following = _waves(window, period)
         phase = (following * (clocks[index, 0] - 1j * clocks[index, 1])).sum(axis=1)[:, None]
         turned = turn * phase / xp.sqrt(phase.real**2 + phase.imag**2 + 1e-12)
         parts += [turned.real, turned.imag]
-    if window.layout.aligned_length:
+    if window.time_axis.aligned_length:
         angle = np.pi * np.arange(length, dtype=np.float32) / length * xp.ones((series, 1), "f")
         parts += [xp.cos(2 * angle) * window.is_aligned, xp.sin(2 * angle) * window.is_aligned]
     return xp.stack(parts) if parts else xp.zeros((0, series, length), np.float32)
@@ -106,13 +106,13 @@ def _filtered(params: Params, regressed: Array) -> Array:
 
 def _remainder(window: Window, regressed: Array) -> Window:
     left = (window.values - regressed) * window.observed
-    return window._replace(values=left + straight_line(left, window.reach) * ~window.observed)
+    return window._replace(values=left + interpolate(left, window.distances) * ~window.observed)
 
 
 def _clocks(train: Window) -> np.ndarray:
     """`(period, 2, channel)`: the complex weights with which the channels tell each phase."""
-    clocks = np.zeros((len(train.layout.periods), 2, train.values.shape[1]), np.float32)
-    for clock, period in zip(clocks, train.layout.periods, strict=True):
+    clocks = np.zeros((len(train.time_axis.periods), 2, train.values.shape[1]), np.float32)
+    for clock, period in zip(clocks, train.time_axis.periods, strict=True):
         leading = np.linalg.svd(_waves(train, period)[1], full_matrices=False)[2][0]
         clock[:] = leading.real, leading.imag
     return clocks
@@ -162,7 +162,7 @@ def fit(rng: np.random.Generator, train: Window, features: int = FEATURES) -> Pa
     fullest = int(_usable(train).sum(axis=(0, 2)).max())
     if fullest < LEAST_ROWS:
         return None
-    if train.values.shape[1] == 1 and (not train.layout.periods or fullest < LEAST_ROWS_ALONE):
+    if train.values.shape[1] == 1 and (not train.time_axis.periods or fullest < LEAST_ROWS_ALONE):
         return None
     size = int(np.clip(fullest // 6, 16, features * _economy(train)))
     spreads = _views(train.values).std(axis=(2, 3)) + 1e-3

@@ -25,9 +25,9 @@ Params = dict[str, Any]
 
 
 def _process(params: Params, window: Window) -> Process:
-    xp, periods = namespace(window.values), window.layout.periods
+    xp, periods = namespace(window.values), window.time_axis.periods
     size = circle.size_for(window.values.shape[-1], periods)
-    has_profile = window.is_aligned or not window.layout.aligned_length
+    has_profile = window.is_aligned or not window.time_axis.aligned_length
     curves = params["curves" if has_profile else "unaligned curves"]
     spectrum = density.evaluate(xp.asarray(curves), size, periods)
     inverse = params.get("inverse coherence")
@@ -36,7 +36,7 @@ def _process(params: Params, window: Window) -> Process:
 
 def _on_circle(window: Window, mean: Array, together: bool) -> tuple[Array, Array]:
     """Where the solver starts, and the cells that it solves for."""
-    xp, periods = namespace(window.values), window.layout.periods
+    xp, periods = namespace(window.values), window.time_axis.periods
     size = circle.size_for(window.values.shape[-1], periods)
     # The guess so far is a better start than the mean cycle, once it is more than a line.
     known = xp.ones_like(window.observed) if together else window.observed
@@ -68,13 +68,13 @@ def _drawn(
 
 
 def _whitened(waves: np.ndarray, curves: np.ndarray, size: int, train: Window) -> np.ndarray:
-    return waves / np.sqrt(density.evaluate(curves, size, train.layout.periods) * size)
+    return waves / np.sqrt(density.evaluate(curves, size, train.time_axis.periods) * size)
 
 
 def _fit(rng: np.random.Generator, train: Window, together: bool) -> Params:
     mean, train = profile.fit(train), _enough(train, together)
     values, hidden = _on_circle(train, mean, together)
-    size, periods = values.shape[-1], train.layout.periods
+    size, periods = values.shape[-1], train.time_axis.periods
     evidence = (~hidden).mean(axis=(0, 2)) * len(values)
     copies = int(np.clip(12_000 // values.size, 1, 4))  # On little data one draw is too noisy.
     values, hidden = np.repeat(values, copies, axis=0), np.repeat(hidden, copies, axis=0)
@@ -150,9 +150,9 @@ def predict(params: Params, window: Window) -> Estimate:
     mean = profile.for_window(params["profile"], window)
     start, hidden = _on_circle(window, mean, together=inverse_coherence is not None)
     solved = process.solve(start, hidden, 0 * start, length, STEPS)
-    variance = circle.error_variance(spectrum, size, window.reach)
+    variance = circle.error_variance(spectrum, size, window.distances)
     if inverse_coherence is not None:
-        helped = circle.error_variance(process.own_spectrum, size, window.reach)
+        helped = circle.error_variance(process.own_spectrum, size, window.distances)
         lost = coherence.share_lost(inverse_coherence, ~window.observed)
         variance = helped * (variance / helped) ** lost
     # Qx is 0 on hidden cells. On a reading it is the surprise over its variance.

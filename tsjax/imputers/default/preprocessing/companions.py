@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 lazy from jaxtyping import Bool, Float, Int
 
-from tsjax.imputers.default.scaling import robust_moments
-from tsjax.imputers.default.window import find_reach, straight_line
+from tsjax.imputers.default.preprocessing.scaling import robust_moments
+from tsjax.imputers.default.window import distances_to_readings, interpolate
 
 
 @dataclasses.dataclass(frozen=True)
@@ -125,7 +125,7 @@ def _interpolate(
     values: Float[np.ndarray, "... time"], observed: Bool[np.ndarray, "... time"]
 ) -> Float[np.ndarray, "... time"]:
     values = np.where(observed, values, 0)
-    return np.where(observed, values, straight_line(values, find_reach(observed)))
+    return np.where(observed, values, interpolate(values, distances_to_readings(observed)))
 
 
 def _cross_fit(

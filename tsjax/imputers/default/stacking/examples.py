@@ -10,10 +10,16 @@ import optax
 from scipy.special import ndtri
 
 from tsjax._arrays import Array
-from tsjax.imputers.default import quantiles, stacker
-from tsjax.imputers.default.bounds import Bounds
-from tsjax.imputers.default.features import EXACT, EXACT_IN_OPINION, SILENT, Inputs, Opinion
-from tsjax.imputers.default.skill import Scored
+from tsjax.imputers.default.preprocessing.bounds import Bounds
+from tsjax.imputers.default.stacking import quantiles, stacker
+from tsjax.imputers.default.stacking.features import (
+    EXACT,
+    EXACT_IN_OPINION,
+    SILENT,
+    ExpertInputs,
+    StackerInputs,
+)
+from tsjax.imputers.default.stacking.skill import HeldOutBatch
 
 LARGEST = 3e4  # Fits float16.
 # What each quantile's loss counts for. The median is a fill, and the 5% and 95% are the interval.
@@ -23,7 +29,7 @@ SHRINK = 0.03  # The price of leaving the blend.
 BLUR, DROPOUT = 0.25, 0.1
 
 
-class Targets(NamedTuple):
+class StackerTargets(NamedTuple):
     """For each cell, less the blend and in scales."""
 
     truth: Array
@@ -33,16 +39,18 @@ class Targets(NamedTuple):
     root_weight: Array  # The root of the squared error's.
 
 
-class Tape(NamedTuple):
+class PackedSeries(NamedTuple):
     """Float16 `(..., step, channel, field)`, which halves what a long training has to hold."""
 
     features: Array
-    opinions: dict[str, Array]  # An opinion's features, then its offset and its log weight.
+    experts: dict[str, Array]  # An opinion's features, then its offset and its log weight.
     targets: Array
     position: Array  # (..., step), within the step's series.
 
 
-def targets_for(scored: Scored, inputs: Inputs, bounds: Bounds, slope: Array = 1.0) -> Targets:
+def targets_for(
+    scored: HeldOutBatch, inputs: StackerInputs, bounds: Bounds, slope: Array = 1.0
+) -> StackerTargets:
     """`slope` turns a standard unit into the data's own, up to a factor for each channel.
 
     An error counts for its size over the root of the size that was expected. So large errors
@@ -61,7 +69,7 @@ def targets_for(scored: Scored, inputs: Inputs, bounds: Bounds, slope: Array = 1
 
     weight = size / mean(size * (np.abs(truth) + 0.05))
     root_weight = size**1.5 / np.sqrt(mean(size**3 * (truth**2 + 0.02)))
-    return Targets(truth, floor, ceiling, np.minimum(weight, 8), np.minimum(root_weight, 4))
+    return StackerTargets(truth, floor, ceiling, np.minimum(weight, 8), np.minimum(root_weight, 4))
 
 
 def _laid_out(fields: Sequence[np.ndarray]) -> np.ndarray:
@@ -70,28 +78,28 @@ def _laid_out(fields: Sequence[np.ndarray]) -> np.ndarray:
     return np.ascontiguousarray(stacked.transpose(1, 3, 2, 0)).reshape(-1, *stacked.shape[2::-2])
 
 
-def to_tape(inputs: Inputs, targets: Targets, names: Sequence[str]) -> Tape:
+def pack(inputs: StackerInputs, targets: StackerTargets, names: Sequence[str]) -> PackedSeries:
     count, _, length = inputs.blend.shape
-    some = next(iter(inputs.opinions.values()))
-    silent = Opinion(0 * some.features, 0 * some.offset, 0 * some.offset + SILENT)
-    opinions = {name: inputs.opinions.get(name, silent) for name in names}
-    return Tape(
+    some = next(iter(inputs.experts.values()))
+    silent = ExpertInputs(0 * some.features, 0 * some.offset, 0 * some.offset + SILENT)
+    experts = {name: inputs.experts.get(name, silent) for name in names}
+    return PackedSeries(
         _laid_out(inputs.features),
-        {name: _laid_out([*one.features, *one[1:]]) for name, one in opinions.items()},
+        {name: _laid_out([*one.features, *one[1:]]) for name, one in experts.items()},
         _laid_out(targets),
         np.tile(np.arange(length, dtype=np.int32), count),
     )
 
 
-def joined(tapes: Sequence[Tape]) -> Tape:
+def concatenate(tapes: Sequence[PackedSeries]) -> PackedSeries:
     return jax.tree.map(lambda *parts: np.concatenate(parts), *tapes)
 
 
-def scored_steps(tape: Tape) -> np.ndarray:
-    return np.flatnonzero(tape.targets[..., Targets._fields.index("weight")].any(axis=1))
+def scored_steps(tape: PackedSeries) -> np.ndarray:
+    return np.flatnonzero(tape.targets[..., StackerTargets._fields.index("weight")].any(axis=1))
 
 
-def crops(tape: Tape, starts: np.ndarray, width: int) -> Tape:
+def crops(tape: PackedSeries, starts: np.ndarray, width: int) -> PackedSeries:
     steps = starts[:, None] + np.arange(width)
     return jax.tree.map(lambda part: part[steps], tape)
 
@@ -100,10 +108,10 @@ def _fields(cells: Array) -> Array:
     return cells.astype(jnp.float32).transpose(3, 0, 2, 1)
 
 
-def predicted(params: stacker.Params, batch: Tape) -> Array:
-    opinions = {name: _fields(cells) for name, cells in batch.opinions.items()}
-    opinions = {name: Opinion(one[:-2], one[-2], one[-1]) for name, one in opinions.items()}
-    return stacker.outputs(params, _fields(batch.features), opinions, batch.position)
+def predicted(params: stacker.Params, batch: PackedSeries) -> Array:
+    experts = {name: _fields(cells) for name, cells in batch.experts.items()}
+    experts = {name: ExpertInputs(one[:-2], one[-2], one[-1]) for name, one in experts.items()}
+    return stacker.outputs(params, _fields(batch.features), experts, batch.position)
 
 
 def error(found: Array, targets: Array) -> Array:
@@ -132,13 +140,13 @@ def _blurred(key: Array, cells: Array, fields: slice) -> Array:
 
 
 @jax.numpy_rank_promotion("allow")
-def loss(params: stacker.Params, batch: Tape, key: Array) -> Array:
-    first, *keys = jax.random.split(key, 1 + len(batch.opinions))
-    opinions = {
+def loss(params: stacker.Params, batch: PackedSeries, key: Array) -> Array:
+    first, *keys = jax.random.split(key, 1 + len(batch.experts))
+    experts = {
         name: _blurred(key, cells, slice(EXACT_IN_OPINION, -2))
-        for key, (name, cells) in zip(keys, batch.opinions.items(), strict=True)
+        for key, (name, cells) in zip(keys, batch.experts.items(), strict=True)
     }
     blurred = batch._replace(
-        features=_blurred(first, batch.features, slice(EXACT, None)), opinions=opinions
+        features=_blurred(first, batch.features, slice(EXACT, None)), experts=experts
     )
     return error(predicted(params, blurred), batch.targets)

@@ -9,11 +9,11 @@ import numpy as np
 import optax
 
 from tsjax._system.threads import run_all
-from tsjax.imputers.default import features, holdout, lessons, stacker
-from tsjax.imputers.default.bounds import Bounds
 from tsjax.imputers.default.model import Learned
-from tsjax.imputers.default.scaling import Scaling
-from tsjax.imputers.default.skill import Scored
+from tsjax.imputers.default.preprocessing.bounds import Bounds
+from tsjax.imputers.default.preprocessing.scaling import Scaling
+from tsjax.imputers.default.stacking import examples, features, holdout, stacker
+from tsjax.imputers.default.stacking.skill import HeldOutBatch
 from tsjax.progress import Progress
 from tsjax.training import Training, train
 from tsjax.training.loop import generator
@@ -57,12 +57,14 @@ def _extended(rng: np.random.Generator, params: stacker.Params, ties: np.ndarray
     return {name: array.astype(np.float32) for name, array in params.items()}
 
 
-def _tape(learned: Learned, scale: Scaling, bounds: Bounds, one: Scored) -> lessons.Tape:
+def _tape(
+    learned: Learned, scale: Scaling, bounds: Bounds, one: HeldOutBatch
+) -> examples.PackedSeries:
     one = one.take(np.flatnonzero(one.weight.any(axis=(1, 2))))
     inputs = features.make_inputs(one.evidence, learned.skill, learned.channels)
     slope = np.cosh(np.clip(scale.centre + scale.spread * inputs.blend, -20, 20))
-    targets = lessons.targets_for(one, inputs, bounds, slope)
-    return lessons.to_tape(inputs, targets, list(learned.skill.ratios))
+    targets = examples.targets_for(one, inputs, bounds, slope)
+    return examples.pack(inputs, targets, list(learned.skill.ratios))
 
 
 def tune(
@@ -70,7 +72,7 @@ def tune(
     learned: Learned,
     scale: Scaling,
     bounds: Bounds,
-    teaching: Sequence[Scored],
+    teaching: Sequence[HeldOutBatch],
     effort: float,
     progress: Progress,
 ) -> list[stacker.Params]:
@@ -79,21 +81,21 @@ def tune(
     if not parts:
         return []
     jobs = [functools.partial(_tape, learned, scale, bounds, one) for one in parts]
-    tape = lessons.joined(run_all(jobs, parts[0].weight.size, progress, "preparing examples"))
+    tape = examples.concatenate(run_all(jobs, parts[0].weight.size, progress, "preparing examples"))
     (steps, channels, _), length = tape.features.shape, parts[0].truth.shape[-1]
     width = min(length, int(np.clip(CELLS_PER_STEP // channels, 48, 128)))
     batch = max(round(CELLS_PER_STEP / channels / width), 1)
     members = max(round(effort**0.3), 1)
     cells = min(PASSES * steps * channels, MOST_CELLS * effort**holdout.GROWTH) / members
     updates = max(int(cells / (batch * channels * width)), 40)
-    centres = lessons.scored_steps(tape)
+    centres = examples.scored_steps(tape)
 
-    def examples(key: Any) -> lessons.Tape:
+    def draw_examples(key: Any) -> examples.PackedSeries:
         draw = generator(key)
         chosen = draw.choice(centres, min(updates, UPDATES_AT_ONCE) * batch)
         into = tape.position[chosen] - draw.integers(width, size=len(chosen))
         starts = chosen - tape.position[chosen] + into.clip(0, length - width)
-        return lessons.crops(tape, starts, width)
+        return examples.crops(tape, starts, width)
 
     settings = Training(
         epochs=None,
@@ -110,5 +112,7 @@ def tune(
     for _ in range(members):
         start = _extended(rng, learned.stackers[0], learned.channels.ties)
         key = jax.random.key(rng.integers(1 << 31))
-        tuned.append(jax.device_get(train(key, start, lessons.loss, examples, **options).params))
+        tuned.append(
+            jax.device_get(train(key, start, examples.loss, draw_examples, **options).params)
+        )
     return tuned

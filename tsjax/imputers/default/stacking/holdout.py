@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tsjax.imputers.default.config import Config
-from tsjax.imputers.default.cutting import any_pattern, like_real_gaps, runs
+from tsjax.imputers.default.stacking.gap_patterns import any_pattern, like_real_gaps, runs
 
 SHARE = 0.14  # Of the readings, hidden in gaps like the real ones.
 GROWTH = 0.7  # The examples grow as this power of the effort.

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tsjax._arrays import Array, namespace
-from tsjax.imputers.default.window import FAR, find_reach, mean_over, neighbours
+from tsjax.imputers.default.window import NO_READING, distances_to_readings, masked_mean, neighbours
 
 LEAST_READINGS = 8
 ROOM = np.log(1.5)  # A size this far beyond the training ones is left alone; at twice, it is not.
@@ -28,11 +28,11 @@ def _measured(series: Array) -> tuple[Array, Array]:
     """A gap that hides a series' one peak shrinks its spread, but hardly its pace."""
     xp = namespace(series)
     observed = ~xp.isnan(series)
-    values, reach = xp.where(observed, series, 0), find_reach(observed)
-    level = mean_over(values, observed)
-    spread = mean_over(xp.abs(values - level), observed)
-    steps = xp.abs(values - neighbours(values, reach)[0]) / xp.sqrt(reach.back)
-    pace = mean_over(steps, observed & (reach.back < FAR))
+    values, reach = xp.where(observed, series, 0), distances_to_readings(observed)
+    level = masked_mean(values, observed)
+    spread = masked_mean(xp.abs(values - level), observed)
+    steps = xp.abs(values - neighbours(values, reach)[0]) / xp.sqrt(reach.before)
+    pace = masked_mean(steps, observed & (reach.before < NO_READING))
     enough = observed.sum(axis=-1, keepdims=True) >= LEAST_READINGS
     return xp.stack([level, xp.log(spread + TINY), xp.log(pace + TINY)], axis=1), enough
 

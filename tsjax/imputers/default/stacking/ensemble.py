@@ -8,15 +8,15 @@ import numpy as np
 
 from tsjax._arrays import Array, namespace
 from tsjax.errors import InputError
-from tsjax.imputers.default import baseline, faults
 from tsjax.imputers.default.experts import EXPERTS, Expert
+from tsjax.imputers.default.preprocessing import baseline, faults
 from tsjax.imputers.default.window import (
     Estimate,
-    Layout,
+    TimeAxis,
     Window,
-    find_reach,
-    with_guess,
-    with_lines,
+    distances_to_readings,
+    interpolated_window,
+    with_estimate,
 )
 lazy from tsjax import storage
 
@@ -25,10 +25,10 @@ lazy from tsjax import storage
 class Design:
     """The part of a model that is not arrays. Under `jit` it is static."""
 
-    layout: Layout
+    time_axis: TimeAxis
     experts: tuple[tuple[str, Expert], ...]  # In the order in which they run.
     without: frozenset[str]
-    taught: tuple[int, ...]  # The channels of which training taught something.
+    modelled_channels: tuple[int, ...]  # The channels of which training taught something.
     unseen: tuple[int, ...]  # Those of which it had no reading at all.
 
     def to_tree(self) -> dict[str, Any]:
@@ -63,7 +63,7 @@ class Evidence(NamedTuple):
     estimates: dict[str, Estimate]  # A variance of 0 marks a cell that an expert passed over.
 
 
-class Fitted(NamedTuple):
+class FittedExperts(NamedTuple):
     """By expert."""
 
     params: dict[str, Any]
@@ -75,17 +75,17 @@ def prepare(design: Design, limits: faults.Limits, values: Array, observed: Arra
     xp = namespace(values)
     suspect = xp.zeros_like(observed)
     if "glitches" not in design.without:
-        suspect = faults.glitches(limits, values, observed, design.layout.periods)
+        suspect = faults.glitches(limits, values, observed, design.time_axis.periods)
     observed = observed & ~suspect
     level = baseline.odd_level(values, observed)
-    values, reach = (values - level) * observed, find_reach(observed)
+    values, reach = (values - level) * observed, distances_to_readings(observed)
 
     base, doubt = xp.zeros_like(values), xp.zeros_like(values)
     if "jumps" not in design.without:
-        base, doubt = baseline.steps(limits, values, observed, reach, design.layout.periods)
-    if "trend" not in design.without and not design.layout.aligned_length:
+        base, doubt = baseline.steps(limits, values, observed, reach, design.time_axis.periods)
+    if "trend" not in design.without and not design.time_axis.aligned_length:
         base = base + baseline.trend(values - base, observed)
-    window = with_lines(values - base, observed, design.layout, reach)
+    window = interpolated_window(values - base, observed, design.time_axis, reach)
     taken = baseline.Baseline(base.astype(np.float32), doubt.astype(np.float32))
     return Prepared(window, level, taken, suspect)
 
@@ -100,15 +100,15 @@ def _ask(expert: Expert, params: Any, window: Window) -> Estimate | None:
 
 def fit_experts(
     rng: np.random.Generator, design: Design, train: Window, start: Mapping[str, Any] | None = None
-) -> Fitted:
+) -> FittedExperts:
     """Fits each expert that can serve this data. Those that can refit go on from `start`."""
-    fitted = Fitted({}, {})
+    fitted = FittedExperts({}, {})
     experts, waiting = dict(design.experts), None  # A guess is made only once an expert needs it.
     for name, expert in design.experts:
         if waiting:
             guess = _ask(experts[waiting], fitted.params[waiting], train)
             if guess is not None:
-                train, fitted.guesses[waiting] = with_guess(train, guess), guess
+                train, fitted.guesses[waiting] = with_estimate(train, guess), guess
         own_rng = np.random.default_rng([rng.integers(1 << 31)])
         if expert.refit and start and name in start:
             params = expert.refit(own_rng, start[name], train)
@@ -134,5 +134,5 @@ def gather(
         if estimate := (guesses or {}).get(name) or _ask(expert, experts[name], window):
             spoke = estimate.variance > 0
             estimates[name] = Estimate(estimate.mean + base, estimate.variance + doubt * spoke)
-            window = with_guess(window, estimate) if expert.guesses else window
+            window = with_estimate(window, estimate) if expert.guesses else window
     return Evidence(window._replace(values=window.values + base), estimates)

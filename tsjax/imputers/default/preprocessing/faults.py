@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tsjax._arrays import Array, namespace, where_needed
-from tsjax.imputers.default.smoothing import local_means
-from tsjax.imputers.default.window import Reach, find_reach, neighbours, shifted
+from tsjax.imputers.default.preprocessing.smoothing import local_means
+from tsjax.imputers.default.window import Distances, distances_to_readings, neighbours, shifted
 
 TIMES_USUAL = 8  # A fault is this many times the change that nine in ten stay under,
 TIMES_LOCAL = 8  # and this many times the mean change around it.
@@ -25,8 +25,8 @@ class Limits(NamedTuple):
 def fit(series: np.ndarray, *, aligned: bool) -> Limits:
     """Faults are rare. What happens often, as a pump's switching does, is the series' nature."""
     observed = ~np.isnan(series)
-    before, _ = neighbours(np.nan_to_num(series), reach := find_reach(observed))
-    changes = np.where(observed & (reach.back <= series.shape[-1]), np.abs(series - before), 0)
+    before, _ = neighbours(np.nan_to_num(series), reach := distances_to_readings(observed))
+    changes = np.where(observed & (reach.before <= series.shape[-1]), np.abs(series - before), 0)
     limits = []
     for channel in changes.swapaxes(0, 1):
         sizes = np.sort(channel[channel > 0])
@@ -59,10 +59,10 @@ def _allowed(limit: Array, changes: Array, observed: Array) -> Array:
 def glitches(limits: Limits, values: Array, observed: Array, periods: tuple[float, ...]) -> Array:
     """The lone readings that the one before and the one after both contradict."""
     xp = namespace(values)
-    before, after = neighbours(values, reach := find_reach(observed))
+    before, after = neighbours(values, reach := distances_to_readings(observed))
     rise, fall = values - before, values - after
     size = xp.minimum(xp.abs(rise), xp.abs(fall)) * (rise * fall > 0)
-    nearest = xp.minimum(reach.back, reach.on)
+    nearest = xp.minimum(reach.before, reach.after)
     allowed = _allowed(limits.glitch, rise, observed) * xp.sqrt(nearest)
     lone = observed & (nearest < values.shape[-1]) & (size > allowed)
     near = lone | shifted(lone, 1) | shifted(lone, -1)
@@ -82,14 +82,14 @@ def _lasting(sizes: Array, values: Array, observed: Array) -> Array:
     return sizes
 
 
-def jumps(limits: Limits, values: Array, observed: Array, reach: Reach) -> Array:
+def jumps(limits: Limits, values: Array, observed: Array, reach: Distances) -> Array:
     """The size of each jump, at the reading that follows it, and 0 elsewhere."""
     xp = namespace(values)
     before, _ = neighbours(values, reach)
-    changes = (values - before) * (observed & (reach.back < values.shape[-1]))
-    room = 1 + (reach.back - 1) / 4  # More can happen in a gap than in one step.
+    changes = (values - before) * (observed & (reach.before < values.shape[-1]))
+    room = 1 + (reach.before - 1) / 4  # More can happen in a gap than in one step.
     is_jump = xp.abs(changes) > room * _allowed(limits.jump, changes, observed)
-    ordinary = changes * ~is_jump / reach.back
+    ordinary = changes * ~is_jump / reach.before
     sizes = (changes - (shifted(ordinary, 1) + shifted(ordinary, -1)) / 2) * is_jump
     return where_needed(
         _lasting, ROWS_AT_ONCE, is_jump.any(axis=-1), sizes, sizes, values, observed

@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tsjax._arrays import Array, namespace, pick
-from tsjax.imputers.default import skill as skills
-from tsjax.imputers.default.evidence import Evidence
-from tsjax.imputers.default.skill import CLASSES, TINY, Scored, Skill
+from tsjax.imputers.default.stacking import skill as skills
+from tsjax.imputers.default.stacking.ensemble import Evidence
+from tsjax.imputers.default.stacking.skill import CLASSES, TINY, HeldOutBatch, Skill
 
 POWER = 1.5
 TRUST = 1.5  # What a held-out gap counts for against the priors.
@@ -52,7 +52,7 @@ def log_shares(log_weights: Array) -> Array:
     return logs - xp.log(xp.exp(logs).sum(axis=0))
 
 
-def _cells(one: Scored, skill: Skill) -> np.ndarray:
+def _cells(one: HeldOutBatch, skill: Skill) -> np.ndarray:
     """A column for each scored cell: its group, its weight, each expert's error and log weight."""
     one = one.take(np.flatnonzero(one.weight.any(axis=(1, 2))))
     scored, classes = one.weight > 0, skills.gap_classes(one.evidence.window)
@@ -67,7 +67,7 @@ def _cells(one: Scored, skill: Skill) -> np.ndarray:
     return np.vstack([group, skills.gap_weights(one)[scored], errors, logs], dtype=np.float32)
 
 
-def fit(trials: Sequence[Scored], skill: Skill) -> Skill:
+def fit(trials: Sequence[HeldOutBatch], skill: Skill) -> Skill:
     """A favour sums four terms with Gaussian priors: for all, a class, a channel, and both."""
     parts = [_cells(one, skill) for one in trials if one.weight.any()]
     if not parts or len(skill.favour) < 2:

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tsjax._arrays import Array, may_hold, namespace, where_needed
-from tsjax.imputers.default import faults
-from tsjax.imputers.default.smoothing import cycle_mean
-from tsjax.imputers.default.window import Reach, mean_over, neighbours, share_of_way
+from tsjax.imputers.default.preprocessing import faults
+from tsjax.imputers.default.preprocessing.smoothing import cycle_mean
+from tsjax.imputers.default.window import Distances, masked_mean, neighbours, position_in_gap
 
 JUMP_WIDTHS = (1, 4, 16, 64)
 USUAL_LEVEL = 3.0  # In spreads from the centre.
@@ -39,17 +39,21 @@ def _remeasured(periods: Sequence[float], jumps: Array, values: Array, observed:
     xp, seen = namespace(values), observed.astype(values.dtype)
     left = values - xp.cumsum(jumps, axis=-1)
     if periods and values.shape[-1] > 3 * periods[0]:
-        left = left - cycle_mean(left, seen, periods[0], mean_over(left, observed))
+        left = left - cycle_mean(left, seen, periods[0], masked_mean(left, observed))
     total, weights = 0, 1e-15
     for width in JUMP_WIDTHS:
         rise, measured = _rises(left, seen, width)
-        weight = measured / (mean_over(xp.abs(rise), measured) + 1e-4) ** 4
+        weight = measured / (masked_mean(xp.abs(rise), measured) + 1e-4) ** 4
         total, weights = total + weight * rise, weights + weight
     return jumps + total / weights * (jumps != 0)
 
 
 def steps(
-    limits: faults.Limits, values: Array, observed: Array, reach: Reach, periods: Sequence[float]
+    limits: faults.Limits,
+    values: Array,
+    observed: Array,
+    reach: Distances,
+    periods: Sequence[float],
 ) -> Baseline:
     """The sum of the jumps so far, less its mean. One inside a gap is spread over the gap."""
     jumps = faults.jumps(limits, values, observed, reach)
@@ -58,24 +62,26 @@ def steps(
     remeasured, jumped = functools.partial(_remeasured, periods), (jumps != 0).any(axis=-1)
     jumps = where_needed(remeasured, faults.ROWS_AT_ONCE, jumped, jumps, jumps, values, observed)
     total = namespace(values).cumsum(jumps, axis=-1)
-    total = total - mean_over(total, observed)
+    total = total - masked_mean(total, observed)
     before, after = neighbours(total, reach)
-    share, rise = share_of_way(reach), (after - before) * ~observed
+    share, rise = position_in_gap(reach), (after - before) * ~observed
     return Baseline(total + share * rise, share * (1 - share) * rise**2)
 
 
 def odd_level(values: Array, observed: Array) -> Array:
     """A series' mean, if it lies beyond the levels of the training data."""
-    xp, level = namespace(values), mean_over(values, observed)
+    xp, level = namespace(values), masked_mean(values, observed)
     return level * xp.clip(xp.abs(level) - USUAL_LEVEL, 0, 1)
 
 
 def trend(values: Array, observed: Array) -> Array:
     """The least-squares slope, as far as it explains the series: none under a half, all at 0.9."""
     xp, time = namespace(values), np.arange(values.shape[-1]) / values.shape[-1]
-    time = time - mean_over(time * xp.ones_like(values), observed)
-    centred = values - mean_over(values, observed)
-    slope = mean_over(time * centred, observed) / (mean_over(time**2, observed) + 1e-12)
-    explained = mean_over((slope * time) ** 2, observed) / (mean_over(centred**2, observed) + 1e-12)
+    time = time - masked_mean(time * xp.ones_like(values), observed)
+    centred = values - masked_mean(values, observed)
+    slope = masked_mean(time * centred, observed) / (masked_mean(time**2, observed) + 1e-12)
+    explained = masked_mean((slope * time) ** 2, observed) / (
+        masked_mean(centred**2, observed) + 1e-12
+    )
     enough = observed.sum(axis=-1, keepdims=True) >= 4
     return slope * time * xp.clip((explained - 0.5) / 0.4, 0, 1) * enough

@@ -5,18 +5,18 @@ from typing import NamedTuple
 import numpy as np
 
 from tsjax._arrays import Array, namespace, pick
-from tsjax.imputers.default import blending
-from tsjax.imputers.default import skill as skills
-from tsjax.imputers.default.evidence import Evidence
-from tsjax.imputers.default.skill import TINY, Skill
-from tsjax.imputers.default.smoothing import cycle_mean, local_means
-from tsjax.imputers.default.window import FAR, Window, neighbours, share_of_way, shifted
+from tsjax.imputers.default.preprocessing.smoothing import cycle_mean, local_means
+from tsjax.imputers.default.stacking import blending
+from tsjax.imputers.default.stacking import skill as skills
+from tsjax.imputers.default.stacking.ensemble import Evidence
+from tsjax.imputers.default.stacking.skill import TINY, Skill
+from tsjax.imputers.default.window import NO_READING, Window, neighbours, position_in_gap, shifted
 
 SILENT = -30.0  # The log weight of an expert that passed a cell over.
 EXACT, EXACT_IN_OPINION = 5, 3  # How many features lead, which training never blurs.
 
 
-class Channels(NamedTuple):
+class ChannelStats(NamedTuple):
     """What training showed of the channels, in standard units."""
 
     lowest: Array  # (channel, 1)
@@ -24,7 +24,7 @@ class Channels(NamedTuple):
     ties: Array  # (channel, channel): how much each other one tells of it. Rows sum to 1 or less.
 
 
-class Opinion(NamedTuple):
+class ExpertInputs(NamedTuple):
     """One expert's part of the input."""
 
     features: Array  # (feature, series, channel, time)
@@ -32,14 +32,14 @@ class Opinion(NamedTuple):
     log_weight: Array  # In the blend.
 
 
-class Inputs(NamedTuple):
+class StackerInputs(NamedTuple):
     blend: Array  # The experts' weighted mean: see blending.py.
     scale: Array  # The blend's expected error.
     features: Array  # (feature, series, channel, time)
-    opinions: dict[str, Opinion]
+    experts: dict[str, ExpertInputs]
 
 
-def describe_channels(train: Window, values: np.ndarray) -> Channels:
+def channel_stats(train: Window, values: np.ndarray) -> ChannelStats:
     """`values` are the window's with its baseline put back."""
     changes = np.diff(train.values).swapaxes(0, 1).reshape(values.shape[1], -1)
     changes = np.arcsinh(changes / (np.abs(changes).mean(axis=1, keepdims=True) + TINY))
@@ -47,7 +47,7 @@ def describe_channels(train: Window, values: np.ndarray) -> Channels:
     ties = (changes @ changes.T) ** 4 * (1 - np.eye(len(changes)))
     ties /= ties.sum(axis=1, keepdims=True) + 1e-3
     lowest, highest = (f(values, axis=(0, 2))[:, None] for f in (np.min, np.max))
-    return Channels(*(part.astype(np.float32) for part in (lowest, highest, ties)))
+    return ChannelStats(*(part.astype(np.float32) for part in (lowest, highest, ties)))
 
 
 def _squashed(values: Array) -> Array:
@@ -70,7 +70,7 @@ def _widest_error(window: Window) -> Array:
     return 2 * xp.sqrt(xp.maximum(squares, 1).astype(np.float32))
 
 
-def _opinions(evidence: Evidence, skill: Skill) -> tuple[Array, Array, dict[str, Opinion]]:
+def _opinions(evidence: Evidence, skill: Skill) -> tuple[Array, Array, dict[str, ExpertInputs]]:
     window, xp = evidence.window, namespace(evidence.window.values)
     classes = skills.gap_classes(window)
     weighed = blending.weigh(evidence, skill, classes)
@@ -86,7 +86,7 @@ def _opinions(evidence: Evidence, skill: Skill) -> tuple[Array, Array, dict[str,
 
     scale = (scale**-2 + _widest_error(window) ** -2) ** -0.5
 
-    opinions = {}
+    experts = {}
     for name, estimate in evidence.estimates.items():
         spoke = (estimate.variance > 0).astype(np.float32)
         offset = (estimate.mean - blend) / scale * spoke
@@ -103,22 +103,24 @@ def _opinions(evidence: Evidence, skill: Skill) -> tuple[Array, Array, dict[str,
             weights[name],
         ]
         log_weight = xp.maximum(logs[name], -12) * spoke + SILENT * (1 - spoke)
-        opinions[name] = Opinion(xp.stack([one * spoke for one in features]), offset, log_weight)
-    return blend, scale, opinions
+        experts[name] = ExpertInputs(
+            xp.stack([one * spoke for one in features]), offset, log_weight
+        )
+    return blend, scale, experts
 
 
 def _of_the_gap(window: Window, skill: Skill, blend: Array, scale: Array) -> list[Array]:
-    xp, (back, on) = namespace(blend), window.reach
-    before, after = neighbours(window.values, window.reach)
+    xp, (back, on) = namespace(blend), window.distances
+    before, after = neighbours(window.values, window.distances)
     tested = pick(xp.asarray(skill.gaps), skills.gap_classes(window))
     return [
         ~window.observed,
-        back >= FAR,
-        on >= FAR,
+        back >= NO_READING,
+        on >= NO_READING,
         before == after,
-        xp.log(back.astype(np.float32)) * (back < FAR) / 3,
-        xp.log(on.astype(np.float32)) * (on < FAR) / 3,
-        2 * share_of_way(window.reach) - 1,
+        xp.log(back.astype(np.float32)) * (back < NO_READING) / 3,
+        xp.log(on.astype(np.float32)) * (on < NO_READING) / 3,
+        2 * position_in_gap(window.distances) - 1,
         _squashed((before - blend) / scale),
         _squashed((after - blend) / scale),
         xp.log1p(tested) / 4,
@@ -126,11 +128,13 @@ def _of_the_gap(window: Window, skill: Skill, blend: Array, scale: Array) -> lis
     ]
 
 
-def _of_the_shape(window: Window, channels: Channels, filled: Array, scale: Array) -> list[Array]:
+def _of_the_shape(
+    window: Window, channels: ChannelStats, filled: Array, scale: Array
+) -> list[Array]:
     xp, seen = namespace(filled), window.observed.astype(np.float32)
-    before, _ = neighbours(window.values, window.reach)
-    has_before = seen * (window.reach.back < FAR)
-    step = xp.abs(filled - before) / xp.sqrt(window.reach.back.astype(np.float32))
+    before, _ = neighbours(window.values, window.distances)
+    has_before = seen * (window.distances.before < NO_READING)
+    step = xp.abs(filled - before) / xp.sqrt(window.distances.before.astype(np.float32))
     (pace,) = local_means(step, has_before, [6], scale.mean(axis=-1, keepdims=True))
     (repeats,) = local_means((step == 0).astype(np.float32), has_before, [6], 0.0)
     near, wide = local_means(filled, seen, [3, 7], filled.mean(axis=-1, keepdims=True))
@@ -155,7 +159,7 @@ def _of_the_shape(window: Window, channels: Channels, filled: Array, scale: Arra
 def _of_the_cycles(window: Window, blend: Array, scale: Array, surprise: Array) -> list[Array]:
     """What the same point of the shortest cycle, and of the longest, is like at other times."""
     xp, seen = namespace(blend), window.observed.astype(np.float32)
-    periods = [period for period in window.layout.periods if period < blend.shape[-1]]
+    periods = [period for period in window.time_axis.periods if period < blend.shape[-1]]
     if not periods:
         return [xp.zeros_like(blend)] * 8
     found = {}
@@ -183,7 +187,7 @@ def _of_the_cycles(window: Window, blend: Array, scale: Array, surprise: Array) 
 
 
 def _of_the_others(
-    evidence: Evidence, channels: Channels, skill: Skill, surprise: Array
+    evidence: Evidence, channels: ChannelStats, skill: Skill, surprise: Array
 ) -> list[Array]:
     """Whether the related channels are there, and whether they are behaving."""
     window, xp = evidence.window, namespace(surprise)
@@ -202,9 +206,9 @@ def _of_the_others(
     ]
 
 
-def make_inputs(evidence: Evidence, skill: Skill, channels: Channels) -> Inputs:
+def make_inputs(evidence: Evidence, skill: Skill, channels: ChannelStats) -> StackerInputs:
     window, xp = evidence.window, namespace(evidence.window.values)
-    blend, scale, opinions = _opinions(evidence, skill)
+    blend, scale, experts = _opinions(evidence, skill)
     filled = window.values * window.observed + blend * ~window.observed
     surprise = xp.minimum(xp.abs(filled - blend) / scale, 30) / skills.MEAN_SIZE
     features = [
@@ -214,4 +218,4 @@ def make_inputs(evidence: Evidence, skill: Skill, channels: Channels) -> Inputs:
         *_of_the_cycles(window, blend, scale, surprise),
         *_of_the_others(evidence, channels, skill, surprise),
     ]
-    return Inputs(blend, scale, xp.stack(features, dtype=np.float32), opinions)
+    return StackerInputs(blend, scale, xp.stack(features, dtype=np.float32), experts)

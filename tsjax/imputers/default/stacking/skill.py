@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tsjax._arrays import Array, namespace
-from tsjax.imputers.default.evidence import Evidence
-from tsjax.imputers.default.smoothing import local_means
+from tsjax.imputers.default.preprocessing.smoothing import local_means
+from tsjax.imputers.default.stacking.ensemble import Evidence
 from tsjax.imputers.default.window import Estimate, Window
 
 GAP_EDGES = (1, 3, 8, 24, 72, 216)  # The longest gap in each class but the last.
@@ -24,22 +24,22 @@ class Skill(NamedTuple):
     favour: dict[str, Array]  # (channel, class): added to the log of its weight in the blend.
 
 
-class Scored(NamedTuple):
+class HeldOutBatch(NamedTuple):
     """Evidence on series with cells hidden on purpose."""
 
     evidence: Evidence
     truth: np.ndarray  # In the evidence's units, and 0 where it is not known.
     weight: np.ndarray  # 0 on cells that are not scored, and under 1 on those used several times.
 
-    def take(self, rows: np.ndarray) -> "Scored":
+    def take(self, rows: np.ndarray) -> "HeldOutBatch":
         """Some of the series."""
         window, estimates = self.evidence
         taken = {name: one.take(rows) for name, one in estimates.items()}
-        return Scored(Evidence(window.take(rows), taken), self.truth[rows], self.weight[rows])
+        return HeldOutBatch(Evidence(window.take(rows), taken), self.truth[rows], self.weight[rows])
 
 
 def gap_classes(window: Window) -> Array:
-    span = window.reach.span
+    span = window.distances.gap_length
     return sum((span > edge).astype(np.int32) for edge in GAP_EDGES)
 
 
@@ -63,13 +63,13 @@ def loudness(window: Window, estimate: Estimate, usual: Array) -> list[Array]:
     # A calm can end in a gap, so a far longer stretch has a say.
     wide = 0.8 * wide + 0.2 * whole
     # And the longer the gap, the less the step-to-step noise beside it tells.
-    heeded = window.reach.span.astype(np.float32) ** -0.2
+    heeded = window.distances.gap_length.astype(np.float32) ** -0.2
     return [near**2, (whole * (wide / whole) ** heeded) ** 2]
 
 
-def gap_weights(scored: Scored) -> np.ndarray:
+def gap_weights(scored: HeldOutBatch) -> np.ndarray:
     """The cells of one gap err together, so each counts for less the longer the gap."""
-    span = np.minimum(scored.evidence.window.reach.span, scored.weight.shape[-1])
+    span = np.minimum(scored.evidence.window.distances.gap_length, scored.weight.shape[-1])
     return scored.weight * span.astype(np.float32) ** -0.7
 
 
@@ -98,7 +98,7 @@ def _ratios(errors: np.ndarray, claims: np.ndarray, counts: np.ndarray) -> np.nd
     return of_channel * (sums + PRIOR_GAPS * of_class * nearby) / (counts + PRIOR_GAPS)
 
 
-def fit(trials: Sequence[Scored], names: Sequence[str], channels: int) -> Skill:
+def fit(trials: Sequence[HeldOutBatch], names: Sequence[str], channels: int) -> Skill:
     classes = [gap_classes(one.evidence.window) for one in trials]
     weights = [gap_weights(one) for one in trials]
     nothing = np.zeros((channels, CLASSES))

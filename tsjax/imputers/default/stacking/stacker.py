@@ -17,11 +17,11 @@ import safetensors.numpy
 
 from tsjax._arrays import Array, namespace, on_host
 from tsjax._system.threads import run_all
-from tsjax.imputers.default.features import Inputs, Opinion
-from tsjax.imputers.default.quantiles import MEDIAN, SCORES
+from tsjax.imputers.default.stacking.features import ExpertInputs, StackerInputs
+from tsjax.imputers.default.stacking.quantiles import MEDIAN, SCORES
 
 DILATIONS = (1, 2, 4, 8, 16, 32)
-STRANGER = "other"  # The weights for an expert that the network was not trained with.
+UNKNOWN_EXPERT = "other"  # The weights for an expert that the network was not trained with.
 CELLS_AT_ONCE = 4096  # Their activations fit a core's cache.
 
 Params = dict[str, Array]
@@ -39,7 +39,7 @@ def pretrained(experts: Iterable[str]) -> Params:
     shipped = _shipped()
     params = {name: array for name, array in shipped.items() if not name.startswith("expert ")}
     for expert in experts:
-        known = expert if f"expert {expert}/in" in shipped else STRANGER
+        known = expert if f"expert {expert}/in" in shipped else UNKNOWN_EXPERT
         for part in ("in", "out"):
             params[f"expert {expert}/{part}"] = shipped[f"expert {known}/{part}"]
     return params
@@ -83,11 +83,11 @@ def _attended(params: Params, name: str, state: Array) -> Array:
 
 
 def outputs(
-    params: Params, features: Array, opinions: dict[str, Opinion], position: Array | None = None
+    params: Params, features: Array, experts: dict[str, ExpertInputs], position: Array | None = None
 ) -> Array:
     """The quantiles, less the blend and in scales, as `(score, series, channel, time)`."""
-    xp, names = namespace(features), list(opinions)
-    stacked = xp.concatenate([features, *(opinions[name].features for name in names)])
+    xp, names = namespace(features), list(experts)
+    stacked = xp.concatenate([features, *(experts[name].features for name in names)])
     weights = xp.concatenate([params["in"], *(params[f"expert {name}/in"] for name in names)])
     state = (stacked.reshape(len(stacked), -1).T @ weights).reshape(*stacked.shape[1:], -1)
     if "identity" in params:
@@ -101,9 +101,9 @@ def outputs(
 
     heads = xp.concatenate([params["out"], *(params[f"expert {n}/out"] for n in names)], axis=1)
     result = xp.moveaxis(_dense(state, heads), -1, 0)
-    logits = result[len(SCORES) :] + xp.stack([opinions[name].log_weight for name in names])
+    logits = result[len(SCORES) :] + xp.stack([experts[name].log_weight for name in names])
     shares = xp.exp(logits - logits.max(axis=0))
-    offsets = xp.stack([opinions[name].offset for name in names])
+    offsets = xp.stack([experts[name].offset for name in names])
     median = (shares * offsets).sum(axis=0) / shares.sum(axis=0) + result[0] / 2
     widths = xp.exp(8 * xp.tanh(result[1 : len(SCORES)] / 8)) * np.diff(SCORES)[:, None, None, None]
     quantiles = [median]
@@ -113,15 +113,15 @@ def outputs(
     return xp.stack(quantiles)
 
 
-def _part(inputs: Inputs, *index: Any) -> tuple[Array, dict[str, Opinion]]:
-    opinions = {
-        name: Opinion(*(cells[(..., *index)] for cells in opinion))
-        for name, opinion in inputs.opinions.items()
+def _part(inputs: StackerInputs, *index: Any) -> tuple[Array, dict[str, ExpertInputs]]:
+    experts = {
+        name: ExpertInputs(*(cells[(..., *index)] for cells in opinion))
+        for name, opinion in inputs.experts.items()
     }
-    return inputs.features[(..., *index)], opinions
+    return inputs.features[(..., *index)], experts
 
 
-def _in_pieces(params: Params, inputs: Inputs, wanted: np.ndarray) -> np.ndarray:
+def _in_pieces(params: Params, inputs: StackerInputs, wanted: np.ndarray) -> np.ndarray:
     """`outputs`, a cache-sized piece at a time, and only where a cell is wanted."""
     count, channels, length = wanted.shape
     halo = sum(DILATIONS)
@@ -146,7 +146,7 @@ def _in_pieces(params: Params, inputs: Inputs, wanted: np.ndarray) -> np.ndarray
     return result
 
 
-def quantiles_of(members: list[Params], inputs: Inputs, wanted: Array) -> Array:
+def quantiles_of(members: list[Params], inputs: StackerInputs, wanted: Array) -> Array:
     """`(member, score, series, channel, time)`. With no members, the blend's own stand for one."""
     if not members:
         relative: list[Array] = [SCORES[:, None, None, None]]

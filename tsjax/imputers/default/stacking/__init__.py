@@ -1,0 +1,1 @@
+"""From the experts' estimates to one distribution for each cell."""
