@@ -18,12 +18,15 @@ from tsjax.tables.time.paces import Axis
 from tsjax.tables.time.series import Recent
 lazy from tsjax.imputers.default.panel import RecordingModel
 
+# An alias is evaluated on use. A dataclass would load the imputer for a plain annotation.
+type _Imputer = RecordingModel | None
+
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class TableModel:
     """A fitted imputer, with what a few new rows could not tell about their table."""
 
-    imputer: "RecordingModel | None"  # None if there was too little to fit to.
+    imputer: _Imputer  # None if there was too little to fit to.
     columns: tuple[str, ...]
     labels: list[list[str]]  # For each column; empty unless it holds text.
     channels: list[tuple[int, str]]  # The imputer's columns: one of ours, and a kind's ending.
