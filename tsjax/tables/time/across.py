@@ -53,7 +53,7 @@ def header_times(names: Sequence[str], date_format: str | None = None) -> dict[i
     cells = np.array([*numbered.values()], object)
     if len(cells) < 3 or not (formats := dates.date_formats(cells, date_format)):
         return {}
-    read = np.isfinite(dates.read_dates(cells.tolist(), formats)[0].wall)
+    read = np.isfinite(dates.read_dates(cells.tolist(), formats)[0].local)
     return {i: name for (i, name), is_date in zip(numbered.items(), read, strict=True) if is_date}
 
 

@@ -16,7 +16,8 @@ if TYPE_CHECKING:  # pandas is slow to load, and plain text does without it.
     import pandas as pd
 
 SECOND = 1e6
-HOUR = 3600 * SECOND
+MINUTE = 60 * SECOND
+HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 
 _ORDERS = ("Ymd", "dmY", "mdY", "dmy", "mdy", "ymd", "dbY", "dby", "dBY", "bdY", "BdY", "Ybd")
@@ -37,10 +38,10 @@ _CLOCK = re.compile(
 )
 
 
-class Part(NamedTuple):
+class TimePart(NamedTuple):
     """What one column adds to each row's time."""
 
-    wall: np.ndarray  # As the local clock shows it.
+    local: np.ndarray  # As the local clock shows it.
     spell: Callable[[pd.DatetimeIndex, np.ndarray], Any]  # Cells for new times, given nearby rows.
     offset: np.ndarray | float = 0.0  # From UTC.
     unread: int | None = None  # The first row whose text is not a time.
@@ -51,10 +52,10 @@ def microseconds(moments: pd.Index) -> np.ndarray:
     return np.where(moments.isna(), np.nan, moments.as_unit("us").asi8)
 
 
-def moments(wall: np.ndarray) -> pd.DatetimeIndex:
+def to_datetimes(local: np.ndarray) -> pd.DatetimeIndex:
     import pandas as pd
 
-    return pd.DatetimeIndex(np.round(wall).astype(np.int64).view("datetime64[us]"))
+    return pd.DatetimeIndex(np.round(local).astype(np.int64).view("datetime64[us]"))
 
 
 def holds_clock_times(cells: np.ndarray) -> bool:
@@ -63,11 +64,11 @@ def holds_clock_times(cells: np.ndarray) -> bool:
     return sum(bool(match and match["mark"]) for match in matches) > len(sample) / 2
 
 
-def read_clock(cells: Sequence[str]) -> Part:
+def read_clock(cells: Sequence[str]) -> TimePart:
     """Reads times of day, such as 18:00, 18.00.00, 6:00 PM or 18:00:00.25+01:00."""
     codes, distinct = factorize(cells)
     matches = [_CLOCK.fullmatch(text) for text in distinct]
-    wall, offset = np.array([_clock_time(m) if m else (np.nan, 0.0) for m in matches]).T
+    local, offset = np.array([_clock_time(m) if m else (np.nan, 0.0) for m in matches]).T
     found = [match for match in matches if match]
     model = max(found, key=lambda match: match.start("zone"), default=None)
     hour_width = min((len(match["hour"]) for match in found), default=2)
@@ -78,7 +79,7 @@ def read_clock(cells: Sequence[str]) -> Part:
         zones = [(matches[code] or model)["zone"] for code in codes[near]]
         return [_spell_clock(t, model, hour_width) + z for t, z in zip(times, zones, strict=True)]
 
-    return Part(wall[codes], spell, offset[codes], _first_unread(wall, distinct, codes))
+    return TimePart(local[codes], spell, offset[codes], _first_unread(local, distinct, codes))
 
 
 def _clock_time(match: re.Match[str]) -> tuple[float, float]:
@@ -87,8 +88,8 @@ def _clock_time(match: re.Match[str]) -> tuple[float, float]:
         hour = hour % 12 + 12 * (match["half"].lower() == "pm")
     seconds = float(f"{match['second'] or 0}.{match['fraction'] or 0}")
     offset = int(match["hours"] or 0) + int(match["minutes"] or 0) / 60
-    wall = hour * HOUR + round((int(match["minute"]) * 60 + seconds) * SECOND)
-    return wall, offset * HOUR * (-1 if match["sign"] == "-" else 1)
+    local = hour * HOUR + round((int(match["minute"]) * 60 + seconds) * SECOND)
+    return local, offset * HOUR * (-1 if match["sign"] == "-" else 1)
 
 
 def _spell_clock(time: pd.Timestamp, model: re.Match[str], hour_width: int) -> str:
@@ -154,22 +155,24 @@ def date_formats(cells: np.ndarray, given: str | None = None) -> list[str]:
     return list(filter(reads, [date_only, given]))[:1]
 
 
-def read_dates(cells: Sequence[str], formats: Sequence[str]) -> list[Part]:
+def read_dates(cells: Sequence[str], formats: Sequence[str]) -> list[TimePart]:
     """Reads dates, with or without a time of day, in each format that reads the most of them."""
     dates = cells if _WITH_CLOCK.search(formats[0]) else [_date_of(text) for text in cells]
     clock = read_clock([text[len(date) :] for text, date in zip(cells, dates, strict=True)])
     codes, distinct = factorize(dates)
     padded = not any(re.search(r"(?<!\w)\d(?!\d)", text) for text in distinct)
 
-    def reading(format: str, days: np.ndarray) -> Part:
+    def reading(format: str, days: np.ndarray) -> TimePart:
         def spell(times: pd.DatetimeIndex, near: np.ndarray) -> list[str]:
             texts = (times.to_period("Q") if "%q" in format else times).strftime(format)
             texts = [text if padded else re.sub(r"(?<![\d:])0(?=\d\b)", "", text) for text in texts]
             return [a + b for a, b in zip(texts, clock.spell(times, near), strict=True)]
 
         unread = _first_unread(days, distinct, codes)
-        wall = days[codes] + np.nan_to_num(clock.wall)  # Spreadsheets leave out 00:00.
-        return Part(wall, spell, clock.offset, clock.unread if unread is None else unread, format)
+        local = days[codes] + np.nan_to_num(clock.local)  # Spreadsheets leave out 00:00.
+        return TimePart(
+            local, spell, clock.offset, clock.unread if unread is None else unread, format
+        )
 
     parsed = {format: parse(distinct, format) for format in formats}
     fewest = min(np.isnan(days).sum() for days in parsed.values())

@@ -13,9 +13,9 @@ from tsjax.tables.table import Column, Table, name_words, strided_sample
 if TYPE_CHECKING:  # pandas is slow to load, and plain text does without it.
     import pandas as pd
 from tsjax.tables.time import dates
-from tsjax.tables.time.dates import DAY, HOUR, SECOND, Part
+from tsjax.tables.time.dates import DAY, HOUR, SECOND, TimePart
 
-Reading = dict[int, Part]  # One way to read the time: a part for each column that it uses.
+TimeParts = dict[int, TimePart]  # One way to read the time: a part for each column that it uses.
 
 _FIELDS = {
     "year": ("year", "yr", "yyyy", "yy", "jahr"),
@@ -35,14 +35,14 @@ TIME_WORDS = {"time", "timestamp", "datetime", "date", "epoch", "elapsed", "datu
 CALENDAR_WORDS = {"year", "quarter", "month", "week", "weekday", "day", "doy", "hour", "minute"}
 
 
-def find_readings(
+def find_time_parts(
     table: Table, among: Sequence[int], date_format: str | None, *, named: bool
-) -> list[Reading]:
+) -> list[TimeParts]:
     """Every way to read a date and a time of day from the columns `among`; there may be none."""
     columns = {index: table.columns[index] for index in among}
     fields = _fields(columns)
     clocks = [i for i, column in columns.items() if _is_clock(column)]
-    readings: list[Reading] = []
+    readings: list[TimeParts] = []
     # 10.03.24 could be a time of day, and a date that never changes says little.
     for index in sorted(columns, key=lambda i: (i in clocks, -_variety(columns[i]))):
         if readings := [{index: part} for part in _read_dates(columns[index], date_format)]:
@@ -56,14 +56,14 @@ def find_readings(
     elif not readings and {"year", "month"} <= fields.keys():
         readings = [_from_fields(fields, table)]
     clocks = [index for index in clocks if not readings or index not in readings[0]]
-    if readings and any(np.nansum(part.wall % DAY) for part in readings[0].values()):
+    if readings and any(np.nansum(part.local % DAY) for part in readings[0].values()):
         return readings
     if clocks:
         clock = dates.read_clock([str(cell) for cell in columns[clocks[0]].cells])
         if not readings:  # With no date, the day changes whenever the time wraps round.
-            wall, known = clock.wall.copy(), np.isfinite(clock.wall)
-            wall[known] = np.unwrap(wall[known], period=DAY)
-            return [{clocks[0]: clock._replace(wall=wall)}]
+            local, known = clock.local.copy(), np.isfinite(clock.local)
+            local[known] = np.unwrap(local[known], period=DAY)
+            return [{clocks[0]: clock._replace(local=local)}]
         return [{**reading, clocks[0]: clock} for reading in readings]
     for index, column in columns.items():
         if readings and index not in readings[0] and (part := _from_clock_digits(column)):
@@ -74,7 +74,7 @@ def find_readings(
         index, values = fields[name]
         part = _field_part(name, np.round(values * unit / SECOND) * SECOND)
         if (values % 1 > 0).any():  # Such as hour 13.5.
-            part = _fraction_part(part.wall, unit)
+            part = _fraction_part(part.local, unit)
         readings = [{**reading, index: part} for reading in readings]
     return readings
 
@@ -87,7 +87,7 @@ def _variety(column: Column) -> int:
     return len(set(strided_sample(column.cells, 200)))
 
 
-def _read_dates(column: Column, date_format: str | None) -> list[Part]:
+def _read_dates(column: Column, date_format: str | None) -> list[TimePart]:
     if column.numbers is not None:
         return _from_digits(column.numbers, bool(set(name_words(column.name)) & {"date", "month"}))
     if not column.is_text:
@@ -96,34 +96,34 @@ def _read_dates(column: Column, date_format: str | None) -> list[Part]:
     return dates.read_dates(column.cells, formats) if formats else []
 
 
-def _from_index(cells: pd.Index) -> Part:
+def _from_index(cells: pd.Index) -> TimePart:
     import pandas as pd
 
     if isinstance(cells, pd.PeriodIndex):
-        wall = dates.microseconds(cells.to_timestamp())
-        return Part(wall, lambda times, _: times.to_period(cells.freq))
+        local = dates.microseconds(cells.to_timestamp())
+        return TimePart(local, lambda times, _: times.to_period(cells.freq))
     if isinstance(cells, pd.TimedeltaIndex):
-        return Part(dates.microseconds(cells), lambda times, _: times - pd.Timestamp(0))
+        return TimePart(dates.microseconds(cells), lambda times, _: times - pd.Timestamp(0))
     return _from_datetimes(cells)
 
 
-def _from_datetimes(cells: pd.DatetimeIndex) -> Part:
-    wall = dates.microseconds(cells.tz_localize(None))
-    offset = wall - dates.microseconds(cells)
-    daily = np.nanmax(wall % DAY, initial=0) == np.nanmin(wall % DAY, initial=DAY)
+def _from_datetimes(cells: pd.DatetimeIndex) -> TimePart:
+    local = dates.microseconds(cells.tz_localize(None))
+    offset = local - dates.microseconds(cells)
+    daily = np.nanmax(local % DAY, initial=0) == np.nanmin(local % DAY, initial=DAY)
 
     def spell(times: pd.DatetimeIndex, near: np.ndarray) -> pd.DatetimeIndex:
         if cells.tz is not None and daily:
             times = times.tz_localize(cells.tz, ambiguous=True, nonexistent="shift_forward")
         elif cells.tz is not None:
-            utc = dates.moments(dates.microseconds(times) - offset[near])
+            utc = dates.to_datetimes(dates.microseconds(times) - offset[near])
             times = utc.tz_localize("UTC").tz_convert(cells.tz)
         return times.as_unit(cells.unit)
 
-    return Part(wall, spell, offset)
+    return TimePart(local, spell, offset)
 
 
-def _from_digits(numbers: np.ndarray, named: bool) -> list[Part]:
+def _from_digits(numbers: np.ndarray, named: bool) -> list[TimePart]:
     """Reads numbers such as 20240131, or 202401 under a header that says it is a date."""
     known = np.isfinite(numbers)
     if not known.any() or (numbers[known] % 1).any():
@@ -133,15 +133,15 @@ def _from_digits(numbers: np.ndarray, named: bool) -> list[Part]:
     if not format or not "1800" < typical < "2200" or (len(typical) == 6 and not named):
         return []
     distinct, codes = np.unique(numbers, return_inverse=True)
-    wall = dates.parse([f"{n:.0f}" for n in distinct], format)[codes]
-    unread = np.flatnonzero(known & np.isnan(wall))
+    local = dates.parse([f"{n:.0f}" for n in distinct], format)[codes]
+    unread = np.flatnonzero(known & np.isnan(local))
     if len(unread) > known.sum() * (0.2 if named else 0.01):
         return []
     spell = lambda times, _: times.strftime(format).astype(np.int64)  # noqa: E731
-    return [Part(wall, spell, unread=int(unread[0]) if len(unread) else None)]
+    return [TimePart(local, spell, unread=int(unread[0]) if len(unread) else None)]
 
 
-def _from_clock_digits(column: Column) -> Part | None:
+def _from_clock_digits(column: Column) -> TimePart | None:
     """Reads a column headed "time" that holds 2330 for 23:30."""
     values = column.numbers
     if values is None or name_words(column.name) not in (
@@ -155,8 +155,8 @@ def _from_clock_digits(column: Column) -> Part | None:
     known = values[~np.isnan(values)]
     if not ((known % 100 < 60) & np.isin(known, range(2401))).all() or not (known > 99).any():
         return None
-    wall = values // 100 * HOUR + values % 100 * 60 * SECOND
-    return Part(wall, lambda times, _: times.hour * 100 + times.minute)
+    local = values // 100 * HOUR + values % 100 * 60 * SECOND
+    return TimePart(local, lambda times, _: times.hour * 100 + times.minute)
 
 
 def _fields(columns: dict[int, Column]) -> dict[str, tuple[int, np.ndarray]]:
@@ -180,41 +180,43 @@ def _fields(columns: dict[int, Column]) -> dict[str, tuple[int, np.ndarray]]:
     return found
 
 
-def _field_part(name: str, wall: np.ndarray) -> Part:
-    return Part(wall, lambda times, _: getattr(times, name))
+def _field_part(name: str, local: np.ndarray) -> TimePart:
+    return TimePart(local, lambda times, _: getattr(times, name))
 
 
-def _fraction_part(wall: np.ndarray, unit: float) -> Part:
+def _fraction_part(local: np.ndarray, unit: float) -> TimePart:
     around = DAY if unit == HOUR else 60 * unit
-    return Part(wall, lambda times, _: dates.microseconds(times) % around / unit)
+    return TimePart(local, lambda times, _: dates.microseconds(times) % around / unit)
 
 
-def _from_day_of_year(fields: dict[str, tuple[int, np.ndarray]]) -> Reading:
+def _from_day_of_year(fields: dict[str, tuple[int, np.ndarray]]) -> TimeParts:
     (year_column, years), (day_column, days) = fields["year"], fields["dayofyear"]
     years = years + 2000 * (np.nanmedian(years) < 100)
     firsts = (np.nan_to_num(years) - 1970).astype(np.int64).astype("datetime64[Y]")
-    wall = firsts.astype("datetime64[us]").view(np.int64) + (days - 1) * DAY
-    wall[np.isnan(years)] = np.nan
+    local = firsts.astype("datetime64[us]").view(np.int64) + (days - 1) * DAY
+    local[np.isnan(years)] = np.nan
     # A logger writes the year's last midnight as the day after its last.
     unread = np.flatnonzero((days < 0) | (days > 367))
-    year = _field_part("year", wall)._replace(unread=int(unread[0]) if len(unread) else None)
-    return {year_column: year, day_column: _field_part("day_of_year", np.zeros(len(wall)))}
+    year = _field_part("year", local)._replace(unread=int(unread[0]) if len(unread) else None)
+    return {year_column: year, day_column: _field_part("day_of_year", np.zeros(len(local)))}
 
 
-def _from_fields(fields: dict[str, tuple[int, np.ndarray]], table: Table) -> Reading:
+def _from_fields(fields: dict[str, tuple[int, np.ndarray]], table: Table) -> TimeParts:
     import pandas as pd
 
     used = [name for name in ("year", "month", "day") if name in fields]
     frame = pd.DataFrame({"day": 1} | {name: fields[name][1] for name in used})
     frame["year"] += 2000 * (frame["year"].median() < 100)
-    wall = dates.microseconds(pd.DatetimeIndex(pd.to_datetime(frame, errors="coerce")))
-    unread = np.flatnonzero(np.isnan(wall) & frame.notna().all(axis=1))
-    reading = {fields[name][0]: _field_part(name, np.zeros(len(wall))) for name in used}
-    reading[fields["year"][0]] = _field_part("year", wall)._replace(
+    local = dates.microseconds(pd.DatetimeIndex(pd.to_datetime(frame, errors="coerce")))
+    unread = np.flatnonzero(np.isnan(local) & frame.notna().all(axis=1))
+    reading = {fields[name][0]: _field_part(name, np.zeros(len(local))) for name in used}
+    reading[fields["year"][0]] = _field_part("year", local)._replace(
         unread=int(unread[0]) if len(unread) else None
     )
     month = table.columns[fields["month"][0]]
     if month.numbers is None:
         format = "%b" if max(map(len, month.cells)) <= 3 else "%B"
-        reading[fields["month"][0]] = Part(np.zeros(len(wall)), lambda t, _: t.strftime(format))
+        reading[fields["month"][0]] = TimePart(
+            np.zeros(len(local)), lambda t, _: t.strftime(format)
+        )
     return reading

@@ -1,4 +1,4 @@
-"""The step of each series, and the calendar's cycles and the user's periods in such steps."""
+"""The sampling frequency of each series, and durations converted to numbers of rows."""
 
 import datetime
 import re
@@ -8,100 +8,139 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tsjax.errors import InputError
-from tsjax.tables.time.dates import DAY, HOUR, SECOND
+from tsjax.tables.time.dates import DAY, HOUR, MINUTE, SECOND
 from tsjax.tables.time.grid import Pace, usual_step
 
 YEAR = 365.2425 * DAY
-DURATIONS = {"year": YEAR, "month": YEAR / 12, "week": 7 * DAY, "day": DAY, "hour": HOUR}
-DURATIONS |= {"minute": 60 * SECOND, "second": SECOND, "millisecond": SECOND / 1000}
-_SPELLINGS = {"y": "year", "mo": "month", "w": "week", "d": "day", "h": "hour", "min": "minute"}
-_SPELLINGS |= {"s": "second", "sec": "second", "ms": "millisecond"}
-_FEW_ROWS = 10  # Too few to show their own step.
+DURATIONS = {
+    "year": YEAR,
+    "month": YEAR / 12,
+    "week": 7 * DAY,
+    "day": DAY,
+    "hour": HOUR,
+    "minute": MINUTE,
+    "second": SECOND,
+    "millisecond": SECOND / 1000,
+}
+_ABBREVIATIONS = {
+    "y": "year",
+    "mo": "month",
+    "w": "week",
+    "d": "day",
+    "h": "hour",
+    "min": "minute",
+    "s": "second",
+    "sec": "second",
+    "ms": "millisecond",
+}
+_MIN_INTERVALS = 10  # A series with fewer takes the step of the whole table.
+_MIN_WORKDAYS = 15  # Fewer days may miss every weekend by chance.
 
 
 class Axis(NamedTuple):
-    """How a table was placed in time, which a model keeps for later tables."""
+    """How a table was placed in time. A saved model keeps it, to read later tables alike."""
 
-    time: list[str]  # The names of the columns.
-    ids: list[str]
+    time: list[str]  # The names of the time columns.
+    ids: list[str]  # The names of the columns that tell the series apart.
     date_format: str | None
-    unit: str
-    paces: dict[str, Pace]
+    unit: str  # The clock's.
+    paces: dict[str, Pace]  # By the name of the series.
 
     @property
     def pace(self) -> Pace:
-        """That of a typical series."""
+        """The median of the series' paces."""
         return sorted(self.paces.values())[len(self.paces) // 2]
 
     @property
     def tick(self) -> float | None:
-        """In microseconds, if the clock tells the time."""
+        """The length of a tick in microseconds, or None if the table has no dates."""
         return {"microsecond": 1, "month": YEAR / 12}.get(self.unit)
 
     def rows(self, duration: float) -> float:
-        """How many rows a number of microseconds takes."""
+        """Returns the number of rows in a duration that is given in microseconds."""
         assert self.tick
-        weekdays = 5 / 7 if self.pace.workdays and duration >= 7 * DAY else 1
-        return round(duration / self.tick / self.pace.step * weekdays, 6)
+        share_of_days = 5 / 7 if self.pace.workdays and duration >= 7 * DAY else 1
+        return round(duration / self.tick / self.pace.step * share_of_days, 6)
 
     def calendar(self) -> tuple[float, ...]:
-        """The day, the week and the year in rows, where they span two or more."""
-        cycles = [self.rows(duration) for duration in (DAY, 7 * DAY, YEAR)] if self.tick else []
+        """Returns the rows in a day, a week and a year, leaving out any that are under two."""
+        if not self.tick:
+            return ()
+        cycles = [self.rows(duration) for duration in (DAY, 7 * DAY, YEAR)]
         return tuple(rows for rows in cycles if rows >= 2)
 
     def period(self, given: Any) -> float:
-        """A period that is given in rows, or as a duration such as "7D", in rows."""
-        if isinstance(given, datetime.timedelta | np.timedelta64):
-            given = f"{given / np.timedelta64(1, 's')}s"
-        match = re.fullmatch(r"(\d*\.?\d*)\s*([a-z]*)", str(given).strip().lower())
-        unit = match and _SPELLINGS.get(match[2], match[2].removesuffix("s"))
-        if not match or match[1] == "." or not any(match.groups()) or unit not in (*DURATIONS, ""):
-            raise InputError(
-                f"The period {given!r} is not a number of rows, or a duration such as 12h, 7D, "
-                "3mo or 1y."
-            )
+        """Returns in rows a period that is given in rows, or as a duration such as "7D"."""
+        count, unit = _parse_period(given)
         if unit and not self.tick:
             raise InputError(f"The table has no dates, so give the period {given!r} in rows.")
-        rows = float(match[1] or 1)
-        rows = self.rows(rows * DURATIONS[unit]) if unit else rows
+        rows = self.rows(count * DURATIONS[unit]) if unit else count
         if rows < 2:
             raise InputError(f"The period {given!r} is shorter than two rows. Give a longer one.")
         return rows
 
     def periods(self, given: Sequence[Any] | None) -> list[float] | None:
+        """Returns each of the user's periods in rows, or None if the user gave none."""
         return None if given is None else [self.period(one) for one in given]
+
+
+def _parse_period(given: Any) -> tuple[float, str]:
+    """Returns a period's number, and its unit: a key of `DURATIONS`, or "" for rows.
+
+    >>> _parse_period("90min"), _parse_period("week"), _parse_period(24)
+    ((90.0, 'minute'), (1.0, 'week'), (24.0, ''))
+    """
+    if isinstance(given, datetime.timedelta | np.timedelta64):
+        return float(given / np.timedelta64(1, "s")), "second"
+    if match := re.fullmatch(r"(?=.)(\d+\.?\d*|\.\d+)?\s*([a-z]*)", str(given).strip().lower()):
+        unit = _ABBREVIATIONS.get(match[2], match[2].removesuffix("s"))
+        if not unit or unit in DURATIONS:
+            return float(match[1] or 1), unit
+    raise InputError(
+        f"The period {given!r} is not a number of rows, or a duration such as 12h, 7D, 3mo or 1y."
+    )
 
 
 def find_paces(
     times: dict[str, np.ndarray], unit: str, known: Axis | None = None, *, every_day: bool = False
 ) -> dict[str, Pace]:
-    """The pace of each series, given its ticks. A saved model's series keep theirs."""
+    """Returns the pace of each series.
+
+    Args:
+        times: The ticks of each series, by its name.
+        unit: The unit of the ticks.
+        known: A saved model's axis. The series that it has keep their paces.
+        every_day: Whether daily rows without weekends count those days as absent.
+    """
     if unit == "row":
         return dict.fromkeys(times, Pace(1.0))
-    differences = {name: np.diff(np.unique(ticks)) for name, ticks in times.items()}
-    everyone = np.concatenate([*differences.values()])
-    shared = Pace(usual_step(everyone))
+    intervals = {name: np.diff(np.unique(ticks)) for name, ticks in times.items()}
+    all_intervals = np.concatenate(list(intervals.values()))
+    common = Pace(usual_step(all_intervals))
+    saved = {}
     if known and known.unit == unit:
-        if len(everyone) >= _FEW_ROWS * len(times) and not _alike(shared, known):
-            raise InputError(
-                f"The model was made for rows that are {known.pace.step / shared.step:.3g} times "
-                "as far apart as this table's. Make a new model."
-            )
-        shared = known.pace
-    elif unit == "microsecond" and shared.step == DAY and not every_day:
-        shared = Pace(DAY, _only_working_days(np.concatenate([*times.values()])))
+        if len(all_intervals) >= _MIN_INTERVALS * len(times):
+            _check_suits_model(common, known)
+        common, saved = known.pace, known.paces
+    elif unit == "microsecond" and common.step == DAY and not every_day:
+        common = Pace(DAY, workdays=_has_only_workdays(np.concatenate(list(times.values()))))
     paces = {}
-    for name, own in differences.items():
-        step = usual_step(own) if len(own) >= _FEW_ROWS else shared.step
-        paces[name] = shared if step == shared.step else Pace(step)
-    remembered = known.paces if known and known.unit == unit else {}
-    return {name: remembered.get(name, pace) for name, pace in paces.items()}
+    for name, own in intervals.items():
+        step = usual_step(own) if len(own) >= _MIN_INTERVALS else common.step
+        paces[name] = saved.get(name, common if step == common.step else Pace(step))
+    return paces
 
 
-def _alike(pace: Pace, known: Axis) -> bool:
-    return any(0.5 < pace.step / other.step < 2 for other in set(known.paces.values()))
+def _check_suits_model(pace: Pace, known: Axis) -> None:
+    """Refuses a step that is not within a factor of two of one that the saved model has seen."""
+    if not any(0.5 < pace.step / other.step < 2 for other in set(known.paces.values())):
+        raise InputError(
+            f"The model was made for rows that are {known.pace.step / pace.step:.3g} times as far "
+            "apart as this table's. Make a new model."
+        )
 
 
-def _only_working_days(ticks: np.ndarray) -> bool:
+def _has_only_workdays(ticks: np.ndarray) -> bool:
+    """Returns whether there are some weeks of dates, and none is a Saturday or a Sunday."""
     days = (np.unique(ticks) // DAY).astype(np.int64).astype("datetime64[D]")
-    return len(days) >= 15 and bool(np.is_busday(days).all())
+    return len(days) >= _MIN_WORKDAYS and bool(np.is_busday(days).all())
