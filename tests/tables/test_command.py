@@ -15,7 +15,7 @@ import pytest
 from tsjax.cli import main
 from tsjax.tables import table
 from tsjax.tables.formats import documents
-from tsjax.tables.formats.reading import read_series
+from tsjax.tables.formats.arrays import read_series
 
 GAPPY, WHOLE = b"t,x\n1,1\n2,\n3,3\n", b"t,x\n1,1\n2,2\n3,3\n"
 

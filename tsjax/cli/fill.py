@@ -115,7 +115,7 @@ def _say(text: str) -> None:
 def _fill_file(targets: Targets, settings: Settings, args: argparse.Namespace) -> None:
     data = documents.read_bytes(targets.source)
     wanted = _output_format(data, targets, args)
-    layout = documents.Layout(
+    layout = documents.FileLayout(
         _SEPARATORS.get(args.separator), args.decimal, args.header, args.sheet
     )
     document = documents.open_document(data, settings, layout, wanted)

@@ -130,7 +130,7 @@ def _read_archive(path: Path) -> _Cases:
 
 
 def _read_table(path: Path, options: dict[str, Any]) -> _Cases:
-    from tsjax.tables.formats.reading import read_series  # Loading pandas takes a while.
+    from tsjax.tables.formats.arrays import read_series  # Loading pandas takes a while.
 
     columns = read_series(path, **options)
     if not columns:

@@ -12,7 +12,7 @@ import pandas as pd
 
 from tsjax.errors import InputError
 from tsjax.progress import Progress, silent
-from tsjax.tables.formats.frames import Frame
+from tsjax.tables.formats.containers.pandas import PandasContainer
 from tsjax.tables.pipeline import fill_table
 from tsjax.tables.result import FilledTable
 from tsjax.tables.settings import Option, Settings, keyword
@@ -37,7 +37,7 @@ class _Job:
         batch = batch.sort_values([_KEY, _PLACE]).drop(columns=_HELPERS)
         # A row number says how the table was partitioned, and nothing of its time.
         numbered = batch.index.name is None and batch.index.dtype.kind in "iu"
-        frame = Frame(batch.reset_index(drop=True) if numbered else batch)
+        frame = PandasContainer(batch.reset_index(drop=True) if numbered else batch)
         ids = [frame.table.columns[index].cells for index in frame.table.find(self.settings.id)]
         table = frame.table._replace(
             option=self.option,
@@ -85,7 +85,7 @@ def _id_columns(data: Any, settings: Settings, option: Option) -> list[Any]:
             f"Name the column that tells the series apart with {option('id')}. A table in parts is "
             "filled a series at a time."
         )
-    names = Frame(data._meta_nonempty.reset_index(drop=True)).table
+    names = PandasContainer(data._meta_nonempty.reset_index(drop=True)).table
     return [data.columns[index] for index in names.find(settings.id)]
 
 

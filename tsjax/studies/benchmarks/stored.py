@@ -6,7 +6,7 @@ import pandas as pd
 
 from tsjax.errors import InputError
 from tsjax.studies.registry import is_peer
-from tsjax.tables.formats.reading import read_frame
+from tsjax.tables.formats.arrays import read_frame
 
 CASE = ["dataset", "pattern", "seed"]
 SIZES = ["train_series", "cells"]

@@ -11,7 +11,7 @@ import pandas as pd
 from tsjax.errors import InputError, look_up
 from tsjax.studies.benchmarks.peers.interpolators import series_rows
 from tsjax.studies.evaluation import Case
-from tsjax.tables.formats.reading import read_frame, read_series
+from tsjax.tables.formats.arrays import read_frame, read_series
 from tsjax.tables.time.dates import date_formats
 
 FIELD_PATTERNS = ("runs", "outages")

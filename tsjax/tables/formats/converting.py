@@ -8,14 +8,16 @@ import pandas as pd
 
 from tsjax.errors import InputError
 from tsjax.tables.formats import excel, parquet
-from tsjax.tables.formats.documents import Layout, format_of, open_document
+from tsjax.tables.formats.documents import FileLayout, format_of, open_document
 from tsjax.tables.formats.extras import need
 from tsjax.tables.settings import Settings
 from tsjax.tables.table import Column, Table
 from tsjax.tables.time.clock import Clock, as_times, find_clock
 
 
-def converted(data: bytes, wanted: str, clock: Clock, settings: Settings, layout: Layout) -> bytes:
+def converted(
+    data: bytes, wanted: str, clock: Clock, settings: Settings, layout: FileLayout
+) -> bytes:
     """A file that was written in its own format, in the one that is `wanted`."""
     if format_of(data) == "parquet":
         frame = pd.read_parquet(io.BytesIO(data), dtype_backend="numpy_nullable")

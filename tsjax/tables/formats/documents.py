@@ -32,7 +32,7 @@ class Document(Protocol):
         """The file with these edits, and with a column for each suffix in `extras`."""
 
 
-class Layout(NamedTuple):
+class FileLayout(NamedTuple):
     """What a user may say of a file's layout. None is to be found."""
 
     separator: str | None = None
@@ -76,7 +76,7 @@ def format_named(path: str) -> str | None:
     return _FORMATS.get(suffix, "text" if suffix in (".csv", ".tsv", ".txt") else None)
 
 
-def open_document(data: bytes, settings: Settings, layout: Layout, wanted: str) -> Document:
+def open_document(data: bytes, settings: Settings, layout: FileLayout, wanted: str) -> Document:
     """`wanted` is the format to be written."""
     given = format_of(data)
     for format, module in (("parquet", "pyarrow"), ("excel", "openpyxl")):

@@ -17,13 +17,13 @@ MAGIC = b"PAR1"
 
 class Parquet:
     def __init__(self, data: bytes) -> None:
-        from tsjax.tables.formats.columnar import Arrow  # It loads pandas, which text does without.
+        from tsjax.tables.formats.containers.arrow import ArrowContainer
 
         pa, pq = need("pyarrow", "parquet"), need("pyarrow.parquet", "parquet")
         try:
             file = pq.ParquetFile(pa.BufferReader(data))
             check_size(file.metadata.num_rows, len(file.schema_arrow))
-            self.arrow = Arrow(file.read())
+            self.arrow = ArrowContainer(file.read())
         except (pa.ArrowException, OSError) as error:
             raise InputError(f"The Parquet file is damaged ({error}). Get it again.") from None
         self.compression = compression(file.metadata)
@@ -38,7 +38,7 @@ class Parquet:
             values = pa.array(edits.flags(index))
             if suffix != FLAG:
                 rows = pc.if_else(values, pa.array(np.arange(len(values))), None)
-                values = self.arrow.column(extras[suffix], index).take(rows)
+                values = self.arrow.edited_column(extras[suffix], index).take(rows)
             result = result.append_column(name, values)
         return to_bytes(result, self.compression)
 

@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 
 from tsjax.tables.fill.plan import make_plan
-from tsjax.tables.formats.documents import Layout, open_document, read_bytes
+from tsjax.tables.formats.documents import FileLayout, open_document, read_bytes
 from tsjax.tables.settings import Settings
 from tsjax.tables.time.grid import to_grid
 
 
 def read_frame(path: str | os.PathLike[str]) -> pd.DataFrame:
     """A CSV file's rows in the order given, as floats and text, under lower-case names."""
-    table = open_document(read_bytes(path), Settings(), Layout(), "text").table
+    table = open_document(read_bytes(path), Settings(), FileLayout(), "text").table
     frame = pd.DataFrame(
         {
             i: one.cells if one.numbers is None else one.numbers
@@ -43,7 +43,7 @@ def read_series(
     settings = Settings(
         columns=columns, missing=missing, time=time, id=id, real=real, date_format=date_format
     )
-    document = open_document(read_bytes(path), settings, Layout(decimal=decimal), "text")
+    document = open_document(read_bytes(path), settings, FileLayout(decimal=decimal), "text")
     plan = make_plan(document.table, settings)
     series = {}
     for track in plan.timeline.tracks:
