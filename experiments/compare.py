@@ -26,10 +26,10 @@ absl.DEFINE_list(
     f"{', '.join(peer.name for peer in PEERS)}.",
 )
 absl.DEFINE_list("patterns", None, "Such as point20 or block50. Default: the test's own.")
-absl.DEFINE_string("split", "test", "Or validation, to choose settings on.")
+absl.DEFINE_string("split", "test", "test, or validation to choose settings on.")
 absl.DEFINE_list("metrics", [], "More scores, such as mae, mre, crps or coverage_by_gap.")
 absl.DEFINE_boolean("keep_fills", False, "Write every fill into fills.npz, to be scored again.")
-absl.DEFINE_multi_integer("seeds", [0], "Of the hidden cells; repeat for more.", lower_bound=0)
+absl.DEFINE_multi_integer("seeds", [0], "The seed of the gaps; repeat for more.", lower_bound=0)
 absl.DEFINE_integer("train_series", None, "Learn from only this many series.", lower_bound=1)
 absl.DEFINE_integer("test_series", 1000, "Fill at most this many series.", lower_bound=1)
 absl.DEFINE_string("stored", None, "A CSV file of peers' scores, such as an earlier results.csv.")
@@ -37,6 +37,7 @@ absl.DEFINE_string("out_dir", "results/compare", "Where the results are written.
 
 
 def experiment() -> Report:
+    """Returns the report of the comparison that the flags describe."""
     given: dict[str, Any] = {
         field.name: absl.FLAGS[field.name].value for field in dataclasses.fields(Comparison)
     }

@@ -18,7 +18,7 @@ from absl import app, flags, logging
 
 import tsjax
 from tsjax._system.commands import command
-from tsjax.studies.cases.tables import FIELD_PATTERNS, csv_files, field, read_dated
+from tsjax.studies.benchmarks.cases.tables import FIELD_PATTERNS, csv_files, field, read_dated
 
 flags.DEFINE_enum(
     "test",

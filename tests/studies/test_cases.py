@@ -9,8 +9,8 @@ import pytest
 
 from tsjax.studies import Comparison, evaluate
 from tsjax.studies.benchmarks import records
+from tsjax.studies.benchmarks.cases import collections, published, tables
 from tsjax.studies.benchmarks.comparison import TESTS
-from tsjax.studies.cases import collections, published, tables
 
 PEERS = Path(__file__).parents[2] / "experiments/peers"
 
@@ -54,7 +54,9 @@ def test_field_tables(yardstick, shared_data):
 
 def test_published_benchmarks(yardstick, shared_data):
     reference, best = yardstick("published"), {}
-    for case in published.cases(published.PATTERNS, None, [4], "test", shared_data):
+    for case in published.cases(
+        published.PATTERNS, patterns=None, seeds=[4], split="test", data_dir=shared_data
+    ):
         key = case.labels["dataset"], case.labels["pattern"]
         name = " ".join(key).removesuffix(" fixed")
         ours = case.train, case.gappy(), np.where(case.hidden, case.truth, np.nan)
@@ -70,7 +72,7 @@ def test_validation_windows_are_in_neither_training_nor_test(name, shared_data):
         return {one.tobytes() for one in series}
 
     test, held = (
-        next(published.cases([name], None, [0], split, shared_data))
+        next(published.cases([name], patterns=None, seeds=[0], split=split, data_dir=shared_data))
         for split in ("test", "validation")
     )
     assert held.hidden.any() and not windows(held.truth) & windows(test.truth)

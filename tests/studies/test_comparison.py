@@ -120,3 +120,11 @@ def test_the_records_stand_beside_the_test_split_alone(shared_data):
     rows = report("test").results.set_index("method")
     assert rows.cells["linear"] == 20434 and rows.mae["BRITS"] < rows.mae["linear"] < 16
     assert rows.source["PriSTI"] == "quoted" and "PriSTI" not in report("validation").text
+
+
+def test_the_script_writes_scores_and_latex(run, tmp_path):
+    flags = "--datasets=GeneratedSmall", "--methods=pchip,linear", "--patterns=block20"
+    out, _ = run("compare.py", *flags, f"--out_dir={tmp_path}")
+    errors = pd.read_csv(tmp_path / "results.csv", index_col="method").mse
+    assert errors.index.tolist() == ["pchip", "linear"] and "gain of pchip" in out
+    assert rf"\textbf{{{errors.min():#.3g}}}" in (tmp_path / "table.tex").read_text()

@@ -1,4 +1,4 @@
-"""Imputers side by side on the same hidden cells, with error, coverage and time."""
+"""Scoring imputers on the same hidden cells, for their error, coverage and time."""
 
 import dataclasses
 from collections.abc import Callable, Iterable, Sequence
@@ -11,10 +11,10 @@ import pandas as pd
 from tsjax.errors import InputError, look_up
 from tsjax.progress import Progress, silent
 from tsjax.studies.benchmarks import records, stored, tradeoff
+from tsjax.studies.benchmarks.cases import collections, ett, published, tables
 from tsjax.studies.benchmarks.peers import PEERS
-from tsjax.studies.benchmarks.summary import by_case, figures, geometric_mean, summary
+from tsjax.studies.benchmarks.summary import by_case, formatted, geometric_mean, summary
 from tsjax.studies.cache import Folder
-from tsjax.studies.cases import collections, ett, published, tables
 from tsjax.studies.evaluation import Case, evaluate
 from tsjax.studies.publishing import latex_table, with_ranks
 from tsjax.studies.registry import Choice, resolve
@@ -25,7 +25,7 @@ from tsjax.studies.sets import Sets, listed, load_sets
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Comparison:
-    """What to compare. A setting that is None takes the test's own value.
+    """The settings of a comparison. One that is None takes the test's own value.
 
     Attributes:
         test: A name in `TESTS`.
@@ -33,10 +33,10 @@ class Comparison:
         data_dir: Where to look for them first.
         methods: Names, or your own functions from `(train, gappy)` to the fill.
         patterns: The gaps, such as "point20". For collections, also `(function, rate)`.
-        seeds: Of the hidden cells.
+        seeds: The seeds from which the gaps are drawn. Each gives its own cases.
         split: "test", or "validation" to choose settings on, in the tests that have one.
         train_series: Learn from only this many series of a collection.
-        test_series: Fill at most this many.
+        test_series: Fill at most this many series of a collection.
         metrics: More columns: names such as "mae", or functions of `(filled, truth)`.
         keep_fills: Keep every fill in the report, for `score_fills`.
         stored: A CSV file of peers' scores, such as an earlier results.csv.
@@ -66,26 +66,36 @@ class Comparison:
             raise InputError(f"The {self.test} test has no split {self.split!r}. Choose {splits}.")
 
 
-class Test(NamedTuple):
-    """One of the fixed tests."""
+class Benchmark(NamedTuple):
+    """One of the fixed tests.
+
+    Attributes:
+        cases: Makes its cases from the settings.
+        methods: The methods that it compares unless others are named.
+        metrics: Its scores, by the names of their columns. Gains are taken from the first.
+        caption: The title of the first score's table.
+        splits: The splits of the data that it can score.
+    """
 
     cases: Callable[[Comparison], Iterable[Case]]
     methods: tuple[str, ...]
-    metrics: dict[str, Metric]  # By column. The first is the error that gains are taken from.
+    metrics: dict[str, Metric]
     caption: str
     splits: tuple[str, ...] = ("test",)
 
     @property
     def error(self) -> str:
-        """The column that the test is judged by."""
+        """The name of the first score's column."""
         return next(iter(self.metrics))
 
 
 def _names(config: Comparison) -> list[str]:
+    """Returns the `datasets` setting as a list of names or paths."""
     return [str(name) for name in listed(config.datasets)]
 
 
 def _files(config: Comparison) -> list[Path]:
+    """Returns the CSV files that the `datasets` setting names, directly or by their folder."""
     files = tables.csv_files(_names(config))
     if not files:
         raise InputError(f"The {config.test} test reads CSV files. List them in --datasets.")
@@ -94,97 +104,120 @@ def _files(config: Comparison) -> list[Path]:
     return files
 
 
-def _collections(config: Comparison) -> Iterable[Case]:
-    sets, shifted = load_sets(config.datasets, config.data_dir), config.test == "shifted"
+def _collection_cases(config: Comparison) -> Iterable[Case]:
+    sets = load_sets(config.datasets, config.data_dir)
+    if config.split == "validation":
+        sets = [collections.validation_split(dataset) for dataset in sets]
+    shifted = config.test == "shifted"
+    usual_patterns = collections.SHIFTED_PATTERNS if shifted else collections.PATTERNS
     return collections.cases(
-        sets if config.split == "test" else [collections.validation(one) for one in sets],
-        config.patterns
-        or (("point20", "block20") if shifted else ("point20", "point50", "block20")),
-        config.seeds,
-        config.train_series,
-        config.test_series,
-        shifted,
+        sets,
+        patterns=config.patterns or usual_patterns,
+        seeds=config.seeds,
+        train_series=config.train_series,
+        test_series=config.test_series,
+        shifted=shifted,
     )
 
 
-def _field(config: Comparison) -> Iterable[Case]:
+def _field_cases(config: Comparison) -> Iterable[Case]:
     return tables.field(_files(config), config.patterns or tables.FIELD_PATTERNS, config.seeds)
 
 
-def _published(config: Comparison) -> Iterable[Case]:
-    names = _names(config) or list(published.PATTERNS)
-    return published.cases(names, config.patterns, config.seeds, config.split, config.data_dir)
+def _recording_cases(config: Comparison) -> Iterable[Case]:
+    return tables.recordings(_files(config), config.seeds)
 
 
-def _ett(config: Comparison) -> Iterable[Case]:
-    patterns = config.patterns or (ett.PATTERNS if config.test == "ett" else ett.T1_PATTERNS)
-    paths = _names(config) or ett.SETS
-    return ett.cases(paths, patterns, config.seeds, config.split, config.data_dir)
+def _published_cases(config: Comparison) -> Iterable[Case]:
+    return published.cases(
+        _names(config) or list(published.PATTERNS),
+        patterns=config.patterns,
+        seeds=config.seeds,
+        split=config.split,
+        data_dir=config.data_dir,
+    )
 
 
-_BOTH = ("test", "validation")
+def _ett_cases(config: Comparison) -> Iterable[Case]:
+    usual_patterns = ett.PATTERNS if config.test == "ett" else ett.T1_PATTERNS
+    return ett.cases(
+        _names(config) or ett.SETS,
+        patterns=config.patterns or usual_patterns,
+        seeds=config.seeds,
+        split=config.split,
+        data_dir=config.data_dir,
+    )
+
+
 _MSE = "Mean squared error on the hidden cells"
+_COLLECTIONS = Benchmark(
+    cases=_collection_cases,
+    methods=("default", "fast", "dae", "linear", "pchip", "akima", "cubic"),
+    metrics={"mse": "mse"},
+    caption=_MSE,
+    splits=("test", "validation"),
+)
+_ETT = _COLLECTIONS._replace(cases=_ett_cases, methods=("default", "linear"))
 TESTS = {
-    "field": Test(
-        _field,
-        ("default", "linear", "seasonal", "trees"),
-        {"mse": "mse_columns"},
-        f"{_MSE}, in column variances: the geometric mean over the columns",
+    "field": Benchmark(
+        cases=_field_cases,
+        methods=("default", "linear", "seasonal", "trees"),
+        metrics={"mse": "mse_columns"},
+        caption=f"{_MSE}, in column variances: the geometric mean over the columns",
     ),
-    "published": Test(
-        _published,
-        ("default", "linear"),
-        {"mae": "mae", "mre": "mre", "crps": "crps"},
-        "Mean absolute error of the median on the hidden cells",
-        _BOTH,
+    "published": Benchmark(
+        cases=_published_cases,
+        methods=("default", "linear"),
+        metrics={"mae": "mae", "mre": "mre", "crps": "crps"},
+        caption="Mean absolute error of the median on the hidden cells",
+        splits=("test", "validation"),
     ),
-    "collections": Test(
-        _collections,
-        ("default", "fast", "dae", "linear", "pchip", "akima", "cubic"),
-        {"mse": "mse"},
-        _MSE,
-        _BOTH,
+    "collections": _COLLECTIONS,
+    "shifted": _COLLECTIONS._replace(methods=("default", "linear")),
+    "recordings": Benchmark(
+        cases=_recording_cases,
+        methods=("default", "linear", "pchip"),
+        metrics={"mse": "mse_scaled"},
+        caption=f"{_MSE}, in column variances",
     ),
-    "shifted": Test(_collections, ("default", "linear"), {"mse": "mse"}, _MSE, _BOTH),
-    "recordings": Test(
-        lambda config: tables.recordings(_files(config), config.seeds),
-        ("default", "linear", "pchip"),
-        {"mse": "mse_scaled"},
-        f"{_MSE}, in column variances",
-    ),
-    "ett": Test(_ett, ("default", "linear"), {"mse": "mse"}, _MSE, _BOTH),
-    "ett_t1": Test(_ett, ("default", "linear"), {"mse": "mse"}, _MSE, _BOTH),
+    "ett": _ETT,
+    "ett_t1": _ETT,
 }
 
 
 def _with_sizes(case: Case) -> Case:
+    """Labels a case with its numbers of training series and scored cells, as `stored` needs."""
     cells = int(np.sum(case.hidden & ~np.isnan(np.asarray(case.truth, float))))
     sizes = {"train_series": 0 if case.train is None else len(case.train), "cells": cells}
     return case._replace(labels=case.labels | sizes)
 
 
 def _with_records(results: pd.DataFrame, config: Comparison) -> tuple[pd.DataFrame, list[str]]:
-    """Adds what others have published for the test split, and paragraphs on it."""
+    """Returns the results with any published scores added, and paragraphs to print after them."""
     if config.test == "published" and config.split == "test":
         return pd.concat([results, records.quoted(results)], ignore_index=True), [records.SOURCES]
     if not config.test.startswith("ett"):
         return results, []
-    table = markdown(figures(means(results, "mse", "dataset", "method")))
-    is_t1 = config.split == "test" and set(results["pattern"]) == set(ett.T1_PATTERNS)
-    return results, [f"The mean over the rates\n\n{table}", *[records.T1_SOURCE] * is_t1]
+    table = markdown(formatted(means(results, "mse", "dataset", "method")))
+    notes = [f"The mean over the rates\n\n{table}"]
+    if config.split == "test" and set(results["pattern"]) == set(ett.T1_PATTERNS):
+        notes.append(records.T1_SOURCE)
+    return results, notes
 
 
 def run_comparison(
     config: Comparison, *, cells: Folder = None, progress: Progress = silent
 ) -> Report:
-    """Scores every method on every case. Cases already in the folder `cells` are not run again."""
+    """Returns a report of every method's scores on every case of a test.
+
+    Cases that are already in the folder `cells` are not run again.
+    """
     test = TESTS[config.test]
     methods = resolve(config.methods or test.methods)
     earlier = stored.read_stored(config.stored, test.error) if config.stored else None
     metrics = test.metrics | {"coverage": "coverage"}
-    metrics |= {
-        name: one for name, one in named_metrics(config.metrics).items() if name not in metrics
-    }
+    for name, metric in named_metrics(config.metrics).items():
+        metrics.setdefault(name, metric)
     scores = evaluate(
         map(_with_sizes, test.cases(config)),
         methods,
@@ -203,13 +236,13 @@ def run_comparison(
     results, notes = _with_records(results, config)
     own = {method.name for method in methods} - {peer.name for peer in PEERS}
     columns = [name for name in metrics if name in results and name != "coverage"]
-    text = "\n\n".join([summary(results, test.caption, columns, own), *notes])
+    overview = summary(results, caption=test.caption, columns=columns, own=own)
     points = tradeoff.points(results, test.error, own)
     report = Report(
-        text,
-        results,
-        {field.name: getattr(config, field.name) for field in dataclasses.fields(config)},
-        tradeoff.error_against_time({config.test: points}),
+        text="\n\n".join([overview, *notes]),
+        results=results,
+        settings={field.name: getattr(config, field.name) for field in dataclasses.fields(config)},
+        figures=tradeoff.error_against_time({config.test: points}),
         fills=scores.fills,
         latex=latex_table(results, test.error, rows=["dataset", "pattern"]),
     )

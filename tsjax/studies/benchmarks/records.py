@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+# The mean absolute errors of HELIX, CSDI and SAITS, by data set and pattern.
 _TSI_BENCH = {
     ("beijing", "point10"): (0.073, 0.102, 0.155),
     ("beijing", "point50"): (0.102, 0.144, 0.194),
@@ -20,8 +21,8 @@ MAE = {
         for case, row in _TSI_BENCH.items()
     },
 }
-AQI36_CRPS = 0.0997  # PriSTI's.
-T1_MSE = {"ETTh1": 0.049, "ETTh2": 0.036}
+_PRISTI_CRPS = 0.0997  # On aqi36.
+_T1_MSE = {"ETTh1": 0.049, "ETTh2": 0.036}
 
 SOURCES = """\
 HELIX, CSDI, SAITS, PriSTI, GRIN and BRITS are quoted, and were not run here.
@@ -32,14 +33,14 @@ notes on the paper, and it also uses the stations' coordinates."""
 T1_SOURCE = (
     "T1 (ICLR 2026) has a mean of {ETTh1} on ETTh1 and {ETTh2} on ETTh2, over 10, 30, 50 and 70% "
     "hidden. That is quoted from a third party's notes on the paper, and was not run here."
-).format(**T1_MSE)
+).format(**_T1_MSE)
 
 
 def quoted(results: pd.DataFrame) -> pd.DataFrame:
-    """Rows for the published methods, in each case of `results`."""
+    """Returns a row for each published score of a case that is in `results`."""
     rows = [
         {"dataset": dataset, "pattern": pattern, "method": method, "mae": mae, "source": "quoted"}
-        | ({"crps": AQI36_CRPS} if method == "PriSTI" else {})
+        | ({"crps": _PRISTI_CRPS} if method == "PriSTI" else {})
         for (dataset, pattern), scores in MAE.items()
         for method, mae in scores.items()
     ]

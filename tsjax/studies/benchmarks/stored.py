@@ -9,17 +9,18 @@ from tsjax.studies.registry import is_peer
 from tsjax.tables.formats.arrays import read_frame
 
 CASE = ["dataset", "pattern", "seed"]
+"""The columns that identify a case."""
 SIZES = ["train_series", "cells"]
 """Where a file has these columns, a score counts only for a case of the same sizes."""
 
 
 def _key(cell: object) -> str:
-    """A name or a count, however it was typed."""
+    """Returns a name or a count in the form in which it is compared: "ecg200", or "20" for 20.0."""
     return f"{cell:.0f}" if isinstance(cell, float) else str(cell).casefold()
 
 
 def read_stored(path: str | Path, error: str) -> pd.DataFrame:
-    """The peers' rows of a CSV file, with their names and counts as keys."""
+    """Returns the peers' `error` and CPU time from a CSV file, with its labels in lower case."""
     stored = read_frame(path)
     if not {"dataset", "method", error} <= set(stored) or stored[error].dtype.kind not in "fi":
         raise InputError(f"{path} needs the columns dataset, method and a numeric {error}.")
@@ -32,7 +33,7 @@ def read_stored(path: str | Path, error: str) -> pd.DataFrame:
 
 
 def matching(results: pd.DataFrame, stored: pd.DataFrame) -> pd.DataFrame:
-    """The stored rows for the cases of `results`."""
+    """Returns the stored rows for the cases in `results`, labelled as `results` spells them."""
     cases = results[[*CASE, *SIZES]].drop_duplicates()
     keys = {name: f"{name} key" for name in [*CASE, *SIZES] if name in stored}
     keyed = cases.join(cases[list(keys)].map(_key).rename(columns=keys))
@@ -40,7 +41,7 @@ def matching(results: pd.DataFrame, stored: pd.DataFrame) -> pd.DataFrame:
 
 
 def joined(results: pd.DataFrame, others: pd.DataFrame, error: str) -> pd.DataFrame:
-    """Both sets of rows. A peer that is in both is credited with its better score."""
+    """Returns the rows of both tables. A peer that is in both keeps its lower error in a case."""
     both = pd.concat([results, others.assign(source="stored")], ignore_index=True)
     best = both.sort_values(error, kind="stable").drop_duplicates([*CASE, "method"])
     return best.sort_index().reset_index(drop=True)

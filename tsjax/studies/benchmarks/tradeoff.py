@@ -1,5 +1,6 @@
 """The figure of error against time."""
 
+import math
 from collections.abc import Collection, Mapping
 
 import pandas as pd
@@ -11,24 +12,33 @@ from tsjax.studies.benchmarks.summary import by_case, gains, geometric_mean
 from tsjax.studies.registry import is_ours
 
 
+def is_effort(name: str) -> bool:
+    """Whether a name stands for the default imputer at some effort, with no part left out."""
+    return is_ours(name) and "-" not in name
+
+
 def points(results: pd.DataFrame, error: str, own: Collection[str] = ()) -> pd.DataFrame:
-    """Each method's mean CPU time and its error over the best peer's, if it met every case."""
+    """Returns each method's mean CPU `seconds`, and its `error` over the best peer's.
+
+    A method that lacks a score in any case is left out. Those in `own` do not count as peers.
+    """
     errors = by_case(results, error)
     relative = 1 / gains(errors, own)
-    if relative.isna().all(axis=None):  # With no peer, the first method stands in.
+    if relative.isna().all(axis=None):  # With no peer, compare with the first method.
         relative = errors.div(errors.iloc[:, 0], axis=0)
     seconds = by_case(results, "cpu_seconds").mean(skipna=False)
     return pd.DataFrame({"seconds": seconds, "error": geometric_mean(relative)}).dropna()
 
 
 def _draw(axes: Axes, table: pd.DataFrame) -> None:
-    efforts = table[[is_ours(name) and "-" not in name for name in table.index]]
+    """Draws one table of `points`, with a label on each."""
+    efforts = table[[is_effort(name) for name in table.index]]
     others = table.drop(efforts.index)
     axes.axhline(1, color="grey", linewidth=0.8, linestyle="--")
     axes.plot("seconds", "error", "o-", data=efforts.sort_values("seconds"), color="C0")
     axes.plot("seconds", "error", "s", data=others, color="C1")
     for place, (name, point) in enumerate(table.sort_values("seconds").iterrows()):
-        offset = (0, -13) if place % 2 else (0, 6)  # Neighbours take turns, so as not to collide.
+        offset = (0, -13) if place % 2 else (0, 6)  # Below and above in turn, to avoid overlaps.
         style = {"textcoords": "offset points", "ha": "center", "fontsize": 8, "parse_math": False}
         axes.annotate(str(name), tuple(point), offset, **style)  # type: ignore[arg-type]
     axes.set(xscale="log", yscale="log", xlabel="CPU seconds for one case")
@@ -39,15 +49,15 @@ def _draw(axes: Axes, table: pd.DataFrame) -> None:
 
 
 def error_against_time(panels: Mapping[str, pd.DataFrame]) -> dict[str, Figure]:
-    """The figure by name, if there is any point: a panel for each table of `points`.
+    """Returns `{"error_against_time": figure}`, or an empty dict if there is nothing to draw.
 
-    The default imputer's efforts are joined by a line.
+    Each table of `points` gets a panel, in which a line joins the default imputer's efforts.
     """
     panels = {title: table for title, table in panels.items() if len(table)}
     if not panels:
         return {}
     columns = 2 if len(panels) == 4 else min(len(panels), 3)
-    rows = -(-len(panels) // columns)
+    rows = math.ceil(len(panels) / columns)
     figure = Figure(figsize=(4.2 * columns + 0.4, 3.6 * rows), layout="constrained")
     for index, (title, table) in enumerate(panels.items()):
         axes = figure.add_subplot(rows, columns, index + 1, title=title)

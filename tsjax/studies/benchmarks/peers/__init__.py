@@ -1,4 +1,7 @@
-"""Other people's imputers. A peer's library is imported only when the peer runs."""
+"""The peers: established imputers that tsjax is compared with.
+
+A peer's library is imported only when the peer runs.
+"""
 
 import functools
 from collections.abc import Callable
@@ -10,31 +13,43 @@ from tsjax.imputers import baselines
 from tsjax.studies.benchmarks.peers import (
     chronos,
     interpolators,
-    learners,
     networks,
+    scikit_learn,
     seasonal,
     trees,
 )
 from tsjax.studies.method import Method
 
-_once = functools.partial(Method, refits=False)
-_on_series = functools.partial(_once, takes=("series",))
+
+def _on_both(name: str, fit: interpolators.FitFunction) -> Method:
+    """Returns a method for collections and for tables, which is fitted once for all runs."""
+    return Method(name, fit, refits=False)
+
+
+def _on_series(name: str, fit: interpolators.FitFunction) -> Method:
+    """Returns a method for collections only, which is fitted once for all runs."""
+    return Method(name, fit, refits=False, takes=("series",))
 
 
 def _on_tables(name: str, fill: Callable[..., pd.DataFrame]) -> Method:
-    return _once(name, lambda _, seed: functools.partial(fill, seed=seed), takes=("tables",))
+    """Returns a method for tables only. `fill(table, seed)` learns from the table that it fills."""
+
+    def fit(table: pd.DataFrame, seed: int) -> Callable[[pd.DataFrame], pd.DataFrame]:
+        return functools.partial(fill, seed=seed)
+
+    return Method(name, fit, refits=False, takes=("tables",))
 
 
 PEERS = (
-    _once("linear", interpolators.through(interpolators.line)),
-    _once("pchip", interpolators.through(interpolate.PchipInterpolator)),
-    _once("akima", interpolators.through(interpolate.Akima1DInterpolator)),
-    _once("cubic", interpolators.through(interpolate.CubicSpline)),
-    _once("adjacent_mean", interpolators.in_float32(baselines.adjacent_mean)),
-    _once("ar3", interpolators.in_float32(baselines.autoregressive)),
-    _on_series("gp", learners.gaussian_process),
-    _on_series("knn", learners.knn),
-    _on_series("iterative", learners.iterative),
+    _on_both("linear", interpolators.from_curve(interpolators.line)),
+    _on_both("pchip", interpolators.from_curve(interpolate.PchipInterpolator)),
+    _on_both("akima", interpolators.from_curve(interpolate.Akima1DInterpolator)),
+    _on_both("cubic", interpolators.from_curve(interpolate.CubicSpline)),
+    _on_both("adjacent_mean", interpolators.from_baseline(baselines.adjacent_mean)),
+    _on_both("ar3", interpolators.from_baseline(baselines.autoregressive)),
+    _on_series("gp", scikit_learn.gaussian_process),
+    _on_series("knn", scikit_learn.knn),
+    _on_series("iterative", scikit_learn.iterative),
     _on_series("saits", networks.saits),
     _on_series("helix", networks.helix),
     _on_tables("seasonal", seasonal.fill),

@@ -5,6 +5,7 @@ Its weights, about 480 MB, come from Hugging Face when this peer first runs, and
 
 import collections
 import functools
+import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -12,42 +13,46 @@ import numpy as np
 import pandas as pd
 from scipy import ndimage
 
-from tsjax.studies.benchmarks.peers.extras import need
+from tsjax.studies.benchmarks.peers.extras import import_extra
 from tsjax.studies.benchmarks.peers.interpolators import series_rows
 
 MODEL = "amazon/chronos-2"
-CONTEXT = 1024  # Rows on each side.
-_PATCH = 16  # It forecasts this many rows for the price of one.
+CONTEXT = 1024  # The rows that the model sees on each side of a gap.
+_PATCH = 16  # The model forecasts this many rows at a time.
 
 
-class _Task(NamedTuple):
-    """One gap from one side, as row numbers in the order in which the model meets them."""
+class _Forecast(NamedTuple):
+    """One gap, seen from one side. From the later side, the row numbers run backwards."""
 
-    past: np.ndarray
-    gap: np.ndarray
-    targets: tuple[int, ...]
+    past: np.ndarray  # The rows that the model is shown.
+    gap: np.ndarray  # The rows that it forecasts.
+    targets: tuple[int, ...]  # The columns that it forecasts.
 
 
 @functools.cache
 def _pipeline() -> Any:
-    return need("chronos", "chronos").Chronos2Pipeline.from_pretrained(MODEL)
+    """Returns the pretrained model, which is loaded once."""
+    return import_extra("chronos", "chronos").Chronos2Pipeline.from_pretrained(MODEL)
 
 
-def _tasks(table: pd.DataFrame, wanted: np.ndarray) -> Iterator[_Task]:
-    """An outage is forecast for all columns at once, and any other gap for its own column."""
+def _forecasts_needed(table: pd.DataFrame) -> Iterator[_Forecast]:
+    """Yields two forecasts for each gap: one forwards in time, and one backwards.
+
+    An outage is forecast for all columns at once, and any other gap for its own column.
+    """
     for rows in series_rows(table):
         missing = table.iloc[rows].isna().to_numpy()
         outage, columns = missing.all(axis=1), range(table.shape[1])
         gaps = {(column,): missing[:, column] & ~outage for column in columns}
         for targets, cells in (gaps | {tuple(columns): outage}).items():
             for (span,) in ndimage.find_objects(ndimage.label(cells)[0]):
-                if wanted[np.ix_(rows[span], targets)].any():
-                    yield _Task(rows[: span.start][-CONTEXT:], rows[span], targets)
-                    yield _Task(rows[span.stop :][:CONTEXT][::-1], rows[span][::-1], targets)
+                before, after = rows[: span.start][-CONTEXT:], rows[span.stop :][:CONTEXT]
+                yield _Forecast(past=before, gap=rows[span], targets=targets)
+                yield _Forecast(past=after[::-1], gap=rows[span][::-1], targets=targets)
 
 
-def _input(values: np.ndarray, task: _Task, horizon: int) -> dict[str, Any]:
-    """The other columns are covariates, known inside the gap too."""
+def _input(values: np.ndarray, task: _Forecast, horizon: int) -> dict[str, Any]:
+    """Returns the model's input. The other columns are covariates, known inside the gap too."""
     past = values[task.past].T
     future = np.pad(
         values[task.gap].T, [(0, 0), (0, horizon - len(task.gap))], constant_values=np.nan
@@ -60,16 +65,17 @@ def _input(values: np.ndarray, task: _Task, horizon: int) -> dict[str, Any]:
     }
 
 
-def forecast(table: pd.DataFrame, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The mean and variance, as `(time, column)`, of each gap that has a cell of `wanted`.
+def _mixed_forecasts(table: pd.DataFrame) -> np.ndarray:
+    """Returns `(time, column)` with each gap's two forecasts averaged by inverse variance.
 
-    The two sides' forecasts are mixed by inverse variance. All other cells are NaN.
+    They are clipped to each column's range. A cell with no forecast is NaN.
     """
     values, batches = table.to_numpy(np.float32), collections.defaultdict(list)
-    for task in _tasks(table, wanted):
+    for task in _forecasts_needed(table):
         if len(task.past):
-            batches[task.targets, -(-len(task.gap) // _PATCH) * _PATCH].append(task)
-    floor = 1e-8 * table.var().fillna(0).to_numpy() + 1e-30
+            horizon = math.ceil(len(task.gap) / _PATCH) * _PATCH
+            batches[task.targets, horizon].append(task)
+    min_variance = 1e-8 * table.var().fillna(0).to_numpy() + 1e-30
     weighted, precision = np.zeros((2, *values.shape))
     for (targets, horizon), tasks in batches.items():
         inputs = [_input(values, task, horizon) for task in tasks]
@@ -79,16 +85,13 @@ def forecast(table: pd.DataFrame, wanted: np.ndarray) -> tuple[np.ndarray, np.nd
             quantiles = output.double().numpy()[:, 1:-1, : len(task.gap)]
             cells = task.gap[:, None], list(targets)
             seen = ~np.isnan(values[task.past][:, list(targets)]).all(axis=0)
-            weight = seen / (quantiles.var(axis=1).T + floor[list(targets)])
+            weight = seen / (quantiles.var(axis=1).T + min_variance[list(targets)])
             weighted[cells] += weight * quantiles.mean(axis=1).T
             precision[cells] += weight
     precision[precision == 0] = np.nan
-    return np.clip(
-        weighted / precision, table.min().to_numpy(), table.max().to_numpy()
-    ), 1 / precision
+    return np.clip(weighted / precision, table.min().to_numpy(), table.max().to_numpy())
 
 
 def fill(table: pd.DataFrame) -> pd.DataFrame:
-    """A cell with nothing to forecast from gets its column's mean."""
-    mean, _ = forecast(table, table.isna().to_numpy())
-    return table.mask(table.isna(), mean).fillna(table.mean())
+    """Returns the filled table. A cell with nothing to forecast from gets its column's mean."""
+    return table.mask(table.isna(), _mixed_forecasts(table)).fillna(table.mean())

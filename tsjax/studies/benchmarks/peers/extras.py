@@ -7,8 +7,8 @@ from typing import Any
 from tsjax.errors import InputError
 
 
-def need(module: str, extra: str = "peers") -> Any:
-    """The module, which comes with one of the project's extras."""
+def import_extra(module: str, extra: str = "peers") -> Any:
+    """Returns the module, or raises an error that names the extra which installs it."""
     package = module.partition(".")[0]
     if importlib.util.find_spec(package) is None:
         raise InputError(f'This peer needs {package}. In the clone, run: pip install ".[{extra}]"')

@@ -9,11 +9,12 @@ import pandas as pd
 
 from tsjax.studies.method import Filler
 
-Fit = Callable[[Any, int], Filler]
+type FitFunction = Callable[[Any, int], Filler]
+"""Takes the training data and a seed, and returns the function that fills."""
 
 
 def series_rows(table: pd.DataFrame) -> Iterator[np.ndarray]:
-    """The row numbers of each series of a table whose index is the time, after any ids."""
+    """Yields the row numbers of each series in a table whose index is any ids, then the time."""
     if ids := list(range(table.index.nlevels - 1)):
         yield from table.groupby(level=ids, sort=False).indices.values()
     else:
@@ -21,13 +22,16 @@ def series_rows(table: pd.DataFrame) -> Iterator[np.ndarray]:
 
 
 def channel_means(train: np.ndarray) -> np.ndarray:
-    """Shaped to broadcast against one series, and 0 for a channel that was never seen."""
+    """Returns each channel's mean, or 0 if it is empty, shaped to broadcast against a series."""
     seen = np.maximum(np.sum(~np.isnan(train), axis=(0, -1)), 1)
     return (np.nansum(train, axis=(0, -1)) / seen)[..., None]
 
 
-def _method(fill_rows: Callable[[np.ndarray], np.ndarray]) -> Fit:
-    """Makes a method of a function on `(..., time)`. An empty row gets the training mean."""
+def _row_by_row(fill_rows: Callable[[np.ndarray], np.ndarray]) -> FitFunction:
+    """Returns a method that applies `fill_rows` to `(..., time)` arrays and to a table's columns.
+
+    What that leaves empty gets the mean of its channel in the training data.
+    """
 
     def fill_table(table: pd.DataFrame) -> pd.DataFrame:
         values = table.to_numpy(float, copy=True)
@@ -48,27 +52,33 @@ def _method(fill_rows: Callable[[np.ndarray], np.ndarray]) -> Fit:
 
 
 def line(times: np.ndarray, values: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-    """Straight lines, in the form of SciPy's interpolators."""
+    """Returns the linear interpolant of the points, to be called as SciPy's interpolators are."""
     return lambda wanted: np.interp(wanted, times, values)
 
 
-def through(curve: Callable[..., Any]) -> Fit:
-    """A curve through the observed values, held level beyond the first and the last."""
+def from_curve(curve: Callable[..., Any]) -> FitFunction:
+    """Returns a method that fills from `curve(times, values)` through the observed points.
+
+    Before the first point and after the last, it repeats that point's value.
+    """
 
     def fill_one(series: np.ndarray) -> np.ndarray:
         seen = np.flatnonzero(~np.isnan(series))
         if len(seen) < 2:
-            return np.full_like(series, np.fmin.reduce(series))
+            return np.full_like(series, np.fmin.reduce(series))  # The one value, or NaN.
         return curve(seen, series[seen])(np.arange(len(series)).clip(seen[0], seen[-1]))
 
-    return _method(lambda gappy: np.apply_along_axis(fill_one, -1, gappy))
+    return _row_by_row(lambda gappy: np.apply_along_axis(fill_one, -1, gappy))
 
 
-def in_float32(baseline: Callable[[Any], Any]) -> Fit:
-    """One of `tsjax.imputers.baselines`, on series without the level that would swamp float32."""
+def from_baseline(baseline: Callable[[Any], Any]) -> FitFunction:
+    """Returns a method for one of `tsjax.imputers.baselines`.
+
+    Those compute in float32, so each series' minimum is subtracted first to keep its precision.
+    """
 
     def fill_rows(gappy: np.ndarray) -> np.ndarray:
-        level = np.nan_to_num(np.fmin.reduce(gappy, axis=-1, keepdims=True))
-        return level + np.asarray(baseline(gappy - level))
+        minimum = np.nan_to_num(np.fmin.reduce(gappy, axis=-1, keepdims=True))
+        return minimum + np.asarray(baseline(gappy - minimum))
 
-    return _method(fill_rows)
+    return _row_by_row(fill_rows)

@@ -12,51 +12,55 @@ from tsjax.studies.benchmarks.peers.interpolators import series_rows
 _CALENDAR = pd.to_timedelta([1, 7, 365.25], unit="D")
 
 
-class Panel(NamedTuple):
-    """Series that are shorter than the longest are padded with NaN."""
+class TableArrays(NamedTuple):
+    """A table's values, with what is needed to put fills back in their rows."""
 
-    values: np.ndarray
+    values: np.ndarray  # (column, series, time), with NaN after the end of a shorter series.
     rows: np.ndarray  # (series, time): each cell's row in the table, and -1 for padding.
-    cycles: list[int]  # The two shortest of a day, a week and a year that fit, in rows.
+    cycles: list[int]  # The two shortest of a day, a week and a year that span two rows, in rows.
     calendar: list[np.ndarray]  # (series, time): the hour, the weekday and the day of the year.
 
     @classmethod
-    def of(cls, table: pd.DataFrame) -> Self:
-        """A table whose index holds no dates has no cycles and no calendar."""
+    def from_table(cls, table: pd.DataFrame) -> Self:
+        """Returns the table's arrays. Without dates in its index, it has no cycles or calendar."""
         rows = np.array(list(itertools.zip_longest(*series_rows(table), fillvalue=-1))).T
         values = np.where(rows < 0, np.nan, table.to_numpy(float).T[:, rows])
         times = table.index.get_level_values(-1)
         if not isinstance(times, pd.DatetimeIndex):
-            return cls(values, rows, [], [])
+            return cls(values, rows, cycles=[], calendar=[])
         step = pd.Series(times[rows[0][rows[0] >= 0]]).diff().abs().median()
         cycles = [round(span / step) for span in _CALENDAR if span / step >= 2]
         fields = times.hour + times.minute / 60, times.day_of_week, times.day_of_year
-        return cls(values, rows, cycles[:2], [np.asarray(field, float)[rows] for field in fields])
+        calendar = [np.asarray(field, float)[rows] for field in fields]
+        return cls(values, rows, cycles=cycles[:2], calendar=calendar)
 
-    def practice_gaps(self, rng: np.random.Generator) -> np.ndarray:
-        """Observed cells to hide for practice: the table's own gaps, moved to other rows."""
+    def held_out_mask(self, rng: np.random.Generator) -> np.ndarray:
+        """Returns observed cells to hold out: the table's own gaps, moved by a random offset."""
         real, cut = self.rows >= 0, np.zeros(self.values.shape, bool)
         missing = np.isnan(self.values[:, real])
         cut[:, real] = np.roll(missing, rng.integers(1, real.sum()), axis=-1) & ~missing
         return cut
 
-    def into(self, table: pd.DataFrame, fills: np.ndarray) -> pd.DataFrame:
-        """The table, with its gaps taken from `fills` and kept within each column's range."""
+    def fill_table(self, table: pd.DataFrame, fills: np.ndarray) -> pd.DataFrame:
+        """Returns the table, with its gaps taken from `fills` and clipped to a column's range."""
         values = np.empty(table.shape)
         values[self.rows[self.rows >= 0]] = fills[:, self.rows >= 0].T
         filled = table.mask(table.isna(), values).fillna(table.mean())
         return filled.clip(table.min(), table.max(), axis=1)
 
 
-class Bridge(NamedTuple):
-    """For each cell, the nearest observed times before and after; at an end, the one there is."""
+class Neighbours(NamedTuple):
+    """For each cell, the nearest observed time before it and after it.
+
+    An observed cell is its own neighbour. In a gap at either end, both are the one that exists.
+    """
 
     before: np.ndarray
     after: np.ndarray
 
     @classmethod
-    def over(cls, values: np.ndarray) -> Self:
-        """The bridge over the gaps of `(..., time)`."""
+    def of(cls, values: np.ndarray) -> Self:
+        """Returns the neighbours of each cell of `(..., time)`, in which NaN is a gap."""
         seen, time = ~np.isnan(values), np.arange(values.shape[-1])
         before = np.maximum.accumulate(np.where(seen, time, -1), axis=-1)
         after = np.minimum.accumulate(np.where(seen, time, len(time))[..., ::-1], -1)[..., ::-1]
@@ -67,36 +71,35 @@ class Bridge(NamedTuple):
         return cls(before.clip(0, time[-1]), after.clip(0, time[-1]))
 
     def ends(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Any series' values at those two times."""
-        return np.take_along_axis(values, self.before, -1), np.take_along_axis(
-            values, self.after, -1
-        )
+        """Returns `values` at the times before, and at the times after."""
+        left = np.take_along_axis(values, self.before, -1)
+        right = np.take_along_axis(values, self.after, -1)
+        return left, right
 
     def line(self, values: np.ndarray) -> np.ndarray:
-        """The straight line between them."""
+        """Returns the straight line between the two `ends`, at each cell."""
         left, right = self.ends(values)
-        share = (np.arange(values.shape[-1]) - self.before) / np.maximum(
-            self.after - self.before, 1
-        )
+        width = np.maximum(self.after - self.before, 1)
+        share = (np.arange(values.shape[-1]) - self.before) / width
         return left + share * (right - left)
 
 
 def line(values: np.ndarray) -> np.ndarray:
-    """Linear interpolation along the last axis."""
-    return Bridge.over(values).line(values)
+    """Returns the values with their gaps interpolated linearly along the last axis."""
+    return Neighbours.of(values).line(values)
 
 
-def local_mean(values: np.ndarray, width: int, axis: int = -1) -> np.ndarray:
-    """The mean of the observed values in a centred window, or NaN if it has none."""
+def local_mean(values: np.ndarray, width: int) -> np.ndarray:
+    """Returns the mean of the observed values in a centred window, or NaN if it has none."""
     sums, counts = (
-        ndimage.uniform_filter1d(part, width, axis, mode="constant")
+        ndimage.uniform_filter1d(part, width, mode="constant")
         for part in (np.nan_to_num(values), 1.0 * ~np.isnan(values))
     )
     return sums / np.where(counts > 0.5 / width, counts, np.nan)
 
 
 def phase_mean(values: np.ndarray, cycle: int, reach: int) -> np.ndarray:
-    """The mean at the same point of the cycle, over `reach` cycles each way but not this one."""
+    """Returns the mean at the same point of the `reach` cycles before and after each cell's own."""
     length, margin = values.shape[-1], reach * cycle
     padded = np.pad(
         values, [(0, 0)] * (values.ndim - 1) + [(margin, margin)], constant_values=np.nan
