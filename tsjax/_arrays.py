@@ -1,11 +1,10 @@
 """The one place that knows how NumPy and JAX differ, so that each kernel is written once.
 
 A kernel takes its functions from `namespace(array)`. Given JAX's arrays it traces under `jit`,
-`vmap` and `grad`. Given NumPy's it compiles nothing, which on a CPU is quicker for work whose
-shapes depend on the data. The few operations that the two libraries spell differently are here.
+`vmap` and `grad`. Given NumPy's it runs "on the host" and compiles nothing, which on a CPU is
+quicker for work whose shapes depend on the data. What the two libraries do differently is here.
 """
 
-import functools
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -16,13 +15,16 @@ import numpy as np
 lazy import jax
 lazy import jax.numpy as jnp
 lazy from jax.custom_batching import sequential_vmap
+lazy from jaxtyping import Bool, Complex, Float, Int, Shaped
 lazy from scipy import fft, linalg
 
 Array = Any  # NumPy's or JAX's.
 
+_MIN_SCIPY_FFT_CELLS = 2048  # For fewer, NumPy's FFT is quicker, since a call to it costs less.
+
 
 def namespace(*arrays: Any) -> Any:
-    """`jax.numpy` if any of the arrays, or any leaf of them, is JAX's, else `numpy`."""
+    """Returns `jax.numpy` if any of the arrays or pytrees holds a JAX array, else `numpy`."""
     for array in arrays:
         if type(array) is np.ndarray or "jax" not in sys.modules:
             continue
@@ -32,73 +34,104 @@ def namespace(*arrays: Any) -> Any:
 
 
 def on_host(array: Array) -> bool:
-    """Whether the array is NumPy's."""
+    """Returns whether the array is NumPy's."""
     return isinstance(array, np.ndarray)
 
 
 def pixel_type() -> np.dtype:
-    """float32, or float64 where the user has switched JAX to it."""
+    """Returns float32, or float64 where the user has switched JAX to it."""
     return jax.dtypes.canonicalize_dtype(np.float64)
 
 
-def padded(x: Array, length: int) -> Array:
-    """`(..., time)` with gaps after it, up to `length`."""
+# Along the last axis
+
+
+def padded(
+    x: Shaped[Array, "*batch time"], length: int, *, fill: float = np.nan
+) -> Shaped[Array, "*batch length"]:
+    """Returns `x` with `fill` after it, up to `length`."""
     if length == x.shape[-1]:
         return x
     xp = namespace(x)
-    gaps = xp.full((*x.shape[:-1], length - x.shape[-1]), np.nan, x.dtype)
-    return xp.concatenate([x, gaps], axis=-1)
+    padding = xp.full((*x.shape[:-1], length - x.shape[-1]), fill, x.dtype)
+    return xp.concatenate([x, padding], axis=-1)
 
 
-def _transformed(name: str, values: Array, *size: int) -> Array:
-    """SciPy takes four rows at once in less time than two or three, but costs more for a call."""
-    if not on_host(values) or values.size < 2048:
-        return getattr(namespace(values).fft, name)(values, *size)
-    rows = values.reshape(-1, values.shape[-1])
-    if len(rows) % 4 > 1 and len(rows) < 16:
-        rows = np.concatenate([rows, rows[: -len(rows) % 4]])
-    result = getattr(fft, name)(rows, *size)
-    return result[: values.size // values.shape[-1]].reshape(*values.shape[:-1], -1)
-
-
-rfft, irfft = (functools.partial(_transformed, name) for name in ("rfft", "irfft"))
-
-
-def running_max(values: Array) -> Array:
-    """Along the last axis."""
+def running_max(values: Shaped[Array, "*batch time"]) -> Shaped[Array, "*batch time"]:
+    """Returns the largest value so far."""
     if on_host(values):
         return np.maximum.accumulate(values, axis=-1)
     return jax.lax.cummax(values, axis=values.ndim - 1)
 
 
-def pick(table: Array, indices: Array) -> Array:
-    """`take_along_axis` on the last axis, where `table` may lack the leading axes."""
-    xp = namespace(indices)
-    rows = np.arange(0, table.size, table.shape[-1]).reshape(*table.shape[:-1], 1)
-    return xp.take(table, rows + indices)
+def pick(
+    table: Shaped[Array, "... entry"], indices: Int[Array, "*batch index"]
+) -> Shaped[Array, "*batch index"]:
+    """Returns `take_along_axis(table, indices, -1)`, where `table` may lack leading axes."""
+    row_starts = np.arange(0, table.size, table.shape[-1]).reshape(*table.shape[:-1], 1)
+    return namespace(indices).take(table, row_starts + indices)
 
 
-def smallest(values: Array, count: int) -> Array:
-    """The places of the least `count` along the last axis, in no order."""
+def argsmallest(values: Float[Array, "*batch entry"], count: int) -> Int[Array, "*batch count"]:
+    """Returns the indices of the `count` smallest values, in no particular order."""
     if on_host(values):
         return np.argpartition(values, count - 1, axis=-1)[..., :count]
     return jax.lax.top_k(-values, count)[1]
 
 
-def largest_count(counts: Array, bound: int) -> int:
-    """A size that holds any of `counts`. Under tracing only their bound is known."""
-    return max(int(counts.max()), 1) if on_host(counts) else bound
+def rfft(values: Float[Array, "*batch time"]) -> Complex[Array, "*batch frequency"]:
+    """Returns the Fourier transform of real values."""
+    return _fastest_fft("rfft", values)
 
 
-def may_hold(conditions: Array) -> bool:
-    """Whether any is true, or under tracing could be."""
-    return bool(conditions.any()) if on_host(conditions) else True
+def irfft(values: Complex[Array, "*batch frequency"], size: int) -> Float[Array, "*batch size"]:
+    """Returns the `size` real values that have this Fourier transform."""
+    return _fastest_fft("irfft", values, size)
 
 
-def _solve_traced(matrices: Array, right: Array) -> Array:
-    """`jnp.linalg.solve` for `(system, n, n)` and `(system, n, k)`, under any outer `vmap` too.
+def _fastest_fft(name: str, values: Array, *size: int) -> Array:
+    """Returns the transform of that name, by whichever library is quickest for the array."""
+    if not on_host(values) or values.size < _MIN_SCIPY_FFT_CELLS:
+        return getattr(namespace(values).fft, name)(values, *size)
+    rows = values.reshape(-1, values.shape[-1])
+    count = len(rows)
+    # SciPy transforms four rows at once in less time than two or three, so add spare ones.
+    if count % 4 > 1 and count < 16:
+        rows = np.concatenate([rows, rows[: 4 - count % 4]])
+    return getattr(fft, name)(rows, *size)[:count].reshape(*values.shape[:-1], -1)
 
-    On a CPU it takes one system at a time: two batched LAPACK calls at once deadlock XLA's threads.
+
+# Linear algebra
+
+
+def invert(matrices: Shaped[Array, "system n n"]) -> Shaped[Array, "system n n"]:
+    """Returns the inverse of each matrix."""
+    if on_host(matrices):
+        return np.linalg.inv(matrices)
+    return _solve_in_jax(matrices, jnp.zeros_like(matrices) + jnp.eye(matrices.shape[-1]))
+
+
+def solve_positive_definite(
+    matrices: Float[Array, "system n n"], vectors: Float[Array, "system n"]
+) -> Float[Array, "system n"]:
+    """Returns each system's solution, or zeros where rounding has made it impossible to solve."""
+    if not on_host(matrices):
+        return jnp.nan_to_num(_solve_in_jax(matrices, vectors[..., None])[..., 0])
+    solve = linalg.get_lapack_funcs("posv", (matrices,))
+    solutions = []
+    for matrix, vector in zip(matrices, vectors, strict=True):
+        _, solution, failed = solve(matrix.T, vector)  # The transpose is in LAPACK's layout.
+        solutions.append(np.zeros_like(vector) if failed else solution)
+    return np.array(solutions)
+
+
+def _solve_in_jax(
+    matrices: Shaped[Array, "system n n"], right: Shaped[Array, "system n k"]
+) -> Shaped[Array, "system n k"]:
+    """Returns `jnp.linalg.solve(matrices, right)`.
+
+    On a CPU it takes one system at a time, even under an outer `vmap`, because two batched LAPACK
+    calls at once can deadlock XLA's threads.
     """
     if jax.default_backend() != "cpu":
         return jnp.linalg.solve(matrices, right)
@@ -111,52 +144,60 @@ def _solve_traced(matrices: Array, right: Array) -> Array:
     )
 
 
-def inverted(matrices: Array) -> Array:
-    """Of a batch."""
-    if on_host(matrices):
-        return np.linalg.inv(matrices)
-    xp = namespace(matrices)
-    return _solve_traced(matrices, xp.zeros_like(matrices) + xp.eye(matrices.shape[-1]))
+# Control flow. On the host these look at the values to skip work, which traced code cannot do.
 
 
-def solve_positive(matrices: Array, vectors: Array) -> Array:
-    """Solves a batch of positive definite systems. One that rounding has spoiled gives zeros."""
-    if not on_host(matrices):
-        return namespace(matrices).nan_to_num(_solve_traced(matrices, vectors[..., None])[..., 0])
-    solve = linalg.get_lapack_funcs("posv", (matrices,))
-    solved = (solve(matrix.T, vector) for matrix, vector in zip(matrices, vectors, strict=True))
-    return np.array([0 * vectors[0] if failed else solution for _, solution, failed in solved])
+def max_or_bound(counts: Int[Array, "..."], bound: int) -> int:
+    """Returns a size that holds any of `counts`: their maximum on the host, else their `bound`."""
+    return max(int(counts.max()), 1) if on_host(counts) else bound
 
 
-def iterate(step: Callable[[Any], Any], state: Any, most: int) -> Any:
-    """Applies `step` up to `most` times. It must change nothing where `state.active` is false."""
+def may_hold(conditions: Bool[Array, "..."]) -> bool:
+    """Returns whether any condition is true. For JAX's arrays the answer is always yes."""
+    return bool(conditions.any()) if on_host(conditions) else True
+
+
+def iterate_while_active(step: Callable[[Any], Any], state: Any, *, max_steps: int) -> Any:
+    """Returns the state after up to `max_steps` of `step`.
+
+    The host stops once `state.active` is all false. JAX takes every step, so `step` must change
+    nothing where the state is inactive.
+    """
     if not on_host(state.active):
-        return jax.lax.fori_loop(0, most, lambda _, state: step(state), state)
-    for _ in range(most):
+        return jax.lax.fori_loop(0, max_steps, lambda _, state: step(state), state)
+    for _ in range(max_steps):
         if not state.active.any():
             break
         state = step(state)
     return state
 
 
+def for_each(kernel: Callable[..., Array], *arrays: Array) -> Array:
+    """Returns the stacked results of `kernel` on one row of each array at a time."""
+    if on_host(arrays[0]):
+        return np.stack([kernel(*row) for row in zip(*arrays, strict=True)])
+    return jax.lax.map(lambda row: kernel(*row), arrays)
+
+
 def in_chunks(kernel: Callable[..., Array], size: int, *arrays: Array) -> Array:
-    """`kernel(*arrays)`, for a kernel that treats the rows of the first axis apart.
+    """Returns `kernel(*arrays)`, for a kernel that treats each row independently.
 
     On the host it takes `size` rows at a time, so that its work stays in the cache.
     """
     if not on_host(arrays[0]) or len(arrays[0]) <= size:
         return kernel(*arrays)
     size = max(size, 1)
-    firsts = range(0, len(arrays[0]), size)
-    return np.concatenate([kernel(*(a[first : first + size] for a in arrays)) for first in firsts])
+    starts = range(0, len(arrays[0]), size)
+    return np.concatenate([kernel(*(a[start : start + size] for a in arrays)) for start in starts])
 
 
 def where_needed(
     kernel: Callable[..., Array], size: int, needed: Array, otherwise: Array, *arrays: Array
 ) -> Array:
-    """`in_chunks` on the rows that are `needed`, and `otherwise` on the rest.
+    """Returns `kernel(*arrays)` in the rows that are `needed`, and `otherwise` in the rest.
 
-    `needed` may span several leading axes, if the kernel takes any number of them.
+    On the host it computes only the needed rows, `size` at a time. `needed` may span several
+    leading axes, if the kernel takes any number of them.
     """
     if not on_host(needed):
         chosen = needed.reshape(*needed.shape, *[1] * (otherwise.ndim - needed.ndim))
@@ -165,10 +206,3 @@ def where_needed(
     if needed.any():
         result[needed] = in_chunks(kernel, size, *(array[needed] for array in arrays))
     return result
-
-
-def for_each(kernel: Callable[..., Array], *arrays: Array) -> Array:
-    """Stacks what `kernel` gives for each row of the arrays."""
-    if on_host(arrays[0]):
-        return np.stack([kernel(*row) for row in zip(*arrays, strict=True)])
-    return jax.lax.map(lambda row: kernel(*row), arrays)

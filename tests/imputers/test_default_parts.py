@@ -10,8 +10,10 @@ from hypothesis import strategies as st
 
 from tsjax.imputers.default import calibration, fitting
 from tsjax.imputers.default.config import Config
-from tsjax.imputers.default.experts import circle, gramian, spectrum
-from tsjax.imputers.default.experts.process import Process
+from tsjax.imputers.default.experts import gramian
+from tsjax.imputers.default.experts.spectral import expert as spectral
+from tsjax.imputers.default.experts.spectral import solvers
+from tsjax.imputers.default.experts.spectral.process import Process
 from tsjax.imputers.default.preprocessing import periods, scaling, smoothing
 from tsjax.imputers.default.stacking import ensemble, gap_patterns, holdout, quantiles
 from tsjax.imputers.default.window import TimeAxis, interpolated_window
@@ -47,8 +49,8 @@ def test_solving_on_the_circle_equals_the_textbook_formula(share):
     covariance = np.block([[scipy.linalg.circulant(lags) for lags in row] for row in blocks])
     values, observed = rng.normal(size=(1, 2, size)).astype("f"), rng.random((1, 2, size)) < share
 
-    assert circle.is_sparse(~observed, size) == (share < 0.3)
-    solved = Process(size, spectra, inverse).solve(values, ~observed, 0 * values, size, 200)
+    assert solvers.has_few_readings(~observed, size) == (share < 0.3)
+    solved = Process(size, spectra, inverse).condition(values, ~observed, length=size, steps=200)
     expected, _ = conditional(covariance, values.ravel(), observed.ravel())
     np.testing.assert_allclose(solved[~observed], expected, atol=0.01)
 
@@ -59,7 +61,7 @@ def test_the_spectrum_of_an_autoregression_is_recovered_from_gappy_data():
     values = (np.linalg.cholesky(covariance) @ rng.normal(size=1500))[None, None]
     observed = ~gap_patterns.runs(rng, values.shape, 0.3, 10)
     window = interpolated_window(values, observed, TimeAxis())
-    mean, variance = spectrum.predict(spectrum.fit_alone(rng, window), window)
+    mean, variance = spectral.predict(spectral.fit_independent(rng, window), window)
     best, least = conditional(covariance, values.ravel(), observed.ravel())
     assert np.mean((mean[~observed] - best) ** 2) < 0.03 * least.mean()
     assert np.median(variance[~observed] / least) == pytest.approx(1, abs=0.25)

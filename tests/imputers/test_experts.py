@@ -1,20 +1,18 @@
 """What each expert's refinements are for, on generated series whose law is known."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 import scipy.interpolate
 import scipy.signal
 
-from tsjax.imputers.default.experts import (
-    EXPERTS,
-    anomalies,
-    bank,
-    random_features,
-    recurrence,
-    regression,
-    response,
-    spectrum,
-)
+from tsjax.imputers.default.experts import EXPERTS
+from tsjax.imputers.default.experts.recurrence import candidates, search
+from tsjax.imputers.default.experts.recurrence.settings import SETTINGS as RECURRENCE
+from tsjax.imputers.default.experts.regression import anomalies, band_gains, random_features
+from tsjax.imputers.default.experts.regression import expert as regression
+from tsjax.imputers.default.experts.spectral import expert as spectral
 from tsjax.imputers.default.stacking.gap_patterns import runs
 from tsjax.imputers.default.window import TimeAxis, interpolated_window
 
@@ -36,31 +34,31 @@ def error(estimate, values, observed):
     return np.mean((estimate.mean - values)[~observed] ** 2)
 
 
-def test_a_series_is_filled_by_its_own_ties_where_they_differ_from_the_rest(rng):
+def test_a_series_is_filled_by_its_own_coherence_where_that_differs_from_the_rest(rng):
     shared = drift(rng, (120, 1, 64), 0.5)
     slopes = rng.uniform(0.2, 1.8, (120, 1, 1))
     values = np.concatenate([shared, slopes * shared], axis=1) + rng.normal(0, 0.05, (120, 2, 64))
     observed = np.ones(values.shape, bool)
-    params = spectrum.fit_together(rng, window_of(values, observed))
+    params = spectral.fit_joint(rng, window_of(values, observed))
     observed[:, 1, 20:30] = False
     gappy = window_of(values, observed)
-    adapted = error(spectrum.predict(params, gappy), values, observed)
+    adapted = error(spectral.predict(params, gappy), values, observed)
     del params["adaptation"]
-    assert adapted < 0.5 * error(spectrum.predict(params, gappy), values, observed)
+    assert adapted < 0.5 * error(spectral.predict(params, gappy), values, observed)
 
 
 def test_series_that_differ_only_by_chance_are_not_adapted_to(rng):
     values = drift(rng, (120, 1, 64), 0.5) + rng.standard_t(3, (120, 3, 64))
-    assert "adaptation" not in spectrum.fit_together(rng, window_of(values, values < 1e9))
+    assert "adaptation" not in spectral.fit_joint(rng, window_of(values, values < 1e9))
 
 
 def test_random_features_learn_a_product(rng):
     inputs = rng.normal(size=(3000, 4)).astype("f")
     target = inputs[:, 0] * inputs[:, 1]
-    rows = random_features.Rows(
+    rows = random_features.TrainingRows(
         inputs[:2000], target[:2000], 0 * inputs[:2000], np.ones(2000, bool)
     )
-    found = random_features.fit(rng, rows, 128)
+    found = random_features.fit(rng, rows, features=128)
     fills = random_features.evaluate(
         inputs[2000:], found["weights"], found["offsets"], found["beta"]
     )
@@ -71,8 +69,8 @@ def test_random_features_learn_a_product(rng):
 def test_quick_swings_that_a_channel_does_not_follow_are_filtered_out(rng):
     slow = np.sin(np.arange(2000) / 40)[None]
     regressed = (slow + rng.normal(0, 0.3, slow.shape)).astype("f")
-    gains = response.fit(slow, np.ones(slow.shape, bool), regressed)
-    filtered = response.apply(gains, regressed)
+    gains = band_gains.fit(slow, np.ones(slow.shape, bool), regressed)
+    filtered = band_gains.apply(gains, regressed)
     assert np.diff(filtered - slow).std() < 0.1 * np.diff(regressed - slow).std()
 
 
@@ -97,7 +95,7 @@ def test_anomalies_pass_over_a_series_of_too_few_cycles(rng):
 
 
 @pytest.mark.parametrize("name", ["coherence", "regression"])
-def test_a_refit_forgets_how_the_channels_were_tied(rng, name):
+def test_a_refit_forgets_how_the_channels_were_related(rng, name):
     expert, shared = EXPERTS[name], drift(rng, (1, 1, 3000), 0.5)
     alike = shared + rng.normal(0, 0.1, (1, 2, 3000))
     opposed, observed = alike * [[1], [-1]], np.ones(alike.shape, bool)
@@ -110,23 +108,27 @@ def test_a_refit_forgets_how_the_channels_were_tied(rng, name):
 
 def test_candidates_are_read_off_a_catmull_rom_spline(rng):
     series, time = rng.normal(size=(3, 50)).astype("f"), np.arange(50)
-    chosen = bank.of_windows(rng, 3, 50, 8, 400)
+    chosen = candidates.window_bank(rng, count=3, length=50, width=8, size=400)
     splines = [scipy.interpolate.CubicHermiteSpline(time, one, np.gradient(one)) for one in series]
     times = chosen["middle"][:, None] + chosen["stretch"][:, None] * (np.arange(8) - 3.5)
     wanted = np.array([splines[row](at) for row, at in zip(chosen["series"], times, strict=True)])
     inside = (times >= 1) & (times <= 48)
-    np.testing.assert_allclose(bank.read(chosen, series, 8)[inside], wanted[inside], atol=1e-4)
-
-
-def test_the_search_finds_the_nearest_candidate_that_is_not_banned(rng):
-    candidates = rng.normal(size=(3 * recurrence.GROUPS, 6)).astype("f")
-    windows, matching = (
-        rng.normal(size=(20, 6)).astype("f"),
-        recurrence.WHOLE._replace(neighbours=4),
+    np.testing.assert_allclose(
+        candidates.read_windows(chosen, series, 8)[inside], wanted[inside], atol=1e-4
     )
-    distances = ((windows[:, None] - candidates) ** 2).sum(axis=2)
-    banned = distances == distances.min(axis=1, keepdims=True)
-    terms = recurrence._terms(candidates, matching)
-    found = recurrence.nearest(terms, windows, np.ones_like(windows), banned, matching)
+
+
+def test_the_search_finds_the_nearest_candidate_that_is_not_excluded(rng):
+    stored = rng.normal(size=(3 * RECURRENCE.block_size, 6)).astype("f")
+    windows = rng.normal(size=(20, 6)).astype("f")
+    matching = dataclasses.replace(RECURRENCE.whole_series, neighbours=4)
+    distances = ((windows[:, None] - stored) ** 2).sum(axis=2)
+    found = search.nearest(
+        search.build_index(stored, matching),
+        windows,
+        weights=np.ones_like(windows),
+        excluded=distances == distances.min(axis=1, keepdims=True),
+        matching=matching,
+    )
     first, second = distances.argsort(axis=1)[:, :2].T[..., None]
     assert (found == second).any(axis=1).all() and not (found == first).any()

@@ -12,7 +12,7 @@ import numpy as np
 lazy from jaxtyping import Bool, Float
 
 from tsjax._system.threads import single_threaded_blas
-from tsjax.imputers.default.experts import spectrum
+from tsjax.imputers.default.experts.spectral import expert as spectral
 from tsjax.imputers.default.model import Model, prepared_for
 from tsjax.imputers.default.preprocessing import sizes
 from tsjax.imputers.default.window import distances_to_readings, interpolate
@@ -60,7 +60,7 @@ class ErrorPool:
             with single_threaded_blas():
                 window = prepared_for(model, sizes.resized(model.sizes, series)[0]).window
                 for member in pool:
-                    member[:, model.design.modelled_channels] = spectrum.simulate_errors(
+                    member[:, model.design.modelled_channels] = spectral.simulate_errors(
                         rng, params, window
                     )
         return pool / (np.linalg.norm(pool, axis=0) + 1e-30)

@@ -9,7 +9,7 @@ import scipy.fft
 import scipy.linalg
 
 from tsjax._arrays import running_max
-from tsjax.imputers.default.experts import circle, coherence, density
+from tsjax.imputers.default.experts.spectral import circulant, coherence, power_spectrum
 from tsjax.imputers.default.model import Model, standardised
 from tsjax.imputers.default.posterior import Posterior, Units
 from tsjax.imputers.default.preprocessing import sizes
@@ -52,8 +52,8 @@ class Forecaster:
         if model.learned and "glitches" not in model.design.without:
             self.limit[taught] = model.learned.limits.glitch
         if params:
-            size = circle.size_for(8 * lags, model.periods)
-            spectra = density.evaluate(params["curves"], size, model.periods).astype(float)
+            size = circulant.circle_size(8 * lags, model.periods)
+            spectra = power_spectrum.evaluate(params["curves"], size, model.periods).astype(float)
             for channel, covariance in zip(taught, scipy.fft.irfft(spectra, size), strict=True):
                 self.weights[channel] = _autoregression(covariance[: lags + 1])
             self.noise[taught] = np.exp(np.log(spectra).mean(axis=1))

@@ -114,7 +114,7 @@ def infer(model: Model, series: Array) -> Posterior:
         values, observed = (
             part[:, np.array(others)] for part in standardised(model.scaling, resized)
         )
-        level, (mean, variance) = line.untrained(values, observed)
+        level, (mean, variance) = line.predict_untrained(values, observed)
         # Their spread is a guess, which must not move their fill off the line.
         found, raw = (quantiles.gaussian(mean, spread) for spread in (variance**0.5, 0))
         parts.append((found, raw, np.ones((len(others), 1)), level, xp.zeros_like(observed)))

@@ -1,177 +1,247 @@
-"""For aligned series: condition a Gaussian whose covariance is the series' Gram matrix.
+"""The `gramian` expert: a Gaussian over a whole series, with the Gram matrix as its covariance.
 
-This is the paper's insight, used directly. A raw Gram matrix of few series is of low rank, so it
-is whitened by an autoregression A and mixed with tapered and shifted views of itself:
+It needs aligned series, and treats each channel alone. The Gram matrix of a few series has low
+rank, so it is regularised. The series are whitened by an autoregression A, and then
 
-    covariance = inv(A) (sum over k of w_k view_k) inv(A)'
+    covariance = A^-1 (sum over k of w_k C_k) A^-T
 
-The weights w maximise the likelihood of held-out series. Smooth series make these matrices span
-more orders of magnitude than float32 holds, so the host works in float64.
+where the components C_k are tapered and averaged forms of the whitened series' Gram matrix. The
+weights w maximise the likelihood of held-out series. Whitening comes first because tapering a
+smooth series' covariance would swamp its faint high frequencies.
+
+With Q the inverse of the covariance, the hidden cells H given the observed cells O have the mean
+-Q_HH^-1 Q_HO z_O and the covariance Q_HH^-1. For smooth series these matrices span more orders of
+magnitude than float32 holds, so the host works in float64.
 """
 
+import dataclasses
 import functools
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
+lazy from jaxtyping import Bool, Float
 
-from tsjax._arrays import (
-    Array,
-    for_each,
-    in_chunks,
-    inverted,
-    largest_count,
-    namespace,
+from tsjax._arrays import Array, for_each, in_chunks, invert, namespace
+from tsjax.imputers.default.experts.common import (
+    Params,
+    fit_mean_profile,
+    select,
+    whitening_matrix,
 )
-from tsjax.imputers.default.experts import profile
 from tsjax.imputers.default.window import Estimate, Window
 
-LONGEST = 512  # A fit costs the cube of the length.
-ORDER = 16
-FOLDS = 5
-VIEWS = 11  # As many as `_views` gives.
-MOST_SERIES = 2000
-MOST_CHANNELS = 16  # Each is fitted alone, and among more that only dilutes the blend.
 
-Params = dict[str, Any]
+@dataclasses.dataclass(frozen=True)
+class GramianSettings:
+    """Lengths and widths are in steps."""
 
+    min_length: int = 3
+    max_length: int = 512  # A fit costs the cube of the length.
+    max_series: int = 2000
+    max_channels: int = 16  # Among more, a fit to each one alone only dilutes the blend.
 
-def whitening(gram: np.ndarray) -> np.ndarray:
-    """The triangular matrix that turns a series into the innovations of an autoregression.
+    taper_widths: tuple[int, int, int] = (32, 8, 2)  # Wide, medium and narrow Gaussians in the lag.
+    max_shift: int = 3  # One component averages over the shifts in time up to this.
 
-    Tapering a smooth series' covariance would bury its faint high frequencies. Innovations have a
-    flat spectrum, so there it does no such harm.
-    """
-    length = len(gram)
-    size = min(ORDER, length // 2) + 1
-    patches = np.arange(length - size + 1)[:, None] + np.arange(size)
-    lagged = gram[patches[:, :, None], patches[:, None, :]].mean(axis=0)
-    lagged = (lagged + lagged[::-1, ::-1]) / 2 + (1e-7 * lagged[0, 0] + 1e-9) * np.eye(size)
-    filters = np.linalg.inv(np.linalg.cholesky(lagged))
-    matrix = np.zeros((length, length))
-    matrix[:size, :size] = filters
-    matrix[patches[:, -1:], patches] = filters[-1]
-    return matrix
+    initial_weight: float = 0.1
+    weight_updates: int = 14
+    max_update_factor: float = 10  # No update multiplies or divides a weight by more.
+    folds: int = 5
+    enough_fold_series: int = 400  # With n series, only 1 + this // n of the folds are used.
+    max_length_for_all_folds: int = 160  # For longer series each update uses one fold, in turn.
+
+    # Stochastic EM has one round for each of these that the share of hidden cells exceeds.
+    em_thresholds: tuple[float, ...] = (0.01, 0.15, 0.4)
+    em_weight_updates: int = 4
 
 
-def _views(innovations: np.ndarray, lag: np.ndarray, tapers: dict[int, np.ndarray]) -> np.ndarray:
-    """The Gram matrix itself, and averaged over small shifts and over all, at several reaches."""
-    length = innovations.shape[1]
-    gram = innovations.T @ innovations / len(innovations)
-    padded = np.pad(gram, 3)
-    shifted = sum(padded[shift : shift + length, shift : shift + length] for shift in range(7)) / 7
-    by_lag = np.bincount(lag.ravel(), gram.ravel()) / length
-    by_lag[1:] /= 2
-    stationary, alone = by_lag[lag], np.eye(length)
-    return np.array(
-        [
-            *(gram, gram * tapers[32], gram * tapers[8], gram * tapers[2]),
-            *(shifted, shifted * tapers[8], shifted * alone),
-            *(stationary, stationary * tapers[32], stationary * tapers[2]),
-            alone,
-        ],
-        np.float32,
-    )
-
-
-def _mixed(weights: np.ndarray, views: np.ndarray) -> np.ndarray:
-    return np.tensordot(weights.astype(np.float32), views, 1) + 1e-4 * np.eye(views.shape[-1])
-
-
-def _fit_channel(series: np.ndarray, weights: np.ndarray, rounds: int) -> tuple[np.ndarray, ...]:
-    """The precision matrix of centred `(series, time)` values, and the improved `weights`."""
-    length = series.shape[1]
-    filters = whitening(series.T @ series / len(series))
-    innovations = series @ filters.T
-    lag = np.abs(np.subtract.outer(np.arange(length), np.arange(length)))
-    tapers = {width: np.exp(-0.5 * (np.arange(length) / width) ** 2)[lag] for width in (2, 8, 32)}
-
-    fold = np.arange(len(series)) % min(FOLDS, len(series))
-    trials = []
-    for held in range(min(int(fold.max()) + 1, rounds, 1 + 400 // len(series))):
-        rest = innovations[fold != held]
-        centre = rest.mean(axis=0) * (len(rest) > 1)
-        trials.append((_views(rest - centre, lag, tapers), innovations[fold == held] - centre))
-    for done in range(rounds):
-        # Multiplying by the ratio of the gradient's two sides climbs, and keeps weights positive.
-        up, down = np.zeros((2, len(weights)))
-        for views, held_out in trials if length <= 160 else [trials[done % len(trials)]]:
-            precision = np.linalg.inv(_mixed(weights, views))
-            scores = held_out @ precision
-            sides = np.array([scores.T @ scores / len(scores), precision], np.float32)
-            more = sides.reshape(2, -1) @ views.reshape(len(views), -1).T
-            up, down = up + more[0], down + more[1]
-        pace = 0.5 if length > 160 and 2 * done >= rounds else 1
-        weights = np.maximum(weights * np.clip(up / (down + 1e-30), 0.1, 10) ** pace, 1e-9)
-    mixed = _mixed(weights, _views(innovations, lag, tapers))
-    return filters.T @ np.linalg.solve(mixed, filters), weights
-
-
-def _condition(precision: Array, values: Array, hidden: Array, noise: Array = None) -> Array:
-    """The mean and variance of each cell of `(series, time)` values, solving on the hidden alone.
-
-    With standard normal `noise`, the mean becomes a draw.
-    """
-    xp, length = namespace(values), values.shape[-1]
-    size = largest_count(hidden.sum(axis=1), length)
-    order = xp.argsort(~hidden, axis=1, stable=True)
-    cells, places = order[:, :size], xp.minimum(xp.argsort(order, axis=1), size - 1)
-    used = xp.take_along_axis(hidden, cells, axis=1)
-    inner = precision[cells[:, :, None], cells[:, None, :]] * (used[:, :, None] & used[:, None, :])
-    rounding = 4 * xp.finfo(precision.dtype).eps * xp.diagonal(precision)[cells]
-    covariance = inverted(inner + xp.eye(size) * (~used + rounding)[:, None, :])
-
-    pull = xp.take_along_axis(values @ precision, cells, axis=1) * used
-    change = -(covariance @ pull[..., None])[..., 0]
-    if noise is not None:
-        change += (xp.linalg.cholesky(covariance) @ noise[:, :size, None])[..., 0]
-    filled = values + xp.take_along_axis(change, places, axis=1) * hidden
-    own = xp.take_along_axis(xp.einsum("stt->st", covariance), places, axis=1)
-    # A reading's neighbours tell less of it where some of them are hidden.
-    ties = precision[cells] * used[..., None]
-    weight = xp.diagonal(precision) - ((covariance @ ties) * ties).sum(axis=1)
-    weight = xp.maximum(weight, 1e-4 * xp.diagonal(precision))
-    mean = filled - filled @ precision / weight * ~hidden * (noise is None)
-    return xp.stack([mean, xp.where(hidden, xp.abs(own), 1 / weight)], axis=1)
-
-
-def _fit(rng: np.random.Generator, train: Window, starts: np.ndarray, rounds: int) -> Params:
-    """`starts` has each channel's first weights."""
-    mean, train, fits = profile.fit(train), train.take(slice(MOST_SERIES)), []
-    centred = (train.values - mean).astype(float).swapaxes(0, 1)
-    for series, hidden, start in zip(centred, ~train.observed.swapaxes(0, 1), starts, strict=True):
-        # A guess is too smooth to be taken for data, so gaps are drawn: stochastic EM.
-        for _ in range(int(np.searchsorted([0.01, 0.15, 0.4], hidden.mean()))):
-            precision, _ = _fit_channel(series, start, min(rounds, 4))
-            series = _in_batches(precision, series, hidden, rng.standard_normal(series.shape))[:, 0]
-        fits.append(_fit_channel(series, start, rounds))
-    precisions, weights = map(np.array, zip(*fits, strict=True))
-    return {"profile": mean, "precision": precisions, "weights": weights}
+SETTINGS = GramianSettings()
+_COMPONENTS = 11  # As many as `_Components.of` returns.
+_CACHE_CELLS = 2**18  # Matrices with so many entries in all fit a core's cache.
 
 
 def fit(rng: np.random.Generator, train: Window) -> Params | None:
+    """Returns the mean "profile", and each channel's "precision" Q and component "weights" w."""
     _, channels, length = train.values.shape
-    if not train.is_aligned or not 3 <= length <= LONGEST or channels > MOST_CHANNELS:
+    length_suits = SETTINGS.min_length <= length <= SETTINGS.max_length
+    if not (train.is_aligned and length_suits and channels <= SETTINGS.max_channels):
         return None
-    return _fit(rng, train, np.full((channels, VIEWS), 0.1), rounds=14)
+    weights = np.full((channels, _COMPONENTS), SETTINGS.initial_weight)
+    return _fit(rng, train, weights, updates=SETTINGS.weight_updates)
 
 
 def refit(rng: np.random.Generator, params: Params, train: Window) -> Params:
-    """The weights stay: they were chosen on held-out series."""
-    return _fit(rng, train, params["weights"], rounds=0)
-
-
-def _in_batches(precision: Array, values: Array, hidden: Array, noise: Array = None) -> Array:
-    size = 2**18 // values.shape[-1] ** 2 + 1
-    rows = (values, hidden) if noise is None else (values, hidden, noise)
-    return in_chunks(functools.partial(_condition, precision), size, *rows)
+    """Returns a new fit with the same weights, which were chosen on held-out series anyway."""
+    return _fit(rng, train, params["weights"], updates=0)
 
 
 def predict(params: Params, window: Window) -> Estimate | None:
+    """Returns each cell's distribution given the other readings of its channel."""
     if not window.is_aligned:
         return None
-    xp = namespace(window.values)
+    precision = namespace(window.values).asarray(params["precision"])
     centred = (window.values - params["profile"]).swapaxes(0, 1)
-    precision = xp.asarray(params["precision"])
-    both = for_each(_in_batches, precision, centred, ~window.observed.swapaxes(0, 1))
-    mean, variance = both.transpose(2, 1, 0, 3).astype(np.float32)
+    hidden = ~window.observed.swapaxes(0, 1)
+    moments = for_each(_condition_in_chunks, precision, centred, hidden)
+    mean, variance = moments.transpose(2, 1, 0, 3).astype(np.float32)
     return Estimate(params["profile"] + mean, variance)
+
+
+def _fit(
+    rng: np.random.Generator,
+    train: Window,
+    initial_weights: Float[np.ndarray, "channel component"],
+    *,
+    updates: int,
+) -> Params:
+    """Returns the parameters after so many `updates` of the weights."""
+    profile = fit_mean_profile(train)
+    train = train.take(slice(SETTINGS.max_series))
+    centred = (train.values - profile).astype(float)
+    fits = []
+    for channel, weights in enumerate(initial_weights):
+        series, hidden = centred[:, channel], ~train.observed[:, channel]
+        # The guess in the gaps is too smooth to pass for data, so draw the gaps (stochastic EM).
+        for _ in range(np.searchsorted(SETTINGS.em_thresholds, hidden.mean())):
+            precision, _ = _fit_channel(series, weights, min(updates, SETTINGS.em_weight_updates))
+            noise = rng.standard_normal(series.shape)
+            series = _condition_in_chunks(precision, series, hidden, noise)[:, 0]
+        fits.append(_fit_channel(series, weights, updates))
+    precisions, fitted_weights = map(np.array, zip(*fits, strict=True))
+    return {"profile": profile, "precision": precisions, "weights": fitted_weights}
+
+
+class _Components:
+    """Makes the components C_k for series of one length."""
+
+    def __init__(self, length: int) -> None:
+        time = np.arange(length)
+        self._lag = np.abs(np.subtract.outer(time, time))
+        self._tapers = [
+            np.exp(-0.5 * (time / width) ** 2)[self._lag] for width in SETTINGS.taper_widths
+        ]
+
+    def of(
+        self, whitened: Float[np.ndarray, "series time"]
+    ) -> Float[np.ndarray, "component time time"]:
+        """Returns the Gram matrix and its means over small shifts and all shifts, with tapers."""
+        length, shifts = whitened.shape[1], 2 * SETTINGS.max_shift + 1
+        gram = whitened.T @ whitened / len(whitened)
+        padded = np.pad(gram, SETTINGS.max_shift)
+        local = sum(padded[at : at + length, at : at + length] for at in range(shifts)) / shifts
+        autocovariance = np.bincount(self._lag.ravel(), gram.ravel()) / length
+        autocovariance[1:] /= 2  # These lags lie on both sides of the diagonal.
+        stationary, identity = autocovariance[self._lag], np.eye(length)
+        wide, medium, narrow = self._tapers
+        return np.array(
+            [
+                *(gram, gram * wide, gram * medium, gram * narrow),
+                *(local, local * medium, local * identity),
+                *(stationary, stationary * wide, stationary * narrow),
+                identity,
+            ],
+            np.float32,
+        )
+
+
+class _Fold(NamedTuple):
+    components: np.ndarray  # (component, time, time), from the other folds' series.
+    held_out: np.ndarray  # (series, time), less the mean of the other folds' series.
+
+
+def _fit_channel(
+    centred: Float[np.ndarray, "series time"],
+    weights: Float[np.ndarray, " component"],
+    updates: int,
+) -> tuple[Float[np.ndarray, "time time"], Float[np.ndarray, " component"]]:
+    """Returns one channel's precision matrix, and its weights after so many `updates`."""
+    count, length = centred.shape
+    whitening = whitening_matrix(centred.T @ centred / count)
+    whitened = centred @ whitening.T
+    components = _Components(length)
+
+    fold_count = min(SETTINGS.folds, count)
+    fold_of_series = np.arange(count) % fold_count
+    folds = []
+    for fold in range(min(fold_count, updates, 1 + SETTINGS.enough_fold_series // count)):
+        others, held_out = whitened[fold_of_series != fold], whitened[fold_of_series == fold]
+        mean = others.mean(axis=0) if len(others) > 1 else 0
+        folds.append(_Fold(components.of(others - mean), held_out - mean))
+
+    for update in range(updates):
+        if length <= SETTINGS.max_length_for_all_folds:
+            weights = _update_weights(weights, folds, step=1)
+        else:  # One fold's gradient is noisy, so the later steps are shorter.
+            step = 1 if update < updates / 2 else 0.5
+            weights = _update_weights(weights, [folds[update % len(folds)]], step=step)
+    covariance = _weighted_sum(weights, components.of(whitened))
+    return whitening.T @ np.linalg.solve(covariance, whitening), weights
+
+
+def _update_weights(
+    weights: Float[np.ndarray, " component"], folds: list[_Fold], *, step: float
+) -> Float[np.ndarray, " component"]:
+    """Returns the weights after one multiplicative step up the held-out likelihood.
+
+    With P the precision and S the held-out covariance, the gradient in w_k is proportional to
+    tr(P S P C_k) - tr(P C_k). Multiplying w_k by the ratio of the two terms keeps it positive.
+    """
+    terms = np.zeros((2, len(weights)))
+    for components, held_out in folds:
+        precision = np.linalg.inv(_weighted_sum(weights, components))
+        scores = held_out @ precision
+        matrices = np.array([scores.T @ scores / len(scores), precision], np.float32)
+        terms += matrices.reshape(2, -1) @ components.reshape(len(components), -1).T
+    limit = SETTINGS.max_update_factor
+    ratio = np.clip(terms[0] / (terms[1] + 1e-30), 1 / limit, limit)
+    return np.maximum(weights * ratio**step, 1e-9)
+
+
+def _weighted_sum(
+    weights: Float[np.ndarray, " component"], components: Float[np.ndarray, "component time time"]
+) -> Float[np.ndarray, "time time"]:
+    """Returns the sum of w_k C_k, with jitter on the diagonal."""
+    jitter = 1e-4 * np.eye(components.shape[-1])
+    return np.tensordot(weights.astype(np.float32), components, 1) + jitter
+
+
+def _condition_in_chunks(precision: Array, values: Array, *rest: Array) -> Array:
+    """Returns `_condition(precision, values, *rest)`, computed a few series at a time."""
+    size = _CACHE_CELLS // values.shape[-1] ** 2 + 1
+    return in_chunks(functools.partial(_condition, precision), size, values, *rest)
+
+
+def _condition(
+    precision: Float[Array, "time time"],
+    values: Float[Array, "series time"],
+    hidden: Bool[Array, "series time"],
+    noise: Float[Array, "series time"] | None = None,
+) -> Float[Array, "series 2 time"]:
+    """Returns the mean and the variance of each cell, given the other readings.
+
+    With standard normal `noise`, it returns a draw in place of the mean, and keeps the readings.
+    """
+    xp, diagonal = namespace(values), namespace(precision).diagonal(precision)
+    gaps = select(hidden, bound=values.shape[-1])
+    cells, is_used, slots = gaps.cells, gaps.is_used, gaps.cells.shape[1]
+    both_used = is_used[:, :, None] & is_used[:, None, :]
+    among_hidden = precision[cells[:, :, None], cells[:, None, :]] * both_used
+    jitter = 4 * xp.finfo(precision.dtype).eps * diagonal[cells]
+    # A spare slot gets a 1 on the diagonal, so that the matrix has an inverse.
+    covariance = invert(among_hidden + xp.eye(slots) * (~is_used + jitter)[:, None, :])
+
+    # z'Qz / 2 is quadratic, so one Newton step from the guess reaches its minimum.
+    gradient = gaps.gather(values @ precision) * is_used
+    change = -(covariance @ gradient[..., None])[..., 0]
+    if noise is not None:
+        change += (xp.linalg.cholesky(covariance) @ noise[:, :slots, None])[..., 0]
+    mean = values + gaps.scatter(change) * hidden
+    gap_variance = xp.abs(gaps.scatter(xp.einsum("stt->st", covariance)))
+
+    # A reading's leave-one-out precision is the Schur complement Q_tt - Q_tH Q_HH^-1 Q_Ht.
+    cross = precision[cells] * is_used[..., None]
+    reading_precision = diagonal - ((covariance @ cross) * cross).sum(axis=1)
+    reading_precision = xp.maximum(reading_precision, 1e-4 * diagonal)
+    if noise is None:
+        mean = mean - mean @ precision / reading_precision * ~hidden
+    return xp.stack([mean, xp.where(hidden, gap_variance, 1 / reading_precision)], axis=1)

@@ -116,7 +116,7 @@ def fit_experts(
             params = expert.fit(own_rng, train)
         if params is not None:
             fitted.params[name] = params
-        waiting = name if expert.guesses and params is not None else None
+        waiting = name if expert.updates_guess and params is not None else None
     return fitted
 
 
@@ -134,5 +134,5 @@ def gather(
         if estimate := (guesses or {}).get(name) or _ask(expert, experts[name], window):
             spoke = estimate.variance > 0
             estimates[name] = Estimate(estimate.mean + base, estimate.variance + doubt * spoke)
-            window = with_estimate(window, estimate) if expert.guesses else window
+            window = with_estimate(window, estimate) if expert.updates_guess else window
     return Evidence(window._replace(values=window.values + base), estimates)

@@ -1,0 +1,67 @@
+"""The `anomalies` expert: the `regression` expert, on departures from the shortest cycle.
+
+    z = profile + scale * anomaly
+
+The profile is the mean of the nearby cycles at the same phase, and the scale is the square root of
+how far they deviate from it. A physical law relates the readings themselves, but a cloud or a
+holiday relates their anomalies. The stacker learns which of the two holds.
+"""
+
+import numpy as np
+lazy from jaxtyping import Float
+
+from tsjax._arrays import Array, namespace
+from tsjax.imputers.default.experts.common import Params
+from tsjax.imputers.default.preprocessing.smoothing import cycle_mean, local_means
+from tsjax.imputers.default.window import Estimate, Window
+
+from . import expert as regression
+from .settings import SETTINGS
+
+
+def fit(rng: np.random.Generator, train: Window) -> Params | None:
+    """Returns the regression's parameters, or None with too few cycles or too many channels."""
+    if not _applies(train):
+        return None
+    _, _, anomalies = _decompose(train)
+    return regression.fit(rng, anomalies, max_features=SETTINGS.anomaly_features)
+
+
+def refit(rng: np.random.Generator, params: Params, train: Window) -> Params:
+    """Returns the regression's `refit` to the anomalies."""
+    _, _, anomalies = _decompose(train)
+    return regression.refit(rng, params, anomalies)
+
+
+def predict(params: Params, window: Window) -> Estimate | None:
+    """Returns the profile plus the scaled estimate of the anomaly."""
+    if not _applies(window):
+        return None
+    profile, scale, anomalies = _decompose(window)
+    mean, variance = regression.predict(params, anomalies)
+    return Estimate(profile + scale * mean, scale**2 * variance)
+
+
+def _applies(window: Window) -> bool:
+    (_, channels, length), periods = window.values.shape, window.time_axis.periods
+    has_enough_cycles = bool(periods) and length >= SETTINGS.anomaly_min_cycles * periods[0]
+    return has_enough_cycles and channels <= SETTINGS.anomaly_max_channels
+
+
+def _decompose(
+    window: Window,
+) -> tuple[Float[Array, "series channel time"], Float[Array, "series channel time"], Window]:
+    """Returns the profile, the scale, and a window of the anomalies."""
+    xp, values, period = namespace(window.values), window.values, window.time_axis.periods[0]
+    everywhere, observed = xp.ones_like(values), window.observed.astype(np.float32)
+    profile = cycle_mean(values, everywhere, period, 0.0, SETTINGS.profile_level)
+    deviation = xp.abs(values - profile)
+    relative = deviation / (deviation.mean(axis=-1, keepdims=True) + 1e-6)
+    by_phase = cycle_mean(relative, observed, period, 1.0, SETTINGS.profile_level)
+    if period >= 48:  # In a long cycle, smooth over about a 24th of it.
+        (by_phase,) = local_means(by_phase, everywhere, [int(np.log2(period / 24))], 1.0)
+    scale = xp.sqrt(by_phase + SETTINGS.min_deviation)
+    anomalies = window._replace(
+        values=(values - profile) / scale, variance=window.variance / scale**2
+    )
+    return profile, scale, anomalies
