@@ -1,7 +1,7 @@
 """How far a fill is from the truth.
 
 Each metric is taken in float64, over the cells of `where` whose truth is known. A cell that the
-estimate leaves empty makes the result NaN, so a method cannot gain by declining.
+estimate leaves empty makes the result NaN, so a method cannot gain by skipping hard cells.
 """
 
 import numpy as np
@@ -11,16 +11,18 @@ CRPS_LEVELS = tuple(step / 20 for step in range(1, 20))
 
 
 def _mean(values: np.ndarray, truth: ArrayLike, where: ArrayLike) -> float:
+    """Returns the mean of `values` over the scored cells, or NaN if there are none."""
     scored = values[np.asarray(where) & ~np.isnan(np.asarray(truth))]
     return float(np.mean(scored)) if scored.size else float("nan")
 
 
 def _errors(estimate: ArrayLike, truth: ArrayLike) -> np.ndarray:
+    """Returns estimate minus truth, in float64."""
     return np.asarray(estimate, dtype=float) - np.asarray(truth, dtype=float)
 
 
 def mse(estimate: ArrayLike, truth: ArrayLike, *, where: ArrayLike = True) -> float:
-    """The mean squared error.
+    """Returns the mean squared error.
 
     >>> mse([1, 2, 3], [1, 4, np.nan])
     2.0
@@ -31,19 +33,19 @@ def mse(estimate: ArrayLike, truth: ArrayLike, *, where: ArrayLike = True) -> fl
 
 
 def mse_scaled(estimate: ArrayLike, truth: ArrayLike, *, where: ArrayLike = True) -> float:
-    """The MSE over all rows of `(column, time)`, each in units of its own spread.
+    """Returns the MSE of `(column, time)`, with each column divided by its standard deviation.
 
     >>> mse_scaled([[0, 3], [0, 50]], [[0, 2], [0, 20]])
     2.5
     """
     truth = np.asarray(truth, dtype=float)
-    spread = np.nanstd(truth, axis=-1, keepdims=True)
-    spread = np.where(spread > 0, spread, np.nan)  # A constant column is left out.
-    return mse(np.asarray(estimate) / spread, truth / spread, where=where)
+    std = np.nanstd(truth, axis=-1, keepdims=True)
+    std = np.where(std > 0, std, np.nan)  # A constant column is left out.
+    return mse(np.asarray(estimate) / std, truth / std, where=where)
 
 
 def mse_columns(estimate: ArrayLike, truth: ArrayLike, *, where: ArrayLike = True) -> float:
-    """The geometric mean, over the rows of `(column, time)`, of the MSE over the row's variance.
+    """Returns the geometric mean of each column's MSE over its variance, for `(column, time)`.
 
     A column that is constant, or has no cell to score, is left out.
 
@@ -62,7 +64,7 @@ def mse_columns(estimate: ArrayLike, truth: ArrayLike, *, where: ArrayLike = Tru
 
 
 def mae(estimate: ArrayLike, truth: ArrayLike, *, where: ArrayLike = True) -> float:
-    """The mean absolute error.
+    """Returns the mean absolute error.
 
     >>> mae([1, 2, 3], [1, 4, np.nan])
     1.0
@@ -71,7 +73,7 @@ def mae(estimate: ArrayLike, truth: ArrayLike, *, where: ArrayLike = True) -> fl
 
 
 def mre(estimate: ArrayLike, truth: ArrayLike, *, where: ArrayLike = True) -> float:
-    """The mean relative error of the papers: absolute errors over absolute values, each summed.
+    """Returns the mean relative error of the imputation papers: sum |error| / sum |truth|.
 
     >>> mre([1, 2, 3], [1, -4, np.nan])
     1.2
@@ -80,10 +82,10 @@ def mre(estimate: ArrayLike, truth: ArrayLike, *, where: ArrayLike = True) -> fl
 
 
 def crps(quantiles: ArrayLike, truth: ArrayLike, *, where: ArrayLike = True) -> float:
-    """The continuous ranked probability score, as CSDI's code takes it (Tashiro et al., 2021).
+    """Returns the continuous ranked probability score, as in CSDI (Tashiro et al., 2021).
 
-    That is twice the pinball loss, averaged over `CRPS_LEVELS`, over the mean absolute value.
-    `quantiles` has those levels on its first axis. With no spread, it equals `mre`.
+    That is twice the pinball loss, averaged over `CRPS_LEVELS` and divided by the mean |truth|.
+    `quantiles` has those levels on its first axis. If they are all equal, the result is `mre`.
 
     >>> round(crps([[1, 2]] * 19, [1, -4]), 6)
     1.2
@@ -98,7 +100,7 @@ def crps(quantiles: ArrayLike, truth: ArrayLike, *, where: ArrayLike = True) -> 
 def coverage(
     lower: ArrayLike, upper: ArrayLike, truth: ArrayLike, *, where: ArrayLike = True
 ) -> float:
-    """The share of true values inside their intervals, ends included. An empty one holds none.
+    """Returns the share of true values inside their intervals, ends included. NaN ends hold none.
 
     >>> coverage([0, 0], [1, 1], [1, 2])
     0.5
@@ -107,10 +109,11 @@ def coverage(
 
 
 def best_weight(ours: np.ndarray, theirs: np.ndarray, truth: np.ndarray) -> float:
-    """The share of `ours`, from 0 to 1, that brings a blend of two fills nearest to the truth.
+    """Returns the w in [0, 1] for which w * ours + (1 - w) * theirs has the least squared error.
 
     >>> best_weight(np.array([4.0]), np.array([0.0]), np.array([1.0]))
     0.25
     """
-    step = ours - theirs
-    return float(np.clip(np.nansum(step * (truth - theirs)) / (np.nansum(step**2) or 1), 0, 1))
+    difference = ours - theirs
+    squared_norm = np.nansum(difference**2) or 1  # If the two fills are equal, w is 0.
+    return float(np.clip(np.nansum(difference * (truth - theirs)) / squared_norm, 0, 1))

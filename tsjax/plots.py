@@ -28,7 +28,7 @@ def _show_image(axes: Axes, image: np.ndarray, *, reference: np.ndarray) -> None
 
 
 def _channels(image: np.ndarray) -> list[np.ndarray]:
-    """The channels of a square image. A representation of any other shape has none to draw."""
+    """Returns the channels of a square image, or none for a representation of any other shape."""
     if image.ndim < 2 or image.shape[0] != image.shape[1]:
         return []
     return list(np.moveaxis(np.atleast_3d(image), -1, 0))

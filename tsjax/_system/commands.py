@@ -1,4 +1,7 @@
-"""What every command and experiment does around its work. The library itself never calls this."""
+"""What every command and experiment does around its work.
+
+These context managers set signal handlers and JAX's settings, so library calls never enter them.
+"""
 
 import contextlib
 import os
@@ -16,19 +19,23 @@ lazy from tsjax._system.compilation_cache import cached_compilations
 
 
 def describe_device() -> str:
-    """Names the devices that JAX computes on, such as "1 x cpu"."""
+    """Returns the devices that JAX computes on, such as "1 x cpu"."""
     return f"{jax.device_count()} x {jax.devices()[0].device_kind}"
 
 
 def progress_bar[Item](items: Iterable[Item], label: str) -> Iterable[Item]:
-    """A `tsjax.progress.Progress` that draws on standard error when that is a terminal."""
+    """Returns the items, wrapped in a progress bar if standard error is a terminal."""
     if not sys.stderr.isatty():
         return items
     return tqdm(items, desc=label, leave=False)
 
 
 def _stop(number: int, frame: Any) -> None:
-    """An exception would be swallowed if it arose in an import or a garbage collector's hook."""
+    """Handles a signal by removing unfinished files and ending the process at once.
+
+    It does not raise, because Python ignores an exception that arises in some places, such as a
+    garbage collector's hook or parts of an import.
+    """
     remove_unfinished()
     with contextlib.suppress(OSError, RuntimeError):
         sys.stdout.flush()
@@ -37,15 +44,16 @@ def _stop(number: int, frame: Any) -> None:
 
 @contextlib.contextmanager
 def stopping_cleanly() -> Iterator[None]:
-    """Ctrl-C, a kill and a closed pipe end the program in silence, and leave no scratch file."""
+    """Makes Ctrl-C, SIGTERM and a closed pipe end the program with no traceback or stray file."""
     previous = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
     for number, handler in previous.items():
         signal.signal(number, handler if handler == signal.SIG_IGN else _stop)
     try:
         yield
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes on exit.
-        raise SystemExit(141) from None
+        # Python flushes standard output on exit, which would raise the same error again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise SystemExit(141) from None  # The status that a shell gives for SIGPIPE.
     finally:
         for number, handler in previous.items():
             signal.signal(number, handler)
@@ -53,17 +61,17 @@ def stopping_cleanly() -> Iterator[None]:
 
 @contextlib.contextmanager
 def reporting_bad_input(*, runs_user_code: bool = False) -> Iterator[None]:
-    """Ends the program with one line on bad input.
+    """Turns an `InputError` or an `OSError` into a one-line message and exit status 1.
 
-    A library's `ValueError` counts as that too, as it comes from the user's file, unless the
-    program `runs_user_code`, whose bugs need their tracebacks.
+    Any other `ValueError` is treated alike, as it is taken to come from reading the user's file.
+    With `runs_user_code` it keeps its traceback, as it may be a bug in that code.
     """
-    refusal = InputError if runs_user_code else ValueError
+    bad_input = InputError if runs_user_code else ValueError
     try:
         yield
     except BrokenPipeError:
         raise
-    except (refusal, OSError) as error:
+    except (bad_input, OSError) as error:
         raise SystemExit(f"error: {error}") from None
 
 

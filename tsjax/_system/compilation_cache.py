@@ -18,17 +18,17 @@ _DAMAGED = re.compile(r"Error reading persistent compilation cache entry for '([
 
 @contextlib.contextmanager
 def cached_compilations() -> Iterator[None]:
-    """Uses the user's cache folder, unless JAX has been given one already."""
+    """Has JAX keep compiled code in the user's cache folder, unless it has a folder already."""
     if jax.config.values["jax_compilation_cache_dir"] or not (folder := _private_folder()):
         yield
         return
-    ours = {
+    settings = {
         "jax_compilation_cache_dir": str(folder),
         "jax_compilation_cache_max_size": CACHE_BYTES,
         "jax_persistent_cache_min_compile_time_secs": 0,
     }
-    before = {name: jax.config.values[name] for name in ours}
-    _configure(ours)
+    before = {name: jax.config.values[name] for name in settings}
+    _configure(settings)
     try:
         with _removing_damaged_entries(folder):
             yield
@@ -37,12 +37,14 @@ def cached_compilations() -> Iterator[None]:
 
 
 def _configure(settings: dict[str, Any]) -> None:
+    """Updates JAX's settings, and makes it open its cache again with them."""
     for name, value in settings.items():
         jax.config.update(name, value)
     reset_cache()
 
 
 def _private_folder() -> Path | None:
+    """Returns the cache folder, created for this user alone, or None if it cannot be written."""
     folder = platformdirs.user_cache_path("tsjax") / "compilations"
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -54,7 +56,10 @@ def _private_folder() -> Path | None:
 
 @contextlib.contextmanager
 def _removing_damaged_entries(folder: Path) -> Iterator[None]:
-    """JAX warns of a damaged entry and compiles anew, but stores the result only if it is gone."""
+    """Deletes a damaged cache entry when JAX warns of it, and hides that warning.
+
+    JAX then compiles the code again, but it never overwrites an entry that exists.
+    """
     show = warnings.showwarning
 
     def remove_or_show(message: Warning | str, *where: Any, **options: Any) -> None:

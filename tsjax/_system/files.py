@@ -12,12 +12,13 @@ from pathlib import Path
 
 from tsjax.errors import InputError
 
-_unfinished: set[Path] = set()
+_MAX_LINKS = 40  # Linux follows no more symbolic links than this in one path.
+_unfinished: set[Path] = set()  # The scratch files and folders that are in use.
 
 
 def _descriptor(path: Path) -> int | None:
-    """The open file of this process that a name such as /dev/stdout stands for."""
-    for _ in range(40):
+    """Returns the file descriptor that a name such as /dev/stdout stands for, or else None."""
+    for _ in range(_MAX_LINKS):
         place = os.path.realpath(path.parent) + f"/{path.name}"
         if match := re.fullmatch(rf"(?:/dev|/proc/{os.getpid()})/fd/(\d+)", place):
             return int(match[1])
@@ -28,12 +29,13 @@ def _descriptor(path: Path) -> int | None:
 
 
 def is_stream(path: str | os.PathLike[str]) -> bool:
-    """Whether it is a pipe, a device or an open file, which is written to and not replaced."""
+    """Whether the path is a pipe, a device or a file descriptor, which cannot be replaced."""
     path = Path(path)
     return _descriptor(path) is not None or (path.exists() and not path.is_file())
 
 
 def check_writable(path: str | os.PathLike[str]) -> None:
+    """Raises an `InputError` with the reason if `written_whole` could not write this path."""
     if Path(path).is_dir():
         raise InputError(f"{path} is a folder. Give the name of a file to write.")
     if is_stream(path):
@@ -52,6 +54,7 @@ def check_writable(path: str | os.PathLike[str]) -> None:
 
 @contextlib.contextmanager
 def _scratch(folder: Path, suffix: str) -> Iterator[Path]:
+    """Yields an unused hidden path in `folder`, and afterwards removes whatever is left there."""
     scratch = folder / f".{uuid.uuid4().hex[:12]}.partial{suffix}"
     _unfinished.add(scratch)
     try:
@@ -62,6 +65,7 @@ def _scratch(folder: Path, suffix: str) -> Iterator[Path]:
 
 
 def _remove(path: Path) -> None:
+    """Removes a file or a folder, if it exists."""
     if path.is_dir():
         shutil.rmtree(path, ignore_errors=True)
     else:
@@ -69,7 +73,7 @@ def _remove(path: Path) -> None:
 
 
 def remove_unfinished() -> None:
-    """For a process that is about to stop without unwinding."""
+    """Removes all scratch files, for a process that will end without running `finally` blocks."""
     for scratch in list(_unfinished):
         _remove(scratch)
 
@@ -82,12 +86,7 @@ def written_whole(path: str | os.PathLike[str]) -> Iterator[Path]:
         with _scratch(Path(tempfile.gettempdir()), Path(path).suffix) as scratch:
             scratch.touch(mode=0o600)
             yield scratch
-            sys.stdout.flush()
-            # To open such a name anew would empty the file behind it.
-            number = _descriptor(Path(path))
-            number = os.open(path, os.O_WRONLY) if number is None else os.dup(number)
-            with os.fdopen(number, "wb") as stream:
-                stream.write(scratch.read_bytes())
+            _copy_to_stream(scratch, Path(path))
         return
     target = Path(path).resolve()
     with _scratch(target.parent, target.suffix) as scratch:
@@ -102,17 +101,30 @@ def written_whole(path: str | os.PathLike[str]) -> Iterator[Path]:
         scratch.replace(target)
 
 
+def _copy_to_stream(source: Path, target: Path) -> None:
+    """Writes a file's bytes to a pipe, a device or a file descriptor."""
+    sys.stdout.flush()
+    # A descriptor is duplicated, as opening its name again would overwrite earlier output.
+    descriptor = _descriptor(target)
+    descriptor = os.open(target, os.O_WRONLY) if descriptor is None else os.dup(descriptor)
+    with os.fdopen(descriptor, "wb") as stream:
+        stream.write(source.read_bytes())
+
+
 def _copy_owner(source: Path, target: Path) -> None:
-    """As far as this user may: root can keep the owner, and a member can keep the group."""
+    """Gives `target` the group and the owner of `source`, as far as this user is allowed to."""
+    if not hasattr(os, "chown"):  # Windows.
+        return
     status = source.stat()
-    for owner in (-1, status.st_uid) if hasattr(os, "chown") else ():
-        with contextlib.suppress(OSError):
-            os.chown(target, owner, status.st_gid)
+    with contextlib.suppress(OSError):  # Any member of the group may do this.
+        os.chown(target, -1, status.st_gid)
+    with contextlib.suppress(OSError):  # Only root may do this.
+        os.chown(target, status.st_uid, -1)
 
 
 @contextlib.contextmanager
 def folder_written_whole(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """Yields a hidden folder that becomes `path`, a new one, if the block succeeds."""
+    """Yields a hidden folder that becomes `path` if the block succeeds. It replaces no file."""
     target = Path(path)
     if target.exists() and (not target.is_dir() or any(target.iterdir())):
         raise InputError(f"{path} exists. Name a new folder to write.")

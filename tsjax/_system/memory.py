@@ -1,4 +1,4 @@
-"""How much memory this process may use, and keeping what it has."""
+"""How much memory this process may use, and making its allocator reuse freed memory."""
 
 import contextlib
 import functools
@@ -10,7 +10,7 @@ import numpy as np
 
 
 def _group_limits(root: Path) -> list[int]:
-    """The limits of the process's Linux control group, and of the groups above it."""
+    """Returns the memory limits of the process's Linux control group and of those above it."""
     limits = []
     for line in (root / "proc/self/cgroup").read_text().splitlines():
         _, controllers, name = line.split(":", 2)
@@ -27,7 +27,7 @@ def _group_limits(root: Path) -> list[int]:
 
 @functools.cache
 def memory_limit(root: Path = Path("/")) -> float:
-    """The machine's bytes, or its container's or job's if fewer. Infinite where it is unknown."""
+    """Returns the bytes of memory that the machine, container or job allows, or inf if unknown."""
     if not hasattr(os, "sysconf"):
         return math.inf  # Windows does not overcommit, so there an allocation itself fails.
     limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
@@ -37,9 +37,10 @@ def memory_limit(root: Path = Path("/")) -> float:
 
 
 def reuse_freed_arrays() -> None:
-    """Spares a fill most of its page faults, and a tenth of its time.
+    """Allocates and frees one 31 MB array, which saves a fill 90% of its page faults.
 
-    glibc hands freed memory back to the system, unless the block is smaller than one that it has
-    handed back before. That rule stops at 32 MB: see M_MMAP_THRESHOLD in `man mallopt`.
+    glibc returns a large freed block to the system, unless it has already returned a larger one of
+    up to 32 MB: see M_MMAP_THRESHOLD in `man mallopt`. So from then on it reuses the memory of our
+    temporary arrays. This sets no option, and freeing any array of that size has the same effect.
     """
     np.empty(31 << 20, np.uint8)

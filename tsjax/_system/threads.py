@@ -1,4 +1,4 @@
-"""Spreading the host's work over the cores."""
+"""Running NumPy work on several cores, with our own threads in place of those of BLAS."""
 
 import contextlib
 import os
@@ -11,16 +11,19 @@ from threadpoolctl import OpenBLASController, threadpool_limits
 
 from tsjax.progress import Progress, silent
 
-MOST_THREADS = 8  # NumPy holds Python's lock between calls, so more gain nothing.
+_MAX_THREADS = 8  # Python holds its global lock between NumPy calls, so more gain nothing.
 LEAST_CELLS = 20_000  # On smaller arrays, threads mostly wait for that lock.
 
-_worker = threading.local()
+_worker = threading.local()  # In a thread of `run_all`, its `pool` attribute is that thread's pool.
 
 
 class _SingleThreadedBlas:
-    """The limit is the process's, so the first caller in sets it and the last one out lifts it.
+    """Calling this gives a context in which BLAS uses one thread.
 
-    They may be different threads. OpenBLAS heeds only the last to set it, until that lets go.
+    OpenBLAS has one limit for the whole process, so other threads' products are limited too while
+    the context lasts. Contexts may overlap: the first to enter sets the limit, and the last to
+    leave restores it. Those may be in different threads, and threadpoolctl ignores every thread
+    but the one that set the limit until `clear_controlling_thread` is called.
     """
 
     def __init__(self) -> None:
@@ -50,18 +53,25 @@ single_threaded_blas = _SingleThreadedBlas()
 
 
 def count_cores() -> int | None:
-    """Those that this process may use."""
+    """Returns the number of cores that this process may use, or None if it is unknown."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
 
 
-def _with_idle_workers(
+def _run_nested(
     pool: ThreadPoolExecutor, jobs: list[Callable[[], Any]], progress: Progress, label: str
 ) -> list[Any]:
-    """For a worker of the pool. It does each job that no other has begun, so none waits in vain."""
-    futures = [pool.submit(lambda at: jobs[at](), at) for at in range(len(jobs))]
+    """Returns the results of jobs that one of the pool's own threads has asked for.
+
+    The jobs are offered to the pool, and the calling thread runs each one that no other thread has
+    started. If it only waited, all the threads could end up waiting for each other.
+    """
+    futures = [pool.submit(lambda index: jobs[index](), index) for index in range(len(jobs))]
     try:
-        own = {at: jobs[at]() for at in progress(range(len(jobs)), label) if futures[at].cancel()}
-        return [own[at] if at in own else future.result() for at, future in enumerate(futures)]
+        own = {}
+        for index in progress(range(len(jobs)), label):
+            if futures[index].cancel():
+                own[index] = jobs[index]()
+        return [own[i] if i in own else future.result() for i, future in enumerate(futures)]
     finally:
         jobs.clear()  # A cancelled future stays in the queue, and would keep their arrays alive.
 
@@ -72,20 +82,24 @@ def run_all(
     progress: Progress = silent,
     label: str = "",
 ) -> list[Any]:
-    """The jobs' results, in order. Each works on arrays of about so many `cells`.
+    """Runs the jobs, in threads if that is faster, and returns their results in order.
 
-    A job may call this in its turn, and then shares the same threads.
+    Args:
+        jobs: Functions without arguments. One that calls `run_all` shares the same threads.
+        cells: About how large each job's arrays are. Small jobs run in the calling thread.
+        progress: Wraps the loop over the jobs.
+        label: The label that `progress` shows.
     """
-    cores = min(count_cores() or 1, MOST_THREADS)
+    cores = min(count_cores() or 1, _MAX_THREADS)
     if len(jobs) < 2 or cores == 1 or cells < LEAST_CELLS:
         return [job() for job in progress(jobs, label)]
     if hasattr(_worker, "pool"):
-        return _with_idle_workers(_worker.pool, list(jobs), progress, label)
+        return _run_nested(_worker.pool, list(jobs), progress, label)
 
-    def enlist() -> None:
+    def remember_pool() -> None:
         _worker.pool = pool
 
-    pool: ThreadPoolExecutor = ThreadPoolExecutor(cores, initializer=enlist)
+    pool: ThreadPoolExecutor = ThreadPoolExecutor(cores, initializer=remember_pool)
     try:
         futures = [pool.submit(job) for job in jobs]
         return [future.result() for future in progress(futures, label)]
