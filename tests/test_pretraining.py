@@ -2,7 +2,7 @@ import jax
 import numpy as np
 from pretraining import tapes, training
 
-from tsjax.imputers.default.stacking import examples, stacker
+from tsjax.imputers.default.stacking import examples, loss, stacker
 
 
 def test_the_shipped_stacker_fits_todays_features_and_beats_the_blend_on_unseen_cases(tmp_path):
@@ -16,9 +16,5 @@ def test_the_shipped_stacker_fits_todays_features_and_beats_the_blend_on_unseen_
     untrained, shipped = training.initial(rng, tape), stacker.pretrained(tapes.NAMES)
     assert jax.tree.map(np.shape, untrained) == jax.tree.map(np.shape, shipped)
 
-    @jax.jit
-    @jax.numpy_rank_promotion("allow")
-    def error(params, batch):
-        return examples.error(examples.predicted(params, batch), batch.targets)
-
+    error = jax.jit(loss.validation_loss)
     assert error(shipped, batch) < 0.995 * error(untrained, batch)

@@ -11,11 +11,11 @@ from tsjax.imputers.default import fitting
 from tsjax.imputers.default.config import Config
 from tsjax.imputers.default.experts import EXPERTS
 from tsjax.imputers.default.inputs import TrainingSet
-from tsjax.imputers.default.model import standardised
 from tsjax.imputers.default.preprocessing.bounds import Bounds
+from tsjax.imputers.default.preprocessing.scaling import standardise
 from tsjax.imputers.default.stacking import gap_patterns, stacker
 from tsjax.imputers.default.stacking.features import ChannelStats
-from tsjax.imputers.default.stacking.skill import HeldOutBatch
+from tsjax.imputers.default.stacking.holdout import HeldOutBatch
 from tsjax.imputers.default.window import Estimate
 from tsjax.progress import silent
 
@@ -147,10 +147,10 @@ def _shifted(rng: Generator, problem: Problem) -> Problem:
 
 def _with_stranger(rng: Generator, trials: list[HeldOutBatch]) -> list[HeldOutBatch]:
     """Adds an expert of unknown worth, as a user might: one of ours, an oracle, or nonsense."""
-    name, kind = rng.choice(list(trials[0].evidence.estimates)), rng.random()
+    name, kind = rng.choice(list(trials[0].estimates)), rng.random()
     noise, leaks, is_flat = log_uniform(rng, 0.003, 2), rng.random() < 0.5, rng.random() < 0.5
     for one in trials:
-        window, estimates = one.evidence
+        window, estimates = one.window, one.estimates
         mean, variance = estimates.get(name, next(iter(estimates.values())))
         if kind < 0.4 and len(estimates) > 1:
             estimates.pop(name, None)
@@ -176,7 +176,7 @@ def make(seed: int) -> Lesson | None:
         without += list(rng.choice([*EXPERTS, "cycles", "warp"], rng.integers(1, 3)))
     fast = rng.random() < 0.1
     config = Config(seed=seed, fast=fast, without=without, calendar=problem.calendar)
-    model, training = fitting.fit_preprocessing(problem.train, config, problem.aligned)
+    model, training = fitting.fit_preprocessing(problem.train, config, aligned=problem.aligned)
     if training is None:
         return None
     experts, teaching, testing = fitting.cross_validate(
@@ -184,12 +184,12 @@ def make(seed: int) -> Lesson | None:
     )
     values, known = (
         part[:, model.design.modelled_channels]
-        for part in standardised(model.scaling, problem.truth)
+        for part in standardise(model.scaling, problem.truth)
     )
     tried = fitting.evaluate_experts(
         training, experts, values, known, problem.hidden[:, model.design.modelled_channels]
     )
-    if not tried.weight.any() or not tried.evidence.estimates:
+    if not tried.weight.any() or not tried.estimates:
         return None
     if rng.random() < 0.08:
         whole = [
@@ -197,4 +197,4 @@ def make(seed: int) -> Lesson | None:
             for one, other in zip(teaching, testing, strict=True)
         ]
         _with_stranger(rng, [*whole, tried])
-    return Lesson(tried, teaching, testing, fitting.channel_stats(training), training.bounds)
+    return Lesson(tried, teaching, testing, training.channel_stats(), training.bounds)

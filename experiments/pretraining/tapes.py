@@ -11,6 +11,7 @@ from tsjax._system.files import written_whole
 from tsjax.imputers.default.experts import EXPERTS
 from tsjax.imputers.default.stacking import blending, examples, features, skill, stacker
 from tsjax.imputers.default.stacking.examples import PackedSeries
+from tsjax.imputers.default.stacking.holdout import HeldOutBatch
 
 NAMES = (*EXPERTS, stacker.UNKNOWN_EXPERT)
 CROP = 192
@@ -18,12 +19,12 @@ SMALL = 8000  # Cells. A case with fewer also teaches with some of its calibrati
 _BLANK = jax.tree.structure(PackedSeries(0, dict.fromkeys(NAMES, 0), 0, 0))
 
 
-def _tape(lesson: cases.Lesson, skills: skill.Skill, scored: skill.HeldOutBatch) -> PackedSeries:
-    inputs = features.make_inputs(scored.evidence, skills, lesson.channels)
+def _tape(lesson: cases.Lesson, skills: skill.Skill, scored: HeldOutBatch) -> PackedSeries:
+    inputs = features.make_inputs(scored.window, scored.estimates, skills, lesson.channels)
     targets = examples.targets_for(scored, inputs, lesson.bounds)
     # The cells of a long gap, or of a dense mask, are many and tell little each.
     share = np.sqrt(0.2 / max((targets.weight > 0).mean(), 0.05))
-    share = share * np.clip(scored.evidence.window.distances.gap_length / 16, 1, 100) ** -0.35
+    share = share * np.clip(scored.window.distances.gap_length / 16, 1, 100) ** -0.35
     targets = targets._replace(
         weight=targets.weight * share, root_weight=targets.root_weight * share**0.5
     )
@@ -36,7 +37,7 @@ def _tape(lesson: cases.Lesson, skills: skill.Skill, scored: skill.HeldOutBatch)
 
 def to_tape(lesson: cases.Lesson) -> PackedSeries:
     tried = [lesson.scored, *lesson.teaching]
-    names = list(dict.fromkeys(name for one in tried for name in one.evidence.estimates))
+    names = list(dict.fromkeys(name for one in tried for name in one.estimates))
     skills = skill.fit(lesson.teaching, names, lesson.scored.truth.shape[1])
     skills = blending.fit(lesson.teaching, skills)
     parts = [lesson.scored]

@@ -8,7 +8,7 @@ import numpy as np
 
 from pretraining import tapes
 from tsjax._system.commands import progress_bar
-from tsjax.imputers.default.stacking import examples, stacker, tuning
+from tsjax.imputers.default.stacking import examples, loss, stacker, tuning
 from tsjax.imputers.default.stacking.quantiles import SCORES
 from tsjax.training import Training, train
 from tsjax.training.loop import generator
@@ -54,5 +54,5 @@ def pretrain(cache: Path, cases: int, steps: int) -> stacker.Params:
     )
     start = jax.random.key(0), initial(rng, tape)
     return train(
-        *start, examples.loss, draw_examples, settings=settings, progress=progress_bar
+        *start, loss.training_loss, draw_examples, settings=settings, progress=progress_bar
     ).params

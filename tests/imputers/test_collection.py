@@ -261,7 +261,9 @@ def test_a_network_is_tuned_on_enough_data_and_kept_in_the_file(tmp_path):
     train, truth = waves(80, 0, channels=(2,)), waves(20, 1, channels=(2,))
     slow = ["long recurrence", "short recurrence"]
     tuned, gappy = tsjax.fit(train, effort=0.05, without=slow), hide(truth)
-    assert len(tuned.learned.stackers) == 2 and tuned.learned.shares.sum() == pytest.approx(1)
+    shipped, fine_tuned = tuned.learned.stackers
+    assert not np.allclose(shipped["out"], fine_tuned["out"], atol=1e-4)
+    assert tuned.learned.calibration.stacker_weights.min() > 0
     filled = tsjax.impute(tuned, gappy)
     assert error(filled, truth, gappy) < 1.5 * NOISE
     tsjax.save(tuned, tmp_path / "model")

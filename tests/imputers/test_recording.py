@@ -86,9 +86,9 @@ def test_a_series_of_a_table_is_filled_the_same_alone_and_in_company():
         np.testing.assert_allclose(together[index].mean[0], whole[index], rtol=0.03)
 
 
-def test_a_column_that_never_changes_within_a_series_costs_no_other_its_trials(monkeypatch):
-    trials, by_cells = [], holdout.by_cells
-    monkeypatch.setattr(holdout, "by_cells", lambda *a: trials.extend(by_cells(*a)) or trials)
+def test_a_column_that_never_changes_within_a_series_leaves_the_others_held_out_gaps(monkeypatch):
+    splits, split_cells = [], holdout.split_cells
+    monkeypatch.setattr(holdout, "split_cells", lambda *a: splits.extend(split_cells(*a)) or splits)
     rng = np.random.default_rng(0)
     walks = rng.normal(size=200).cumsum() + rng.normal(0, 0.3, (4, 200))
     stations = [
@@ -96,4 +96,4 @@ def test_a_column_that_never_changes_within_a_series_costs_no_other_its_trials(m
         for at, walk in enumerate(walks)
     ]
     api.fit_recordings(stations, columns=["level", "latitude"], fast=True)
-    assert trials[0].hidden[:, 0].mean() > 0.05
+    assert splits[0].hidden[:, 0].mean() > 0.05

@@ -1,16 +1,19 @@
-"""What a user may choose, and how much work each choice buys."""
+"""The options of a fit, and the fixed description of the model that a fit arrives at."""
 
 import dataclasses
 import math
 from collections.abc import Collection, Mapping, Sequence
+from typing import Any, Self
 
 from tsjax.errors import InputError
 from tsjax.imputers.default.experts import EXPERTS, Expert
+from tsjax.imputers.default.window import TimeAxis
+lazy from tsjax import storage
 
 STAGES = ("warp", "glitches", "jumps", "trend", "cycles", "other series", "stacker", "network")
-PARTS = (*EXPERTS, *STAGES)
-SLOW_PARTS = ("regression", "anomalies", "short recurrence", "network")
-LEAST_TO_TUNE = 6000  # Readings. On fewer, a network learns only their noise.
+PARTS = (*EXPERTS, *STAGES)  # The names that `without` takes.
+SLOW_PARTS = ("regression", "anomalies", "short recurrence", "network")  # `fast` leaves them out.
+MIN_READINGS_TO_TUNE = 6000  # On fewer, the network learns only their noise.
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -29,7 +32,9 @@ class Config:
         left_out = {self.without} if isinstance(self.without, str) else set(self.without)
         if unknown := left_out - {*PARTS, *self.experts}:
             raise InputError(f"Unknown part {min(unknown)!r}. Choose from: {', '.join(PARTS)}.")
-        object.__setattr__(self, "without", frozenset(left_out | set(SLOW_PARTS * bool(self.fast))))
+        if self.fast:
+            left_out.update(SLOW_PARTS)
+        object.__setattr__(self, "without", frozenset(left_out))
         if not 0 < self.effort <= 1000:
             raise InputError(f"effort must be above 0 and at most 1,000, not {self.effort}.")
         if self.fast and self.effort > 1:
@@ -42,17 +47,51 @@ class Config:
     def uses(self, part: str) -> bool:
         return part not in self.without
 
-    def leaving_out(self, part: str) -> "Config":
+    def leaving_out(self, part: str) -> Self:
         return dataclasses.replace(self, without={*self.without, part})
 
-    def for_data(self, readings: int) -> "Config":
-        """Without what so few readings cannot teach."""
-        return self if readings >= LEAST_TO_TUNE else self.leaving_out("network")
+    def for_data(self, readings: int) -> Self:
+        """Returns the config without `network`, if there are too few readings to train it."""
+        return self if readings >= MIN_READINGS_TO_TUNE else self.leaving_out("network")
 
     def chosen_experts(self) -> dict[str, Expert]:
+        """Returns the built-in experts and then the user's own, less those that are left out."""
         every = EXPERTS | {name: Expert(*pair) for name, pair in self.experts.items()}
         return {name: expert for name, expert in every.items() if self.uses(name)}
 
     @property
     def tunes(self) -> bool:
+        """Whether the stacker is fine-tuned on the user's data."""
         return self.uses("network") and self.uses("stacker")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Design:
+    """The part of a fitted model that is not arrays. Under `jit` it is static."""
+
+    time_axis: TimeAxis
+    experts: tuple[tuple[str, Expert], ...]  # In the order in which they run.
+    without: frozenset[str]
+    # The channels that varied and had enough readings in training. The others are interpolated.
+    modelled_channels: tuple[int, ...]
+    unseen_channels: tuple[int, ...]  # Those that had no reading at all.
+
+    def uses(self, part: str) -> bool:
+        return part not in self.without
+
+    def to_tree(self) -> dict[str, Any]:
+        """Returns the fields for a model file, with names in place of the experts' functions."""
+        own = [name for name, expert in self.experts if EXPERTS.get(name) != expert]
+        return storage.fields_of(self) | {"experts": list(dict(self.experts)), "own_experts": own}
+
+    @classmethod
+    def from_tree(cls, tree: dict[str, Any], experts: Mapping[str, Expert] | None = None) -> Self:
+        """Returns the design in a model file. `experts` are the user's own, passed to `load`."""
+        own = {name: Expert(*pair) for name, pair in (experts or {}).items()}
+        if lacking := [name for name in tree.pop("own_experts") if name not in own]:
+            raise InputError(
+                f"The model has an expert of your own, and a file holds no code. Pass it again: "
+                f"tsjax.load(path, experts={{{lacking[0]!r}: ...}})."
+            )
+        named = tuple((name, (EXPERTS | own)[name]) for name in tree["experts"])
+        return storage.from_fields(cls, tree | {"experts": named})

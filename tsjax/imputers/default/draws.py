@@ -13,7 +13,7 @@ lazy from jaxtyping import Bool, Float
 
 from tsjax._system.threads import single_threaded_blas
 from tsjax.imputers.default.experts.spectral import expert as spectral
-from tsjax.imputers.default.model import Model, prepared_for
+from tsjax.imputers.default.model import Model, prepare
 from tsjax.imputers.default.preprocessing import sizes
 from tsjax.imputers.default.window import distances_to_readings, interpolate
 
@@ -58,7 +58,7 @@ class ErrorPool:
         pool = np.array([_brownian_bridges(rng, ~np.isnan(series)) for _ in range(size)])
         if params := model.process:
             with single_threaded_blas():
-                window = prepared_for(model, sizes.resized(model.sizes, series)[0]).window
+                window = prepare(model, sizes.rescale(model.sizes, series)[0]).window
                 for member in pool:
                     member[:, model.design.modelled_channels] = spectral.simulate_errors(
                         rng, params, window

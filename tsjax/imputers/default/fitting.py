@@ -1,215 +1,317 @@
-"""Fitting: the experts first, then all the rest from their errors on gaps cut into the data."""
+"""Fitting a model: the preprocessing, the experts, and then the rest from held-out errors."""
 
 import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy from jaxtyping import Bool
 
 from tsjax._system.threads import run_all
-from tsjax.imputers.default import appraisal
-from tsjax.imputers.default.config import Config
+from tsjax.imputers.default import calibration
+from tsjax.imputers.default.config import Config, Design
 from tsjax.imputers.default.inputs import TrainingSet
-from tsjax.imputers.default.model import Learned, Model, standardised
-from tsjax.imputers.default.preprocessing import bounds, faults, periods, scaling, sizes
+from tsjax.imputers.default.model import Learned, Model
+from tsjax.imputers.default.preprocessing import bounds, faults, periods, pipeline, scaling, sizes
+from tsjax.imputers.default.preprocessing.bounds import Bounds
 from tsjax.imputers.default.stacking import blending, ensemble, features, holdout, skill, stacker
-from tsjax.imputers.default.stacking.ensemble import Design
-from tsjax.imputers.default.stacking.skill import HeldOutBatch
-from tsjax.imputers.default.window import Estimate, TimeAxis
+from tsjax.imputers.default.stacking.ensemble import FittedExperts
+from tsjax.imputers.default.stacking.holdout import HeldOutBatch, Split
+from tsjax.imputers.default.window import Cells, Estimate, Mask, TimeAxis
 from tsjax.progress import Progress, silent
+lazy from tsjax.imputers.default.stacking import tuning  # Only this needs JAX.
 
-LEAST_READINGS = 12  # A channel with fewer teaches nothing, and is filled by a line.
-LEAST_TO_REFIT = 400  # Readings in the usual channel. With fewer, even a spectrum recalls them.
-CELLS_PER_JOB = 1 << 18
+
+@dataclasses.dataclass(frozen=True)
+class FitSettings:
+    """How many readings a channel needs."""
+
+    min_readings: int = 12  # A channel with fewer is not modelled, and is interpolated.
+    # With so many in the median channel, a split's fit starts from the fit to all the data. With
+    # fewer, even a spectrum would recall the held-out readings.
+    min_readings_to_refit: int = 400
+    cells_per_batch: int = 1 << 18
+
+
+SETTINGS = FitSettings()
 
 
 class StandardisedSet(NamedTuple):
-    """The taught channels, standardised."""
+    """The modelled channels of the training data in standard units, and how to prepare them."""
 
+    values: Cells  # 0 in the gaps.
+    observed: Mask
+    bounds: Bounds
     design: Design
-    limits: faults.Limits
-    values: np.ndarray
-    observed: np.ndarray
-    bounds: bounds.Bounds
+    fault_limits: faults.FaultLimits
+
+    def prepare(self, values: Cells, observed: Mask) -> pipeline.Prepared:
+        """Returns series in these units as the experts get them."""
+        return pipeline.prepare(self.design, self.fault_limits, values, observed)
+
+    def channel_stats(self) -> features.ChannelStats:
+        return features.channel_stats(self.prepare(self.values, self.observed))
 
 
-def _without_glitches(series: np.ndarray, aligned: bool, calendar: tuple[float, ...]) -> np.ndarray:
-    limits, observed = faults.fit(series, aligned=aligned), ~np.isnan(series)
-    suspect = faults.glitches(limits, np.nan_to_num(series), observed, calendar)
-    return np.where(suspect, np.nan, series)
+class CrossValidation(NamedTuple):
+    """The final experts, and held-out batches. The two lists differ only in the cells scored."""
+
+    experts: dict[str, Any]
+    for_stacking: list[HeldOutBatch]
+    for_calibration: list[HeldOutBatch]
 
 
-def _taught(series: np.ndarray) -> tuple[int, ...]:
-    varies = np.fmax.reduce(series, axis=(0, 2)) > np.fmin.reduce(series, axis=(0, 2))
-    enough = (~np.isnan(series)).sum(axis=(0, 2)) >= LEAST_READINGS
-    return tuple(np.flatnonzero(varies & enough & (series.shape[-1] > 1)).tolist())
+def fit(data: TrainingSet, config: Config, progress: Progress = silent) -> Model:
+    """Returns the imputer fitted to `data`."""
+    model, train = fit_preprocessing(data.values, config, aligned=data.aligned)
+    if train is None:
+        return model
+    rng, modelled = np.random.default_rng(config.seed), list(model.design.modelled_channels)
+    own_scaling = model.scaling.take(modelled)
+    own_bounds = Bounds(model.bounds.floor[modelled], model.bounds.ceiling[modelled])
+
+    validation = cross_validate(rng, train, config, data, progress)
+    names = list(validation.experts)
+    for batch in validation.for_stacking:  # An expert may serve a split, and not the whole.
+        names += [name for name in batch.estimates if name not in names]
+    skills = skill.fit(validation.for_stacking, names, len(modelled))
+    skills = blending.fit(validation.for_stacking, skills)
+    stats = train.channel_stats()
+
+    stackers = [stacker.pretrained(names)] if config.uses("stacker") else []
+    scored = [batch for batch in validation.for_stacking if batch.weight.any()]
+    if config.tunes and scored:
+        packed = tuning.make_examples(
+            scored,
+            skill=skills,
+            stats=stats,
+            scaling=own_scaling,
+            bounds=train.bounds,
+            progress=progress,
+        )
+        stackers += tuning.tune(
+            rng, stackers[0], packed, stats=stats, effort=config.effort, progress=progress
+        )
+        del packed  # It can take gigabytes.
+
+    cells = _predict_held_out(validation, stackers, skills, stats)
+    learned = Learned(
+        fault_limits=train.fault_limits,
+        experts=validation.experts,
+        skill=skills,
+        channel_stats=stats,
+        stackers=stackers,
+        calibration=calibration.fit(cells, max(len(stackers), 1), own_scaling, own_bounds),
+    )
+    return model._replace(learned=learned)
 
 
 def fit_preprocessing(
-    series: np.ndarray, config: Config, aligned: bool
+    series: Cells, config: Config, *, aligned: bool
 ) -> tuple[Model, StandardisedSet | None]:
-    """The units, bounds, faults and cycles: all that is settled before an expert is fitted."""
-    known = tuple(config.calendar if config.periods is None else config.periods)
-    clean = _without_glitches(series, aligned, known) if config.uses("glitches") else series
-    taught = _taught(clean)
-    scale = scaling.fit(clean, warp=config.uses("warp"))
-    time_axis = TimeAxis(known, series.shape[-1] * aligned)
-    unseen = tuple(np.flatnonzero(np.isnan(series).all(axis=(0, 2))).tolist())
-    experts = tuple(config.chosen_experts().items())
-    design = Design(time_axis, experts, frozenset(config.without), taught, unseen)
-    model = Model(design, sizes.fit(clean) if aligned else None, scale, bounds.fit(clean), None)
-    if not taught:
-        return model._replace(design=dataclasses.replace(design, time_axis=TimeAxis())), None
-
-    values, observed = (part[:, taught] for part in standardised(scale, series))
-    limits = faults.fit(np.where(observed, values, np.nan), aligned=aligned)
-    cycles: tuple[float, ...] = ()
-    if config.uses("cycles") and config.periods is not None:
-        cycles = tuple(sorted({float(period) for period in config.periods}))
-    elif config.uses("cycles") and not aligned:
-        window = ensemble.prepare(design, limits, values, observed).window
-        cycles = periods.find(window.values, config.calendar)
-    design = dataclasses.replace(design, time_axis=TimeAxis(cycles, time_axis.aligned_length))
-    edges = bounds.Bounds(*(scaling.to_standard(scale, edge)[taught, :] for edge in model.bounds))
-    return model._replace(design=design), StandardisedSet(design, limits, values, observed, edges)
-
-
-def _fit_experts(
-    seed: int,
-    training: StandardisedSet,
-    trial: holdout.Trial | None,
-    start: dict[str, Any] | None = None,
-) -> ensemble.FittedExperts:
-    """To what the trial leaves them, or with none to all."""
-    design, limits, values, shown, _ = training
-    if trial:
-        values, shown = values[trial.train], shown[trial.train] & ~np.asarray(trial.withheld)
-    window = ensemble.prepare(design, limits, values, shown).window
-    fitted = ensemble.fit_experts(np.random.default_rng(seed), design, window, start)
-    return fitted if trial and trial.tries_what_it_fits else fitted._replace(guesses={})
-
-
-def evaluate_experts(
-    training: StandardisedSet,
-    experts: dict[str, Any],
-    values: np.ndarray,
-    known: np.ndarray,
-    hidden: np.ndarray,
-    guesses: dict[str, Estimate] | None = None,
-) -> HeldOutBatch:
-    """The experts' evidence on `values` with the `hidden` cells taken away."""
-    design, limits = training.design, training.limits
-    if "glitches" not in design.without:  # Nobody wants a glitch back.
-        known = known & ~(hidden & faults.glitches(limits, values, known, design.time_axis.periods))
-    prepared = ensemble.prepare(design, limits, values, known & ~hidden)
-    # A series that was hidden whole would be left empty.
-    wanted = hidden & known & prepared.window.observed.any(axis=(1, 2), keepdims=True)
-    truth = ((values - prepared.level) * wanted).astype(np.float32)
-    found = ensemble.gather(design, experts, prepared, guesses)
-    return HeldOutBatch(found, truth, wanted.astype(np.float32))
-
-
-def _try(
-    training: StandardisedSet,
-    fitted: ensemble.FittedExperts,
-    trial: holdout.Trial,
-    rows: slice,
-    tested: np.ndarray,
-) -> tuple[HeldOutBatch, HeldOutBatch]:
-    """A part of a trial, weighted for teaching and for calibration."""
-    series, steps = trial.series[rows, None], trial.steps[rows]
-    values, known = (
-        part[series, :, steps].swapaxes(1, 2) for part in (training.values, training.observed)
+    """Returns a model with no experts yet, and their training data if any channel is modelled."""
+    known_periods = tuple(config.calendar if config.periods is None else config.periods)
+    clean = _without_glitches(series, aligned, known_periods) if config.uses("glitches") else series
+    modelled = _modelled_channels(clean)
+    time_axis = TimeAxis(known_periods, aligned_length=series.shape[-1] if aligned else 0)
+    design = Design(
+        time_axis=time_axis if modelled else TimeAxis(),
+        experts=tuple(config.chosen_experts().items()),
+        without=frozenset(config.without),
+        modelled_channels=modelled,
+        unseen_channels=tuple(np.flatnonzero(np.isnan(series).all(axis=(0, 2))).tolist()),
     )
-    found = evaluate_experts(
-        training,
-        fitted.params,
-        np.ascontiguousarray(values),
-        np.ascontiguousarray(known),
-        trial.hidden[rows],
-        {name: guess.take(rows) for name, guess in fitted.guesses.items()},
+    model = Model(
+        design=design,
+        sizes=sizes.fit(clean) if aligned else None,
+        scaling=scaling.fit(clean, warp=config.uses("warp")),
+        bounds=bounds.fit(clean),
+        learned=None,
     )
-    weight, kept = found.weight * np.float32(trial.weight), tested[series, steps][:, None]
-    return found._replace(weight=weight * ~kept), found._replace(weight=weight * kept)
+    if not modelled:
+        return model, None
+
+    values, observed = (part[:, modelled] for part in scaling.standardise(model.scaling, series))
+    floor, ceiling = (scaling.to_standard(model.scaling, bound) for bound in model.bounds)
+    train = StandardisedSet(
+        values=values,
+        observed=observed,
+        bounds=Bounds(floor[modelled, :], ceiling[modelled, :]),
+        design=design,
+        fault_limits=faults.fit(np.where(observed, values, np.nan), aligned=aligned),
+    )
+    time_axis = dataclasses.replace(time_axis, periods=_choose_periods(train, config))
+    design = dataclasses.replace(design, time_axis=time_axis)
+    return model._replace(design=design), train._replace(design=design)
 
 
-def _fit_for_trials(
-    training: StandardisedSet, config: Config, trials: list[holdout.Trial], progress: Progress
-) -> tuple[ensemble.FittedExperts, list[ensemble.FittedExperts]]:
-    """The experts to keep, and those to try in each trial."""
+def _without_glitches(series: Cells, aligned: bool, known_periods: Sequence[float]) -> Cells:
+    limits, observed = faults.fit(series, aligned=aligned), ~np.isnan(series)
+    suspect = faults.find_glitches(limits, np.nan_to_num(series), observed, known_periods)
+    return np.where(suspect, np.nan, series)
 
-    def fit_each(
-        trials: Sequence[holdout.Trial | None], *start: Any
-    ) -> list[ensemble.FittedExperts]:
-        jobs = [functools.partial(_fit_experts, config.seed, training, t, *start) for t in trials]
-        return run_all(jobs, training.values.size, progress, "fitting experts")
 
-    # With plenty of data, or little time, the fit that was tried is good enough to keep.
-    if len(trials) == 1 and (config.fast or training.values.size > holdout.LARGE):
-        tried = fit_each(trials)
-        return tried[0], tried
-    if np.median(training.observed.sum(axis=(0, 2))) < LEAST_TO_REFIT:
-        final, *tried = fit_each([None, *trials])
-        return final, tried
-    (final,) = fit_each([None])
-    return final, fit_each(trials, final.params)
+def _modelled_channels(series: Cells) -> tuple[int, ...]:
+    """Returns the channels that vary, and have enough readings."""
+    varies = np.fmax.reduce(series, axis=(0, 2)) > np.fmin.reduce(series, axis=(0, 2))
+    has_enough = (~np.isnan(series)).sum(axis=(0, 2)) >= SETTINGS.min_readings
+    return tuple(np.flatnonzero(varies & has_enough & (series.shape[-1] > 1)).tolist())
+
+
+def _choose_periods(train: StandardisedSet, config: Config) -> tuple[float, ...]:
+    """Returns the user's periods, or else those found in the data, unless it is aligned."""
+    if not config.uses("cycles"):
+        return ()
+    if config.periods is not None:
+        return tuple(sorted({float(period) for period in config.periods}))
+    if train.design.time_axis.aligned_length:
+        return ()
+    return periods.find(train.prepare(train.values, train.observed).window.values, config.calendar)
 
 
 def cross_validate(
     rng: np.random.Generator,
-    training: StandardisedSet,
+    train: StandardisedSet,
     config: Config,
     data: TrainingSet,
     progress: Progress,
-) -> tuple[dict[str, Any], list[HeldOutBatch], list[HeldOutBatch]]:
-    """The final experts, and held-out evidence: some to teach with and some to calibrate on."""
-    first = data.values.shape[1] - data.covariates
-    covariates = sum(channel >= first for channel in training.design.modelled_channels)
-    width = data.window_length or data.values.shape[-1]
-    trials, tested = holdout.plan(rng, training.observed, config, width, data.in_sample, covariates)
-    final, experts = _fit_for_trials(training, config, trials, progress)
-    batch = max(CELLS_PER_JOB // trials[0].hidden[0].size, 1)
-    tries = [
-        functools.partial(_try, training, fitted, trial, slice(first, first + batch), tested)
-        for fitted, trial in zip(experts, trials, strict=True)
-        for first in range(0, len(trial.series), batch)
+) -> CrossValidation:
+    """Returns the final experts, and each split's estimates of the cells that it held out."""
+    first_covariate = data.values.shape[1] - data.covariates
+    splits, reserved = holdout.plan(
+        rng,
+        train.observed,
+        config,
+        example_length=data.window_length or data.values.shape[-1],
+        in_sample=data.in_sample,
+        covariates=sum(channel >= first_covariate for channel in train.design.modelled_channels),
+    )
+    final, by_split = _fit_all_experts(train, config, splits, progress)
+    size = max(SETTINGS.cells_per_batch // splits[0].hidden[0].size, 1)
+    jobs = [
+        functools.partial(_test_examples, train, fitted, split, slice(row, row + size), reserved)
+        for fitted, split in zip(by_split, splits, strict=True)
+        for row in range(0, len(split.test_series), size)
     ]
-    tried = run_all(tries, trials[0].hidden.size, progress, "testing experts")
-    teaching, testing = zip(*tried, strict=True)
-    return final.params, list(teaching), list(testing)
+    results = run_all(jobs, splits[0].hidden.size, progress, "testing experts")
+    for_stacking, for_calibration = zip(*results, strict=True)
+    return CrossValidation(final.params, list(for_stacking), list(for_calibration))
 
 
-def channel_stats(training: StandardisedSet) -> features.ChannelStats:
-    prepared = ensemble.prepare(
-        training.design, training.limits, training.values, training.observed
+def _fit_all_experts(
+    train: StandardisedSet, config: Config, splits: list[Split], progress: Progress
+) -> tuple[FittedExperts, list[FittedExperts]]:
+    """Returns the experts that the model keeps, and those of each split."""
+
+    def fit_each(
+        splits: Sequence[Split | None], start: dict[str, Any] | None = None
+    ) -> list[FittedExperts]:
+        jobs = [functools.partial(_fit_experts, config.seed, train, one, start) for one in splits]
+        return run_all(jobs, train.values.size, progress, "fitting experts")
+
+    # With plenty of data, or little time, the one split's fit is good enough to keep.
+    if len(splits) == 1 and (config.fast or train.values.size > holdout.SETTINGS.large_cells):
+        by_split = fit_each(splits)
+        return by_split[0], by_split
+    if np.median(train.observed.sum(axis=(0, 2))) < SETTINGS.min_readings_to_refit:
+        final, *by_split = fit_each([None, *splits])
+        return final, by_split
+    (final,) = fit_each([None])
+    return final, fit_each(splits, start=final.params)
+
+
+def _fit_experts(
+    seed: int, train: StandardisedSet, split: Split | None, start: dict[str, Any] | None
+) -> FittedExperts:
+    """Returns the experts fitted to a split's training data, or with no split to all the data."""
+    values, observed = train.values, train.observed
+    if split is not None:
+        values, observed = values[split.fit_series], observed[split.fit_series]
+    in_sample = split is not None and split.in_sample
+    if split is not None and in_sample:
+        observed = observed & ~split.hidden
+    window = train.prepare(values, observed).window
+    fitted = ensemble.fit(np.random.default_rng(seed), train.design, window, start)
+    # Estimates of the training window are of use only if that very window will be tested.
+    return fitted if in_sample else fitted._replace(estimates={})
+
+
+def _test_examples(
+    train: StandardisedSet,
+    fitted: FittedExperts,
+    split: Split,
+    rows: slice,
+    reserved: Bool[np.ndarray, "series time"],
+) -> tuple[HeldOutBatch, HeldOutBatch]:
+    """Returns a batch of a split's examples twice: scored for stacking, and for calibration."""
+    series, steps = split.test_series[rows, None], split.test_steps[rows]
+
+    def examples_of(cells: Cells) -> Cells:
+        return np.ascontiguousarray(cells[series, :, steps].swapaxes(1, 2))
+
+    batch = evaluate_experts(
+        train,
+        fitted.params,
+        examples_of(train.values),
+        examples_of(train.observed),
+        split.hidden[rows],
+        cached={name: estimate.take(rows) for name, estimate in fitted.estimates.items()},
     )
-    return features.channel_stats(prepared.window, prepared.window.values + prepared.baseline.mean)
+    weight, is_reserved = batch.weight * np.float32(split.weight), reserved[series, steps][:, None]
+    return batch._replace(weight=weight * ~is_reserved), batch._replace(weight=weight * is_reserved)
 
 
-def fit(data: TrainingSet, config: Config, progress: Progress = silent) -> Model:
-    model, training = fit_preprocessing(data.values, config, data.aligned)
-    if training is None:
-        return model
-    rng, count = np.random.default_rng(config.seed), len(model.design.modelled_channels)
-    experts, teaching, testing = cross_validate(rng, training, config, data, progress)
-    names = list(
-        dict.fromkeys([*experts, *(name for one in teaching for name in one.evidence.estimates)])
+def evaluate_experts(
+    train: StandardisedSet,
+    params: dict[str, Any],
+    values: Cells,
+    observed: Mask,
+    hidden: Mask,
+    cached: Mapping[str, Estimate] = frozendict(),
+) -> HeldOutBatch:
+    """Returns the experts' estimates of standardised `values`, with the `hidden` cells held out."""
+    design = train.design
+    if design.uses("glitches"):  # A fill should not reproduce a glitch, so none is scored.
+        cycles = design.time_axis.periods
+        glitches = faults.find_glitches(train.fault_limits, values, observed, cycles)
+        observed = observed & ~(hidden & glitches)
+    prepared = train.prepare(values, observed & ~hidden)
+    # A series that is hidden whole would be left empty, so it is not scored either.
+    scored = hidden & observed & prepared.window.observed.any(axis=(1, 2), keepdims=True)
+    window, estimates = ensemble.predict(design, params, prepared, cached)
+    return HeldOutBatch(
+        window=window,
+        estimates=estimates,
+        truth=((values - prepared.level) * scored).astype(np.float32),
+        weight=scored.astype(np.float32),
     )
-    stackers = [stacker.pretrained(names)] if config.uses("stacker") else []
-    skills = blending.fit(teaching, skill.fit(teaching, names, count))
-    channels = channel_stats(training)
-    learned = Learned(training.limits, channels, experts, skills, stackers)
-    tuned: list[stacker.Params] = []
-    if config.tunes:
-        from tsjax.imputers.default.stacking import (
-            tuning,  # Only this needs JAX, which is slow to load.
+
+
+def _predict_held_out(
+    validation: CrossValidation,
+    stackers: list[stacker.Params],
+    skills: skill.Skill,
+    stats: features.ChannelStats,
+) -> list[calibration.HeldOutCells]:
+    """Returns the stackers' quantiles on every held-out cell that none of them was trained on."""
+
+    def predict(batch: HeldOutBatch, is_reserved: Mask) -> calibration.HeldOutCells:
+        is_reserved, batch = is_reserved[batch.scored_rows()], batch.scored_series()
+        scored = batch.weight > 0
+        inputs = features.make_inputs(batch.window, batch.estimates, skills, stats)
+        return calibration.HeldOutCells(
+            predicted=stacker.predict(stackers, inputs, scored)[..., scored],
+            truth=batch.truth[scored],
+            channel=np.nonzero(scored)[1],
+            gap_class=skill.gap_classes(batch.window)[scored],
+            weight=skill.effective_weights(batch)[scored],
+            is_reserved=is_reserved[scored],
         )
 
-        scale = scaling.Scaling(
-            *(part[model.design.modelled_channels, :] for part in model.scaling)
-        )
-        tuned = tuning.tune(rng, learned, scale, training.bounds, teaching, config.effort, progress)
-    learned = learned._replace(stackers=[*stackers, *tuned])
-    unlearned = [one.weight * (not tuned) for one in teaching]
-    return model._replace(learned=appraisal.calibrated(model, learned, testing, unlearned))
+    jobs, is_tuned = [], len(stackers) > 1
+    for reserved, rest in zip(validation.for_calibration, validation.for_stacking, strict=True):
+        batch = reserved if is_tuned else reserved._replace(weight=reserved.weight + rest.weight)
+        if batch.weight.any():
+            jobs.append(functools.partial(predict, batch, reserved.weight > 0))
+    return run_all(jobs, validation.for_calibration[0].weight.size)

@@ -29,28 +29,42 @@ def upgrade_model(tree: Tree, version: int) -> Tree | Model:
         "own_experts": tree["own experts"],
         "without": tree["without"],
         "modelled_channels": tree["taught"],
-        "unseen": tree["unseen"],
+        "unseen_channels": tree["unseen"],
     }
-    learned = None
-    if tree["taught"]:
-        names = (
-            "limits",
-            "channels",
-            "experts",
-            "skill",
-            "stackers",
-            "shares",
-            "calibration",
-            "skew",
-        )
-        learned = {name: tree[name] for name in names}
     return {
         "design": design,
-        "sizes": tree["sizes"],
+        "sizes": tree["sizes"]
+        and _renamed(tree["sizes"], least="low", usual="median", most="high"),
         "scaling": tree["scaling"],
         "bounds": tree["bounds"],
-        "learned": learned,
+        "learned": _upgrade_learned(tree) if tree["taught"] else None,
     }
+
+
+def _upgrade_learned(tree: Tree) -> Tree:
+    skill = _renamed(
+        tree["skill"],
+        usual="reading_ratio",
+        ratios="gap_ratio",
+        favour="log_prior_weight",
+        gaps="gap_counts",
+    )
+    return {
+        "fault_limits": tree["limits"],
+        "experts": tree["experts"],
+        "skill": skill,
+        "channel_stats": _renamed(tree["channels"], ties="similarity"),
+        "stackers": tree["stackers"],
+        "calibration": {
+            "stacker_weights": tree["shares"],
+            "scores": tree["calibration"],
+            "skew": tree["skew"],
+        },
+    }
+
+
+def _renamed(tree: Tree, **new_names: str) -> Tree:
+    return {new_names.get(name, name): value for name, value in tree.items()}
 
 
 def upgrade_recording_model(tree: Tree, version: int) -> Tree | RecordingModel:

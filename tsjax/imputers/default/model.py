@@ -1,50 +1,51 @@
-"""The fitted imputer, and the pure path from gappy series to a distribution for each cell.
+"""The fitted imputer, and `infer`: the pure path from gappy series to a distribution for each cell.
 
-scale -> hide glitches -> take off the baseline -> experts -> stacker -> calibration -> unscale
+rescale -> standardise -> hide glitches, take off the baseline -> experts -> stacker -> calibration
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tsjax._arrays import Array, namespace
+from tsjax._arrays import namespace
 from tsjax.errors import InputError
 from tsjax.imputers.default import calibration
+from tsjax.imputers.default.calibration import Calibration
+from tsjax.imputers.default.config import Design
 from tsjax.imputers.default.experts import line
 from tsjax.imputers.default.posterior import Posterior, Units
-from tsjax.imputers.default.preprocessing import bounds, faults, scaling, sizes
+from tsjax.imputers.default.preprocessing import bounds, pipeline, sizes
 from tsjax.imputers.default.preprocessing.bounds import Bounds
-from tsjax.imputers.default.preprocessing.scaling import Scaling
+from tsjax.imputers.default.preprocessing.faults import FaultLimits
+from tsjax.imputers.default.preprocessing.scaling import Scaling, standardise
 from tsjax.imputers.default.preprocessing.sizes import Sizes
-from tsjax.imputers.default.stacking import ensemble, quantiles, stacker
-from tsjax.imputers.default.stacking.ensemble import Design, Prepared
-from tsjax.imputers.default.stacking.features import ChannelStats, make_inputs
+from tsjax.imputers.default.stacking import ensemble, features, quantiles, stacker
+from tsjax.imputers.default.stacking.features import ChannelStats
+from tsjax.imputers.default.stacking.quantiles import Quantiles
 from tsjax.imputers.default.stacking.skill import Skill, gap_classes
+from tsjax.imputers.default.window import Cells, Mask, PerChannel, PerSeries
 lazy from tsjax.imputers.default import migration
 
 
 class Learned(NamedTuple):
-    """What was learned of the channels in `Design.modelled_channels`."""
+    """The parameters for the channels in `Design.modelled_channels`, stage by stage."""
 
-    limits: faults.Limits
-    channels: ChannelStats
+    fault_limits: FaultLimits
     experts: dict[str, Any]
     skill: Skill
-    stackers: list[stacker.Params]  # The shipped one, then any that were tuned.
-    # The rest is fitted last, to the errors of all the above: see appraisal.py.
-    shares: Array = None  # Of each stacker, in their mean.
-    calibration: Array = None
-    skew: Array = None
+    channel_stats: ChannelStats
+    stackers: list[stacker.Params]  # The shipped one, then any fine-tuned ones.
+    calibration: Calibration
 
 
 class Model(NamedTuple):
     """A fitted imputer: a pytree of NumPy arrays, which can include the training series."""
 
     design: Design
-    sizes: Sizes | None
+    sizes: Sizes | None  # None unless the training series were aligned.
     scaling: Scaling
     bounds: Bounds
-    learned: Learned | None
+    learned: Learned | None  # None if no channel is modelled.
 
     @property
     def periods(self) -> tuple[float, ...]:
@@ -63,7 +64,18 @@ class Model(NamedTuple):
         return migration.upgrade_model(tree, version)
 
 
+class _ChannelResults(NamedTuple):
+    """The distributions of some channels, in standard units. Channel is axis -2 of each field."""
+
+    for_intervals: Quantiles
+    for_mean: Quantiles
+    skew: PerChannel
+    level: PerSeries
+    suspect: Mask
+
+
 def check_model(model: Model, *, channels: int) -> None:
+    """Raises `InputError` unless `model` is a `Model` of so many channels."""
     if not isinstance(model, Model):
         raise InputError(
             f"The first argument must be a model from tsjax.fit, not a {type(model).__name__}. "
@@ -76,66 +88,79 @@ def check_model(model: Model, *, channels: int) -> None:
         )
 
 
-def standardised(scale: Scaling, series: Array) -> tuple[Array, Array]:
-    """The standardised values, with 0 in the gaps, and which cells are readings."""
+def infer(model: Model, series: Cells) -> Posterior:
+    """Returns the posterior of series that have NaN in their gaps. They are NumPy's or JAX's."""
     xp = namespace(series)
     observed = ~xp.isnan(series)
-    return scaling.to_standard(scale, xp.where(observed, series, scale.origin)) * observed, observed
-
-
-def prepared_for(model: Model, series: Array) -> Prepared:
-    """The taught channels of `series`, as the experts get them."""
-    assert model.learned is not None
-    taught = np.array(model.design.modelled_channels)
-    values, observed = standardised(model.scaling, series)
-    return ensemble.prepare(
-        model.design, model.learned.limits, values[:, taught], observed[:, taught]
-    )
-
-
-def _believe(model: Model, learned: Learned, series: Array) -> tuple[Array, ...]:
-    prepared = prepared_for(model, series)
-    found = ensemble.gather(model.design, learned.experts, prepared)
-    inputs = make_inputs(found, learned.skill, learned.channels)
-    each = stacker.quantiles_of(learned.stackers, inputs, ~found.window.observed)
-    raw = namespace(each).tensordot(learned.shares, each, 1)
-    calibrated = calibration.apply(learned.calibration, raw, gap_classes(found.window))
-    return calibrated, raw, learned.skew, prepared.level, prepared.suspect
-
-
-def infer(model: Model, series: Array) -> Posterior:
-    """The posterior of `(series, channel, time)` values with NaN in their gaps."""
-    xp, taught = namespace(series), list(model.design.modelled_channels)
-    others = [channel for channel in range(series.shape[1]) if channel not in taught]
-    (resized, gain, offset), parts = sizes.resized(model.sizes, series), []
-    if model.learned is not None:
-        parts.append(_believe(model, model.learned, resized))
-    if others:
-        values, observed = (
-            part[:, np.array(others)] for part in standardised(model.scaling, resized)
-        )
-        level, (mean, variance) = line.predict_untrained(values, observed)
-        # Their spread is a guess, which must not move their fill off the line.
-        found, raw = (quantiles.gaussian(mean, spread) for spread in (variance**0.5, 0))
-        parts.append((found, raw, np.ones((len(others), 1)), level, xp.zeros_like(observed)))
-    order = np.argsort(taught + others)
-    found, raw, skew, level, suspect = (
-        xp.concatenate(part, axis=-2)[..., order, :] for part in zip(*parts, strict=True)
-    )
-    observed = ~xp.isnan(series)
+    rescaled, gain, offset = sizes.rescale(model.sizes, series)
+    results = _infer_channels(model, rescaled)
     readings = xp.where(observed, series, 0)
-    limits = bounds.for_series(model.bounds, readings, observed & ~suspect)
-    unseen = np.isin(np.arange(series.shape[1]), model.design.unseen)[:, None]
-    empty = ~observed.any(axis=(1, 2), keepdims=True) | (
-        unseen & ~observed.any(axis=2, keepdims=True)
+    units = Units(
+        scaling=model.scaling,
+        bounds=bounds.for_series(model.bounds, readings, observed & ~results.suspect),
+        level=results.level,
+        gain=gain,
+        offset=offset,
     )
-    units = Units(model.scaling, limits, level, gain, offset)
+    is_unseen = np.isin(np.arange(series.shape[1]), model.design.unseen_channels)[:, None]
+    empty_series = ~observed.any(axis=(1, 2), keepdims=True)
+    empty_channels = ~observed.any(axis=2, keepdims=True)
     return Posterior(
         readings=readings,
         observed=observed,
-        suspect=suspect,
-        empty=empty,
-        quantiles=found,
-        gap_mean=units.mean(raw, skew),
+        suspect=results.suspect,
+        empty=empty_series | (is_unseen & empty_channels),
+        quantiles=results.for_intervals,
+        gap_mean=units.mean(results.for_mean, results.skew),
         units=units,
+    )
+
+
+def prepare(model: Model, rescaled: Cells) -> pipeline.Prepared:
+    """Returns the modelled channels of series from `sizes.rescale`, as the experts get them."""
+    assert model.learned is not None
+    modelled = np.array(model.design.modelled_channels)
+    values, observed = standardise(model.scaling, rescaled)
+    limits = model.learned.fault_limits
+    return pipeline.prepare(model.design, limits, values[:, modelled], observed[:, modelled])
+
+
+def _infer_channels(model: Model, rescaled: Cells) -> _ChannelResults:
+    """Returns the results for all channels, modelled or not, in the input's order."""
+    xp, modelled = namespace(rescaled), list(model.design.modelled_channels)
+    others = [channel for channel in range(rescaled.shape[1]) if channel not in modelled]
+    parts = []
+    if model.learned is not None:
+        parts.append(_run_ensemble(model.design, model.learned, prepare(model, rescaled)))
+    if others:
+        values, observed = standardise(model.scaling, rescaled)
+        parts.append(_interpolate(values[:, np.array(others)], observed[:, np.array(others)]))
+    order = np.argsort(modelled + others)
+    fields = zip(*parts, strict=True)
+    return _ChannelResults._make(xp.concatenate(field, axis=-2)[..., order, :] for field in fields)
+
+
+def _run_ensemble(design: Design, learned: Learned, prepared: pipeline.Prepared) -> _ChannelResults:
+    window, estimates = ensemble.predict(design, learned.experts, prepared)
+    inputs = features.make_inputs(window, estimates, learned.skill, learned.channel_stats)
+    predicted = stacker.predict(learned.stackers, inputs, wanted=~window.observed)
+    averaged, calibrated = calibration.apply(learned.calibration, predicted, gap_classes(window))
+    return _ChannelResults(
+        for_intervals=calibrated,
+        for_mean=averaged,
+        skew=learned.calibration.skew,
+        level=prepared.level,
+        suspect=prepared.suspect,
+    )
+
+
+def _interpolate(values: Cells, observed: Mask) -> _ChannelResults:
+    """Returns linear interpolation with wide intervals, for channels that are not modelled."""
+    level, (mean, variance) = line.predict_untrained(values, observed)
+    return _ChannelResults(
+        for_intervals=quantiles.gaussian(mean, variance**0.5),
+        for_mean=quantiles.gaussian(mean, 0),  # A guessed variance must not move the fill.
+        skew=np.ones((values.shape[1], 1)),
+        level=level,
+        suspect=namespace(observed).zeros_like(observed),
     )

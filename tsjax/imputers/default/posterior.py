@@ -19,8 +19,8 @@ class Units(NamedTuple):
 
     scaling: Scaling
     bounds: Bounds
-    level: Array  # (..., channel, 1): was taken off the standardised values. See baseline.py.
-    gain: Array  # (..., channel, 1): see sizes.py.
+    level: Array  # (..., channel, 1): see `baseline.outlying_level`.
+    gain: Array  # (..., channel, 1): see `sizes.rescale`.
     offset: Array
 
     def at(self, standard: Float[Array, "score ..."], normal: Array) -> Float[Array, "..."]:
@@ -42,6 +42,7 @@ class Units(NamedTuple):
         return namespace(median).clip(median + skew * shift, *self.bounds)
 
     def variance(self, standard: Float[Array, "score ..."]) -> Float[Array, "..."]:
+        """Returns the variance, in the data's units."""
         first_moment, second_moment = 0, 0
         for weight, node in self._quadrature(standard, self.at(standard, 0.0)):
             first_moment = first_moment + weight * node
@@ -82,7 +83,7 @@ class Posterior:
         return self._with_readings(self.units.at(self.quantiles, normal))
 
     def standard_deviation(self) -> Float[Array, "... channel time"]:
-        """Returns each cell's, which is 0 on readings."""
+        """Returns the standard deviation of each cell, which is 0 on readings."""
         xp, variance = namespace(self.readings), self.units.variance(self.quantiles)
         # The root of 0 has no finite gradient.
         deviation = xp.sqrt(xp.where(variance > 0, variance, 1)) * (variance > 0)
@@ -112,11 +113,11 @@ class Posterior:
         """
         columns, rows = readings.shape
         part = self._indexed(np.s_[:columns, -rows:], level_map=level_map)
-        own_scaling = Scaling(*(field[:columns] for field in self.units.scaling))
-        units = part.units._replace(scaling=own_scaling)
+        units = part.units._replace(scaling=self.units.scaling.take(slice(columns)))
         return dataclasses.replace(part, readings=readings, units=units)
 
     def _indexed(self, index: tuple[Any, ...], **changes: Any) -> Self:
+        """Returns the posterior of the cells at `index`, with the fields in `changes` replaced."""
         units = self.units._replace(
             bounds=Bounds(*(edge[index] for edge in self.units.bounds)),
             level=self.units.level[index],
@@ -129,6 +130,7 @@ class Posterior:
         return dataclasses.replace(self, quantiles=quantiles, units=units, **changes)
 
     def _with_readings(self, values: Array) -> Array:
+        """Returns `values` in the gaps, in the user's units, and the readings elsewhere."""
         xp = namespace(values)
         if self.level_map is not None:
             gain, offset = self.level_map

@@ -8,8 +8,8 @@ from jaxtyping import Array, Float
 
 from tsjax._sharding import with_any_sharding
 from tsjax.errors import InputError
+from tsjax.imputers.default.config import Design
 from tsjax.imputers.default.model import Model, check_model, infer
-from tsjax.imputers.default.stacking.ensemble import Design
 
 jax.tree_util.register_static(Design)
 

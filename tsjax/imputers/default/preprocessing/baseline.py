@@ -1,87 +1,128 @@
-"""What is taken off a series before the experts see it: its jumps, its trend, an odd level."""
+"""What is taken off a series before the experts see it: an outlying level, jumps and a trend."""
 
+import dataclasses
 import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+lazy from jaxtyping import Bool, Float
 
 from tsjax._arrays import Array, may_hold, namespace, where_needed
 from tsjax.imputers.default.preprocessing import faults
 from tsjax.imputers.default.preprocessing.smoothing import cycle_mean
-from tsjax.imputers.default.window import Distances, masked_mean, neighbours, position_in_gap
+from tsjax.imputers.default.window import (
+    Cells,
+    Distances,
+    Mask,
+    PerSeries,
+    masked_mean,
+    neighbours,
+    position_in_gap,
+)
 
-JUMP_WIDTHS = (1, 4, 16, 64)
-USUAL_LEVEL = 3.0  # In spreads from the centre.
+
+@dataclasses.dataclass(frozen=True)
+class BaselineSettings:
+    """When each term of the baseline applies. Each fades in, so a fill never changes abruptly."""
+
+    # A series' mean stays up to this many deviations from the centre. At one more it all goes.
+    max_usual_level: float = 3.0
+    # A jump is measured between the means of so many steps: few for a walk, many for noise.
+    jump_widths: tuple[int, ...] = (1, 4, 16, 64)
+    min_cycles_to_remove: int = 3  # With more, the cycle is taken off before a jump is measured.
+    # No trend is taken off under the first of these values of R², and all of it over the second.
+    min_trend_r2: float = 0.5
+    full_trend_r2: float = 0.9
+    min_trend_readings: int = 4
+
+
+SETTINGS = BaselineSettings()
 
 
 class Baseline(NamedTuple):
-    mean: Array
-    variance: Array  # A jump inside a gap may have come at any step of it.
+    """What was taken off each cell, and how uncertain that is."""
+
+    mean: Cells
+    variance: Cells  # Not 0 in a gap with a jump, which may have come at any of its steps.
 
 
-def _rises(values: Array, seen: Array, width: int) -> tuple[Array, Array]:
-    """The mean of the `width` steps from each, less that of those before, and where it counts."""
-    xp, time = namespace(values), np.arange(values.shape[-1])
-    sums = xp.cumsum(xp.stack([values * seen, seen]), axis=-1)
-    sums = xp.concatenate([0 * sums[..., :1], sums], axis=-1)
-    earlier = sums[..., time] - sums[..., np.maximum(time - width, 0)]
-    later = sums[..., np.minimum(time + width, len(time))] - sums[..., time]
-    rise = later[0] / xp.maximum(later[1], 1) - earlier[0] / xp.maximum(earlier[1], 1)
-    return rise, (later[1] > width / 4) & (earlier[1] > width / 4)
-
-
-def _remeasured(periods: Sequence[float], jumps: Array, values: Array, observed: Array) -> Array:
-    """Two readings give a jump all their noise, and the means of more may measure it better.
-
-    Each width counts by how quiet its measure is where there is no jump.
-    """
-    xp, seen = namespace(values), observed.astype(values.dtype)
-    left = values - xp.cumsum(jumps, axis=-1)
-    if periods and values.shape[-1] > 3 * periods[0]:
-        left = left - cycle_mean(left, seen, periods[0], masked_mean(left, observed))
-    total, weights = 0, 1e-15
-    for width in JUMP_WIDTHS:
-        rise, measured = _rises(left, seen, width)
-        weight = measured / (masked_mean(xp.abs(rise), measured) + 1e-4) ** 4
-        total, weights = total + weight * rise, weights + weight
-    return jumps + total / weights * (jumps != 0)
-
-
-def steps(
-    limits: faults.Limits,
-    values: Array,
-    observed: Array,
-    reach: Distances,
-    periods: Sequence[float],
-) -> Baseline:
-    """The sum of the jumps so far, less its mean. One inside a gap is spread over the gap."""
-    jumps = faults.jumps(limits, values, observed, reach)
-    if not may_hold(jumps != 0):
-        return Baseline(jumps, jumps)
-    remeasured, jumped = functools.partial(_remeasured, periods), (jumps != 0).any(axis=-1)
-    jumps = where_needed(remeasured, faults.ROWS_AT_ONCE, jumped, jumps, jumps, values, observed)
-    total = namespace(values).cumsum(jumps, axis=-1)
-    total = total - masked_mean(total, observed)
-    before, after = neighbours(total, reach)
-    share, rise = position_in_gap(reach), (after - before) * ~observed
-    return Baseline(total + share * rise, share * (1 - share) * rise**2)
-
-
-def odd_level(values: Array, observed: Array) -> Array:
-    """A series' mean, if it lies beyond the levels of the training data."""
+def outlying_level(values: Cells, observed: Mask) -> PerSeries:
+    """Returns each series' mean if it lies beyond the levels of the training data, or else 0."""
     xp, level = namespace(values), masked_mean(values, observed)
-    return level * xp.clip(xp.abs(level) - USUAL_LEVEL, 0, 1)
+    return level * xp.clip(xp.abs(level) - SETTINGS.max_usual_level, 0, 1)
 
 
-def trend(values: Array, observed: Array) -> Array:
-    """The least-squares slope, as far as it explains the series: none under a half, all at 0.9."""
+def trend(values: Cells, observed: Mask) -> Cells:
+    """Returns the centred least-squares line, shrunk to 0 if it explains little of the series."""
     xp, time = namespace(values), np.arange(values.shape[-1]) / values.shape[-1]
     time = time - masked_mean(time * xp.ones_like(values), observed)
     centred = values - masked_mean(values, observed)
     slope = masked_mean(time * centred, observed) / (masked_mean(time**2, observed) + 1e-12)
-    explained = masked_mean((slope * time) ** 2, observed) / (
-        masked_mean(centred**2, observed) + 1e-12
-    )
-    enough = observed.sum(axis=-1, keepdims=True) >= 4
-    return slope * time * xp.clip((explained - 0.5) / 0.4, 0, 1) * enough
+    line = slope * time
+    r2 = masked_mean(line**2, observed) / (masked_mean(centred**2, observed) + 1e-12)
+    share = (r2 - SETTINGS.min_trend_r2) / (SETTINGS.full_trend_r2 - SETTINGS.min_trend_r2)
+    has_enough = observed.sum(axis=-1, keepdims=True) >= SETTINGS.min_trend_readings
+    return line * xp.clip(share, 0, 1) * has_enough
+
+
+def sum_of_jumps(
+    limits: faults.FaultLimits,
+    values: Cells,
+    observed: Mask,
+    distances: Distances,
+    periods: Sequence[float],
+) -> Baseline:
+    """Returns the centred running sum of the jumps.
+
+    A jump of h inside a gap is equally likely at each step. So at a share s of the way across, it
+    adds the mean s h and the variance s (1 - s) h².
+    """
+    jumps = faults.find_jumps(limits, values, observed, distances)
+    if not may_hold(jumps != 0):
+        return Baseline(mean=jumps, variance=jumps)
+    refine, has_jump = functools.partial(_refine_jumps, periods), (jumps != 0).any(axis=-1)
+    jumps = where_needed(refine, faults.ROWS_PER_CHUNK, has_jump, jumps, jumps, values, observed)
+    total = namespace(values).cumsum(jumps, axis=-1)
+    total = total - masked_mean(total, observed)
+    before, after = neighbours(total, distances)
+    share, height = position_in_gap(distances), (after - before) * ~observed
+    return Baseline(mean=total + share * height, variance=share * (1 - share) * height**2)
+
+
+def _refine_jumps(
+    periods: Sequence[float],
+    jumps: Float[Array, "... time"],
+    values: Float[Array, "... time"],
+    observed: Bool[Array, "... time"],
+) -> Float[Array, "... time"]:
+    """Returns the jumps, measured between the means on either side and not between two readings.
+
+    It averages over several widths. One counts for more, the less its means differ elsewhere.
+    """
+    xp, weights = namespace(values), observed.astype(values.dtype)
+    rest = values - xp.cumsum(jumps, axis=-1)
+    if periods and values.shape[-1] > SETTINGS.min_cycles_to_remove * periods[0]:
+        rest = rest - cycle_mean(rest, weights, periods[0], masked_mean(rest, observed))
+    total, total_weight = 0, 1e-15
+    for width in SETTINGS.jump_widths:
+        difference, is_valid = _difference_of_means(rest, weights, width)
+        weight = is_valid / (masked_mean(xp.abs(difference), is_valid) + 1e-4) ** 4
+        total, total_weight = total + weight * difference, total_weight + weight
+    return jumps + total / total_weight * (jumps != 0)
+
+
+def _difference_of_means(
+    values: Float[Array, "... time"], weights: Float[Array, "... time"], width: int
+) -> tuple[Float[Array, "... time"], Bool[Array, "... time"]]:
+    """Returns the mean of the `width` steps from each cell on, less that of the `width` before it.
+
+    The second result is true where over a quarter of the steps on each side were observed.
+    """
+    xp, time = namespace(values), np.arange(values.shape[-1])
+    sums = xp.cumsum(xp.stack([values * weights, weights]), axis=-1)
+    sums = xp.concatenate([0 * sums[..., :1], sums], axis=-1)
+    sum_before, count_before = sums[..., time] - sums[..., np.maximum(time - width, 0)]
+    sum_after, count_after = sums[..., np.minimum(time + width, len(time))] - sums[..., time]
+    difference = sum_after / xp.maximum(count_after, 1) - sum_before / xp.maximum(count_before, 1)
+    return difference, (count_after > width / 4) & (count_before > width / 4)

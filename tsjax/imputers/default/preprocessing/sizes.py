@@ -1,75 +1,114 @@
-"""Bringing a series whose level or size lies beyond a collection's back among it.
+"""Rescaling a series whose level or size lies far outside those of an aligned collection.
+
+A series is summarised by three statistics: its mean, the log of its mean absolute deviation, and
+the log of its mean step. A gap that hides its one peak shrinks the deviation but hardly the step,
+so its size counts as unusual only if both are.
 
 This comes before the warp, which would give a series at another level another shape.
 """
 
+import dataclasses
 from typing import NamedTuple
 
 import numpy as np
+lazy from jaxtyping import Bool, Float
 
 from tsjax._arrays import Array, namespace
-from tsjax.imputers.default.window import NO_READING, distances_to_readings, masked_mean, neighbours
+from tsjax.imputers.default.window import (
+    NO_READING,
+    Cells,
+    PerSeries,
+    distances_to_readings,
+    masked_mean,
+    neighbours,
+)
 
-LEAST_READINGS = 8
-ROOM = np.log(1.5)  # A size this far beyond the training ones is left alone; at twice, it is not.
-LEVEL_ROOM = 3.0  # The same for a level, in usual spreads.
-TINY = 1e-30
+_TINY = 1e-30
+
+
+@dataclasses.dataclass(frozen=True)
+class SizeSettings:
+    """How far a series may lie outside the training range before it is rescaled."""
+
+    min_readings: int = 8  # With fewer, a series' statistics are not trusted.
+    min_series: int = 3  # With fewer, a channel has no range.
+    quantiles: tuple[float, ...] = (0.05, 0.5, 0.95)  # The range leaves out the rarest series.
+    # The range of each statistic is widened by this multiple of itself. Where sizes vary, as those
+    # of rainy days do, far more than has been seen is to be expected.
+    margins: tuple[float, ...] = (1, 0.5, 0)
+    size_tolerance: float = 1.5  # Rescaling starts at this factor, and is complete at its square.
+    level_tolerance: float = 3.0  # Shifting starts at so many usual deviations.
+    max_log_gain: float = 14
+
+
+SETTINGS = SizeSettings()
 
 
 class Sizes(NamedTuple):
-    """Of the training series, bar the rarest: the mean, and the logs of the spread and the pace."""
+    """The range of the three statistics over the training series. Each is `(3, channel, 1)`."""
 
-    least: Array  # (3, channel, 1)
-    usual: Array
-    most: Array
-
-
-def _measured(series: Array) -> tuple[Array, Array]:
-    """A gap that hides a series' one peak shrinks its spread, but hardly its pace."""
-    xp = namespace(series)
-    observed = ~xp.isnan(series)
-    values, reach = xp.where(observed, series, 0), distances_to_readings(observed)
-    level = masked_mean(values, observed)
-    spread = masked_mean(xp.abs(values - level), observed)
-    steps = xp.abs(values - neighbours(values, reach)[0]) / xp.sqrt(reach.before)
-    pace = masked_mean(steps, observed & (reach.before < NO_READING))
-    enough = observed.sum(axis=-1, keepdims=True) >= LEAST_READINGS
-    return xp.stack([level, xp.log(spread + TINY), xp.log(pace + TINY)], axis=1), enough
+    low: Array
+    median: Array
+    high: Array
 
 
-def fit(series: np.ndarray) -> Sizes:
-    measures, enough = _measured(series)
-    found = np.array([-1e30, 0.0, 1e30])[:, None, None, None] + 0 * measures[0]
+def fit(series: Cells) -> Sizes:
+    """Returns each channel's range. It is unlimited if too few series vary in that channel."""
+    statistics, has_enough = _statistics(series)
+    ranges = np.array([-1e30, 0.0, 1e30])[:, None, None, None] + 0 * statistics[0]
     for channel in range(series.shape[1]):
-        own = measures[enough[:, channel, 0], :, channel]
-        if len(own) >= 3 and np.median(own[:, 1]) > np.log(2 * TINY):
-            found[:, :, channel] = np.quantile(own, [0.05, 0.5, 0.95], axis=0, method="nearest")
-    return Sizes(*found)
+        own = statistics[has_enough[:, channel, 0], :, channel]
+        if len(own) >= SETTINGS.min_series and np.median(own[:, 1]) > np.log(2 * _TINY):
+            ranges[:, :, channel] = np.quantile(own, SETTINGS.quantiles, axis=0, method="nearest")
+    return Sizes(*ranges)
 
 
-def gain_and_offset(sizes: Sizes | None, series: Array) -> tuple[Array, Array]:
-    """For `(series - offset) / gain`. They are 1 and 0 for a series like the training ones."""
+def rescale(sizes: Sizes | None, series: Cells) -> tuple[Cells, PerSeries, PerSeries]:
+    """Returns `(series - offset) / gain`, then the gain and the offset.
+
+    They are 1 and 0 for a series like the training ones, and for any if `sizes` is None.
+    """
     xp = namespace(series)
     if sizes is None:
-        return xp.ones_like(series[..., :1]), xp.zeros_like(series[..., :1])
-    measures, enough = _measured(series)
-    # Where sizes vary, as those of rainy days do, far more than has been seen is to be expected.
-    margin = (sizes.most - sizes.least) * np.array([1, 0.5, 0])[:, None, None]
-    below, above = sizes.least - margin - measures, measures - sizes.most - margin
-    size_beyond = xp.maximum(below[:, 1:].min(axis=1), above[:, 1:].min(axis=1))
-    level_beyond = xp.maximum(below, above)[:, 0] / xp.exp(sizes.usual[1])
-    odd_size = xp.clip(size_beyond / ROOM - 1, 0, 1) * enough
-    odd = xp.maximum(odd_size, xp.clip(level_beyond - LEVEL_ROOM, 0, 1) * enough)
-    gain = xp.exp(odd_size * xp.clip(measures[:, 1] - sizes.usual[1], -14, 14))
-    level = measures[:, 0]
-    return gain, level - gain * (level + odd * (sizes.usual[0] - level))
-
-
-def resized(sizes: Sizes | None, series: Array) -> tuple[Array, Array, Array]:
-    """The series as the imputer takes them, then the gain and the offset that undo it."""
-    gain, offset = gain_and_offset(sizes, series)
-    xp = namespace(series)
+        return series, xp.ones_like(series[..., :1]), xp.zeros_like(series[..., :1])
+    gain, offset = _gain_and_offset(sizes, series)
     missing = xp.isnan(series)
     # Dividing a gap's NaN would make the gradient of the gain NaN, and so that of every reading.
     values = (xp.where(missing, offset, series) - offset) / gain
     return xp.where(missing, np.nan, values), gain, offset
+
+
+def _gain_and_offset(sizes: Sizes, series: Cells) -> tuple[PerSeries, PerSeries]:
+    xp = namespace(series)
+    statistics, has_enough = _statistics(series)
+    level, log_deviation = statistics[:, 0], statistics[:, 1]
+    usual_level, usual_log_deviation = sizes.median[0], sizes.median[1]
+    margin = (sizes.high - sizes.low) * np.array(SETTINGS.margins)[:, None, None]
+    below, above = sizes.low - margin - statistics, statistics - sizes.high - margin
+    size_excess = xp.maximum(below[:, 1:].min(axis=1), above[:, 1:].min(axis=1))
+    level_excess = xp.maximum(below, above)[:, 0] / xp.exp(usual_log_deviation)
+
+    # How much of the way to the usual size, and to the usual level, the series is brought.
+    size_share = xp.clip(size_excess / np.log(SETTINGS.size_tolerance) - 1, 0, 1) * has_enough
+    level_share = xp.clip(level_excess - SETTINGS.level_tolerance, 0, 1) * has_enough
+    level_share = xp.maximum(size_share, level_share)
+    log_gain = log_deviation - usual_log_deviation
+    gain = xp.exp(size_share * xp.clip(log_gain, -SETTINGS.max_log_gain, SETTINGS.max_log_gain))
+    new_level = level + level_share * (usual_level - level)
+    return gain, level - gain * new_level
+
+
+def _statistics(
+    series: Cells,
+) -> tuple[Float[Array, "series 3 channel 1"], Bool[Array, "series channel 1"]]:
+    """Returns the three statistics, and whether there were enough readings to trust them."""
+    xp = namespace(series)
+    observed = ~xp.isnan(series)
+    values, distances = xp.where(observed, series, 0), distances_to_readings(observed)
+    level = masked_mean(values, observed)
+    deviation = masked_mean(xp.abs(values - level), observed)
+    previous, _ = neighbours(values, distances)
+    steps = xp.abs(values - previous) / xp.sqrt(distances.before)
+    mean_step = masked_mean(steps, observed & (distances.before < NO_READING))
+    statistics = xp.stack([level, xp.log(deviation + _TINY), xp.log(mean_step + _TINY)], axis=1)
+    return statistics, observed.sum(axis=-1, keepdims=True) >= SETTINGS.min_readings

@@ -1,152 +1,130 @@
-"""What the stacker is trained on, and its loss. Series are laid end to end, and cut into crops."""
+"""Training examples for the stacker: held-out series, packed end to end and cut into crops."""
 
+import dataclasses
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
-from scipy.special import ndtri
+from jaxtyping import Float, Int
 
 from tsjax._arrays import Array
 from tsjax.imputers.default.preprocessing.bounds import Bounds
-from tsjax.imputers.default.stacking import quantiles, stacker
-from tsjax.imputers.default.stacking.features import (
-    EXACT,
-    EXACT_IN_OPINION,
-    SILENT,
-    ExpertInputs,
-    StackerInputs,
-)
-from tsjax.imputers.default.stacking.skill import HeldOutBatch
+from tsjax.imputers.default.stacking.features import ABSENT_LOG_WEIGHT, ExpertInputs, StackerInputs
+from tsjax.imputers.default.stacking.holdout import HeldOutBatch
+from tsjax.imputers.default.window import Cells
 
-LARGEST = 3e4  # Fits float16.
-# What each quantile's loss counts for. The median is a fill, and the 5% and 95% are the interval.
-QUANTILE_WEIGHTS = np.array([1.0, 2.0, 1.0, 1.0, 3.0, 1.0, 1.0, 2.0, 1.0], np.float32) / 5
-SQUARED_WEIGHT = 0.35
-SHRINK = 0.03  # The price of leaving the blend.
-BLUR, DROPOUT = 0.25, 0.1
+_MAX_VALUE = 3e4  # Fits float16.
+
+
+@dataclasses.dataclass(frozen=True)
+class ExampleSettings:
+    """How the cells of one channel are weighted against each other."""
+
+    # Added to the errors by which weights are normalised, in case the blend is all but exact.
+    min_absolute_error: float = 0.05
+    min_squared_error: float = 0.02
+    # So that a few cells cannot rule a step.
+    max_weight: float = 8
+    max_root_weight: float = 4
+
+
+SETTINGS = ExampleSettings()
 
 
 class StackerTargets(NamedTuple):
-    """For each cell, less the blend and in scales."""
+    """What the loss needs of each cell. The first three are given as (value - blend) / scale."""
 
-    truth: Array
-    floor: Array
-    ceiling: Array
-    weight: Array  # Of the absolute error; 0 where the truth is not known.
-    root_weight: Array  # The root of the squared error's.
+    truth: Cells
+    floor: Cells
+    ceiling: Cells
+    weight: Cells  # Of the absolute error; 0 where the truth is not known.
+    root_weight: Cells  # The square root of the weight of the squared error.
 
 
 class PackedSeries(NamedTuple):
-    """Float16 `(..., step, channel, field)`, which halves what a long training has to hold."""
+    """Series end to end, as `(..., step, channel, field)`. They are float16, to save memory."""
 
     features: Array
-    experts: dict[str, Array]  # An opinion's features, then its offset and its log weight.
-    targets: Array
-    position: Array  # (..., step), within the step's series.
+    experts: dict[str, Array]  # An expert's features, then its offset and its log weight.
+    targets: Array  # The fields of `StackerTargets`.
+    position: Array  # (..., step): each step's index in its own series.
 
 
 def targets_for(
-    scored: HeldOutBatch, inputs: StackerInputs, bounds: Bounds, slope: Array = 1.0
+    batch: HeldOutBatch, inputs: StackerInputs, bounds: Bounds, slope: Cells | float = 1.0
 ) -> StackerTargets:
-    """`slope` turns a standard unit into the data's own, up to a factor for each channel.
+    """Returns the targets for a batch. `bounds` are in standard units.
 
-    An error counts for its size over the root of the size that was expected. So large errors
-    matter most, as they do to a user, and yet quiet stretches are learned too.
+    An error is weighted as its size over the root of its expected size. So large errors matter
+    most, as they do to a user, and yet quiet stretches are learned too. `slope` is that of the
+    data's units against the standard ones, up to a factor for each channel.
     """
-    known = scored.weight > 0
-    truth, floor, ceiling = (
-        np.clip((values - inputs.blend) / inputs.scale, -LARGEST, LARGEST)
-        for values in (scored.truth, *bounds)
+    known = batch.weight > 0
+    count = np.maximum(known.sum(axis=(0, 2), keepdims=True), 1)
+
+    def relative(values: Array) -> Cells:
+        return np.clip((values - inputs.blend) / inputs.scale, -_MAX_VALUE, _MAX_VALUE)
+
+    def channel_mean(values: Cells) -> Float[Array, "1 channel 1"]:
+        return values.sum(axis=(0, 2), keepdims=True) / count + 1e-12
+
+    truth = relative(batch.truth) * known
+    root_scale = np.sqrt(inputs.scale * slope) * known
+    absolute = channel_mean(root_scale * (np.abs(truth) + SETTINGS.min_absolute_error))
+    squared = channel_mean(root_scale**3 * (truth**2 + SETTINGS.min_squared_error))
+    return StackerTargets(
+        truth=truth,
+        floor=relative(bounds.floor),
+        ceiling=relative(bounds.ceiling),
+        weight=np.minimum(root_scale / absolute, SETTINGS.max_weight),
+        root_weight=np.minimum(root_scale**1.5 / np.sqrt(squared), SETTINGS.max_root_weight),
     )
-    truth, size = truth * known, np.sqrt(inputs.scale * slope) * known
-    cells = np.maximum(known.sum(axis=(0, 2), keepdims=True), 1)
-
-    def mean(values: np.ndarray) -> np.ndarray:
-        return values.sum(axis=(0, 2), keepdims=True) / cells + 1e-12
-
-    weight = size / mean(size * (np.abs(truth) + 0.05))
-    root_weight = size**1.5 / np.sqrt(mean(size**3 * (truth**2 + 0.02)))
-    return StackerTargets(truth, floor, ceiling, np.minimum(weight, 8), np.minimum(root_weight, 4))
-
-
-def _laid_out(fields: Sequence[np.ndarray]) -> np.ndarray:
-    """From `(series, channel, time)` fields to `(step, channel, field)`."""
-    stacked = np.clip(np.array(fields, np.float32), -LARGEST, LARGEST).astype(np.float16)
-    return np.ascontiguousarray(stacked.transpose(1, 3, 2, 0)).reshape(-1, *stacked.shape[2::-2])
 
 
 def pack(inputs: StackerInputs, targets: StackerTargets, names: Sequence[str]) -> PackedSeries:
+    """Returns a batch's series end to end, with inputs for each of the experts `names`."""
     count, _, length = inputs.blend.shape
     some = next(iter(inputs.experts.values()))
-    silent = ExpertInputs(0 * some.features, 0 * some.offset, 0 * some.offset + SILENT)
-    experts = {name: inputs.experts.get(name, silent) for name in names}
+    absent = ExpertInputs(0 * some.features, 0 * some.offset, 0 * some.offset + ABSENT_LOG_WEIGHT)
+    experts = {}
+    for name in names:
+        expert = inputs.experts.get(name, absent)
+        experts[name] = _pack_fields([*expert.features, expert.offset, expert.log_weight])
     return PackedSeries(
-        _laid_out(inputs.features),
-        {name: _laid_out([*one.features, *one[1:]]) for name, one in experts.items()},
-        _laid_out(targets),
-        np.tile(np.arange(length, dtype=np.int32), count),
+        features=_pack_fields(inputs.features),
+        experts=experts,
+        targets=_pack_fields(targets),
+        position=np.tile(np.arange(length, dtype=np.int32), count),
     )
 
 
-def concatenate(tapes: Sequence[PackedSeries]) -> PackedSeries:
-    return jax.tree.map(lambda *parts: np.concatenate(parts), *tapes)
+def _pack_fields(fields: Sequence[Cells]) -> Float[np.ndarray, "step channel field"]:
+    stacked = np.clip(np.array(fields, np.float32), -_MAX_VALUE, _MAX_VALUE).astype(np.float16)
+    by_step = np.ascontiguousarray(stacked.transpose(1, 3, 2, 0))
+    return by_step.reshape(-1, *by_step.shape[2:])
 
 
-def scored_steps(tape: PackedSeries) -> np.ndarray:
-    return np.flatnonzero(tape.targets[..., StackerTargets._fields.index("weight")].any(axis=1))
+def unpack_fields(
+    packed: Float[Array, "crop step channel field"],
+) -> Float[Array, "field crop channel step"]:
+    """Returns one array of a batch of crops in float32, with its axes in the stacker's order."""
+    return packed.astype(jnp.float32).transpose(3, 0, 2, 1)
 
 
-def crops(tape: PackedSeries, starts: np.ndarray, width: int) -> PackedSeries:
+def concatenate(parts: Sequence[PackedSeries]) -> PackedSeries:
+    """Returns the parts end to end."""
+    return jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts)
+
+
+def scored_steps(packed: PackedSeries) -> Int[np.ndarray, " index"]:
+    """Returns the steps at which some channel has a target."""
+    weight = packed.targets[..., StackerTargets._fields.index("weight")]
+    return np.flatnonzero(weight.any(axis=1))
+
+
+def crops(packed: PackedSeries, starts: Int[np.ndarray, " crop"], width: int) -> PackedSeries:
+    """Returns the `width` steps from each of the `starts`, along a new first axis."""
     steps = starts[:, None] + np.arange(width)
-    return jax.tree.map(lambda part: part[steps], tape)
-
-
-def _fields(cells: Array) -> Array:
-    return cells.astype(jnp.float32).transpose(3, 0, 2, 1)
-
-
-def predicted(params: stacker.Params, batch: PackedSeries) -> Array:
-    experts = {name: _fields(cells) for name, cells in batch.experts.items()}
-    experts = {name: ExpertInputs(one[:-2], one[-2], one[-1]) for name, one in experts.items()}
-    return stacker.outputs(params, _fields(batch.features), experts, batch.position)
-
-
-def error(found: Array, targets: Array) -> Array:
-    """The quantiles' pinball loss, plus the squared error of their mean."""
-    truth, floor, ceiling, weight, root_weight = _fields(targets)
-    leaving_the_blend = weight * found[quantiles.MEDIAN] ** 2
-    # A reading on a bound says only that the value lay at it or beyond.
-    found = jnp.where(truth <= floor + 1e-3 * jnp.abs(floor), jnp.maximum(found, truth), found)
-    found = jnp.where(truth >= ceiling - 1e-3 * jnp.abs(ceiling), jnp.minimum(found, truth), found)
-    levels, miss = quantiles.LEVELS[:, None, None, None], truth - found
-    pinball = jnp.tensordot(QUANTILE_WEIGHTS, jnp.maximum(levels * miss, (levels - 1) * miss), 1)
-    mean = jnp.tensordot(quantiles.MEAN_WEIGHTS, jnp.clip(found, floor, ceiling), 1)
-    # Beyond a few usual errors it is linear, or each step would chase one spike.
-    squared = 2 * optax.huber_loss(root_weight * (mean - truth), delta=3.0)
-    return 5 * jnp.mean(weight * pinball + SQUARED_WEIGHT * squared + SHRINK * leaving_the_blend)
-
-
-def _blurred(key: Array, cells: Array, fields: slice) -> Array:
-    """Drops or offsets these fields, alike along a crop, so that they cannot name the case."""
-    chosen = np.zeros(cells.shape[-1], bool)
-    chosen[fields] = True
-    shape = len(cells), 1, *cells.shape[2:]
-    draws = jax.random.normal(key, (2, *shape))
-    kept = (draws[0] > ndtri(DROPOUT)) / (1 - DROPOUT)
-    return jnp.where(chosen & (cells != 0), cells * kept + BLUR * draws[1], cells)
-
-
-@jax.numpy_rank_promotion("allow")
-def loss(params: stacker.Params, batch: PackedSeries, key: Array) -> Array:
-    first, *keys = jax.random.split(key, 1 + len(batch.experts))
-    experts = {
-        name: _blurred(key, cells, slice(EXACT_IN_OPINION, -2))
-        for key, (name, cells) in zip(keys, batch.experts.items(), strict=True)
-    }
-    blurred = batch._replace(
-        features=_blurred(first, batch.features, slice(EXACT, None)), experts=experts
-    )
-    return error(predicted(params, blurred), batch.targets)
+    return jax.tree.map(lambda array: array[steps], packed)

@@ -1,221 +1,274 @@
-"""What the stacker sees of each cell. Nearly all is a ratio, so one network serves any data."""
+"""The stacker's inputs at each cell. Nearly all are ratios, so one network serves any data.
 
+The shipped weights were trained on exactly these features, in this order. After any change here,
+even to a constant that only brings a feature near 1, run experiments/pretrain.py again.
+"""
+
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
+lazy from jaxtyping import Float
 
 from tsjax._arrays import Array, namespace, pick
+from tsjax.imputers.default.preprocessing.pipeline import Prepared
 from tsjax.imputers.default.preprocessing.smoothing import cycle_mean, local_means
 from tsjax.imputers.default.stacking import blending
-from tsjax.imputers.default.stacking import skill as skills
-from tsjax.imputers.default.stacking.ensemble import Evidence
-from tsjax.imputers.default.stacking.skill import TINY, Skill
-from tsjax.imputers.default.window import NO_READING, Window, neighbours, position_in_gap, shifted
+from tsjax.imputers.default.stacking.skill import (
+    MEAN_ABS_NORMAL,
+    MIN_ERROR,
+    Skill,
+    errors_on_readings,
+    gap_classes,
+)
+from tsjax.imputers.default.window import (
+    NO_READING,
+    Cells,
+    Estimate,
+    IntCells,
+    PerChannel,
+    PerSeries,
+    Window,
+    neighbours,
+    position_in_gap,
+    shifted,
+)
 
-SILENT = -30.0  # The log weight of an expert that passed a cell over.
-EXACT, EXACT_IN_OPINION = 5, 3  # How many features lead, which training never blurs.
+ABSENT_LOG_WEIGHT = -30.0  # Of an expert that has no estimate of a cell.
+_MIN_LOG_WEIGHT = -12  # Of one that has, so that the stacker can still choose it.
+# Training adds no noise to so many leading features: of the shared ones, and of each expert's.
+NOISELESS_FEATURES, NOISELESS_EXPERT_FEATURES = 5, 3
+_CYCLE_FEATURES = 8
+
+type Features = Float[Array, "feature series channel time"]
 
 
 class ChannelStats(NamedTuple):
-    """What training showed of the channels, in standard units."""
+    """Statistics of the training data's channels, in standard units."""
 
-    lowest: Array  # (channel, 1)
-    highest: Array
-    ties: Array  # (channel, channel): how much each other one tells of it. Rows sum to 1 or less.
+    lowest: PerChannel
+    highest: PerChannel
+    # (channel, channel): how strongly each other one is correlated with it. Rows sum to at most 1.
+    similarity: Array
 
 
 class ExpertInputs(NamedTuple):
-    """One expert's part of the input."""
+    """One expert's part of the stacker's inputs."""
 
-    features: Array  # (feature, series, channel, time)
-    offset: Array  # Its mean less the blend, in scales.
-    log_weight: Array  # In the blend.
+    features: Features
+    offset: Cells  # (its mean - blend) / scale
+    log_weight: Cells  # Its normalised weight in the blend.
 
 
 class StackerInputs(NamedTuple):
-    blend: Array  # The experts' weighted mean: see blending.py.
-    scale: Array  # The blend's expected error.
-    features: Array  # (feature, series, channel, time)
+    """All that the stacker needs. It predicts (value - blend) / scale."""
+
+    blend: Cells  # The experts' weighted mean: see blending.py.
+    scale: Cells  # The blend's expected error.
+    features: Features
     experts: dict[str, ExpertInputs]
 
 
-def channel_stats(train: Window, values: np.ndarray) -> ChannelStats:
-    """`values` are the window's with its baseline put back."""
-    changes = np.diff(train.values).swapaxes(0, 1).reshape(values.shape[1], -1)
-    changes = np.arcsinh(changes / (np.abs(changes).mean(axis=1, keepdims=True) + TINY))
-    changes /= np.linalg.norm(changes, axis=1, keepdims=True) + TINY
-    ties = (changes @ changes.T) ** 4 * (1 - np.eye(len(changes)))
-    ties /= ties.sum(axis=1, keepdims=True) + 1e-3
-    lowest, highest = (f(values, axis=(0, 2))[:, None] for f in (np.min, np.max))
-    return ChannelStats(*(part.astype(np.float32) for part in (lowest, highest, ties)))
+def channel_stats(train: Prepared) -> ChannelStats:
+    """Returns each channel's range, and the 4th powers of the correlations of their changes."""
+    window = train.window
+    changes = np.diff(window.values).swapaxes(0, 1).reshape(window.values.shape[1], -1)
+    changes = np.arcsinh(changes / (np.abs(changes).mean(axis=1, keepdims=True) + MIN_ERROR))
+    changes /= np.linalg.norm(changes, axis=1, keepdims=True) + MIN_ERROR
+    similarity = (changes @ changes.T) ** 4 * (1 - np.eye(len(changes)))
+    similarity /= similarity.sum(axis=1, keepdims=True) + 1e-3
+    values = window.values + train.baseline.mean
+    return ChannelStats(
+        lowest=values.min(axis=(0, 2))[:, None].astype(np.float32),
+        highest=values.max(axis=(0, 2))[:, None].astype(np.float32),
+        similarity=similarity.astype(np.float32),
+    )
 
 
-def _squashed(values: Array) -> Array:
+def make_inputs(
+    window: Window, estimates: Mapping[str, Estimate], skill: Skill, stats: ChannelStats
+) -> StackerInputs:
+    """Returns the stacker's inputs, for the results of `ensemble.predict`."""
+    xp, classes = namespace(window.values), gap_classes(window)
+    blend, scale, experts = _blend_experts(window, estimates, skill, classes)
+    filled = window.values * window.observed + blend * ~window.observed
+    # The blend's actual over its expected error, on readings.
+    error_ratio = xp.minimum(xp.abs(filled - blend) / scale, 30) / MEAN_ABS_NORMAL
+    features = [
+        _soft_clip((filled - blend) / scale),
+        *_gap_features(window, pick(xp.asarray(skill.gap_counts), classes), blend, scale),
+        *_shape_features(window, stats, filled, scale),
+        *_cycle_features(window, blend, scale, error_ratio),
+        *_channel_features(window, estimates, stats, skill, error_ratio),
+    ]
+    return StackerInputs(blend, scale, xp.stack(features, dtype=np.float32), experts)
+
+
+def _soft_clip(values: Cells) -> Cells:
     xp = namespace(values)
     return xp.arcsinh(xp.clip(values, -100, 100)) / 2
 
 
-def _log(ratio: Array) -> Array:
+def _clipped_log(ratio: Cells) -> Cells:
     xp = namespace(ratio)
     return xp.log(xp.clip(ratio, 1e-4, 1e4)) / 2
 
 
-def _widest_error(window: Window) -> Array:
-    """No error should be much larger than the spread of this series or the training ones."""
-    xp, count = (
-        namespace(window.values),
-        window.observed.sum(axis=-1, keepdims=True) + np.float32(1),
+def _blend_experts(
+    window: Window, estimates: Mapping[str, Estimate], skill: Skill, classes: IntCells
+) -> tuple[Cells, Cells, dict[str, ExpertInputs]]:
+    """Returns the mean and the deviation of the experts' mixture, and each expert's inputs."""
+    xp = namespace(window.values)
+    weights = blending.weigh(window, estimates, skill, classes)
+    normalised = blending.log_softmax(xp.stack([one.log_weight for one in weights.values()]))
+    log_shares = dict(zip(weights, normalised, strict=True))
+    shares = {name: xp.exp(log) for name, log in log_shares.items()}
+    blend = sum(shares[name] * estimate.mean for name, estimate in estimates.items())
+    variance = sum(
+        shares[name] * (weights[name].expected_error ** 2 + (estimate.mean - blend) ** 2)
+        for name, estimate in estimates.items()
     )
-    squares = (window.values**2 * window.observed).sum(axis=-1, keepdims=True) / count
-    return 2 * xp.sqrt(xp.maximum(squares, 1).astype(np.float32))
-
-
-def _opinions(evidence: Evidence, skill: Skill) -> tuple[Array, Array, dict[str, ExpertInputs]]:
-    window, xp = evidence.window, namespace(evidence.window.values)
-    classes = skills.gap_classes(window)
-    weighed = blending.weigh(evidence, skill, classes)
-    logs = blending.log_shares(xp.stack([one.log_weight for one in weighed.values()]))
-    logs = dict(zip(weighed, logs, strict=True))
-    weights = {name: xp.exp(log) for name, log in logs.items()}
-    errors = {name: one.error for name, one in weighed.items()}
-    means = {name: estimate.mean for name, estimate in evidence.estimates.items()}
-    blend = sum(weights[name] * means[name] for name in means)
-    scale = xp.sqrt(
-        sum(weights[name] * (errors[name] ** 2 + (means[name] - blend) ** 2) for name in means)
-    )
-
-    scale = (scale**-2 + _widest_error(window) ** -2) ** -0.5
+    scale = (xp.sqrt(variance) ** -2 + _max_error(window) ** -2) ** -0.5  # A soft minimum.
 
     experts = {}
-    for name, estimate in evidence.estimates.items():
-        spoke = (estimate.variance > 0).astype(np.float32)
-        offset = (estimate.mean - blend) / scale * spoke
-        _, near, wide, _ = weighed[name]
+    for name, estimate in estimates.items():
+        weight, is_present = weights[name], (estimate.variance > 0).astype(np.float32)
+        offset = (estimate.mean - blend) / scale * is_present
         features = [
             xp.ones_like(offset),
-            _squashed(offset) * ~window.observed,
-            _squashed((window.values - estimate.mean) / scale) * window.observed,
-            _log(errors[name] / scale),
-            _log(near / wide),
-            _log(wide),
-            _log(pick(xp.asarray(skill.ratios[name]), classes)),
-            pick(xp.asarray(skill.favour[name]), classes) / 2,
-            weights[name],
+            _soft_clip(offset) * ~window.observed,
+            _soft_clip((window.values - estimate.mean) / scale) * window.observed,
+            _clipped_log(weight.expected_error / scale),
+            _clipped_log(weight.short_error_scale / weight.long_error_scale),
+            _clipped_log(weight.long_error_scale),
+            _clipped_log(pick(xp.asarray(skill.gap_ratio[name]), classes)),
+            pick(xp.asarray(skill.log_prior_weight[name]), classes) / 2,
+            shares[name],
         ]
-        log_weight = xp.maximum(logs[name], -12) * spoke + SILENT * (1 - spoke)
+        log_weight = xp.maximum(log_shares[name], _MIN_LOG_WEIGHT)
         experts[name] = ExpertInputs(
-            xp.stack([one * spoke for one in features]), offset, log_weight
+            features=xp.stack([feature * is_present for feature in features]),
+            offset=offset,
+            log_weight=log_weight * is_present + ABSENT_LOG_WEIGHT * (1 - is_present),
         )
     return blend, scale, experts
 
 
-def _of_the_gap(window: Window, skill: Skill, blend: Array, scale: Array) -> list[Array]:
-    xp, (back, on) = namespace(blend), window.distances
-    before, after = neighbours(window.values, window.distances)
-    tested = pick(xp.asarray(skill.gaps), skills.gap_classes(window))
+def _max_error(window: Window) -> PerSeries:
+    """Returns twice the root mean square of this series, or of the training ones if more."""
+    xp = namespace(window.values)
+    count = window.observed.sum(axis=-1, keepdims=True) + np.float32(1)
+    mean_square = (window.values**2 * window.observed).sum(axis=-1, keepdims=True) / count
+    return 2 * xp.sqrt(xp.maximum(mean_square, 1).astype(np.float32))
+
+
+def _gap_features(window: Window, gap_count: Cells, blend: Cells, scale: Cells) -> list[Cells]:
+    """Returns features of the cell's place in its gap, and of the readings at the gap's edges."""
+    xp, distances = namespace(blend), window.distances
+    before, after = neighbours(window.values, distances)
     return [
         ~window.observed,
-        back >= NO_READING,
-        on >= NO_READING,
+        distances.before >= NO_READING,
+        distances.after >= NO_READING,
         before == after,
-        xp.log(back.astype(np.float32)) * (back < NO_READING) / 3,
-        xp.log(on.astype(np.float32)) * (on < NO_READING) / 3,
-        2 * position_in_gap(window.distances) - 1,
-        _squashed((before - blend) / scale),
-        _squashed((after - blend) / scale),
-        xp.log1p(tested) / 4,
+        xp.log(distances.before.astype(np.float32)) * (distances.before < NO_READING) / 3,
+        xp.log(distances.after.astype(np.float32)) * (distances.after < NO_READING) / 3,
+        2 * position_in_gap(distances) - 1,
+        _soft_clip((before - blend) / scale),
+        _soft_clip((after - blend) / scale),
+        xp.log1p(gap_count) / 4,
         xp.full(blend.shape, window.is_aligned),
     ]
 
 
-def _of_the_shape(
-    window: Window, channels: ChannelStats, filled: Array, scale: Array
-) -> list[Array]:
+def _shape_features(
+    window: Window, stats: ChannelStats, filled: Cells, scale: Cells
+) -> list[Cells]:
+    """Returns features of the series around the cell: slope, curvature, level and roughness."""
     xp, seen = namespace(filled), window.observed.astype(np.float32)
-    before, _ = neighbours(window.values, window.distances)
-    has_before = seen * (window.distances.before < NO_READING)
-    step = xp.abs(filled - before) / xp.sqrt(window.distances.before.astype(np.float32))
-    (pace,) = local_means(step, has_before, [6], scale.mean(axis=-1, keepdims=True))
-    (repeats,) = local_means((step == 0).astype(np.float32), has_before, [6], 0.0)
-    near, wide = local_means(filled, seen, [3, 7], filled.mean(axis=-1, keepdims=True))
-    (swing,) = local_means(xp.abs(filled - wide), seen, [7], pace.mean(axis=-1, keepdims=True))
-    pace, swing = pace + TINY, swing + TINY
-    change = xp.concatenate([0 * filled[..., :1], xp.diff(filled)], axis=-1)
+
+    def mean(values: Cells) -> PerSeries:
+        return values.mean(axis=-1, keepdims=True)
+
+    previous, _ = neighbours(window.values, window.distances)
+    has_previous = seen * (window.distances.before < NO_READING)
+    step = xp.abs(filled - previous) / xp.sqrt(window.distances.before.astype(np.float32))
+    (mean_step,) = local_means(step, has_previous, [6], mean(scale))
+    (repeat_share,) = local_means((step == 0).astype(np.float32), has_previous, [6], 0.0)
+    short_level, long_level = local_means(filled, seen, [3, 7], mean(filled))
+    (spread,) = local_means(xp.abs(filled - long_level), seen, [7], mean(mean_step))
+    mean_step, spread = mean_step + MIN_ERROR, spread + MIN_ERROR
+    slope = xp.concatenate([0 * filled[..., :1], xp.diff(filled)], axis=-1)
     return [
-        _squashed(change / pace),
-        _squashed((shifted(change, -1) - change) / scale),
-        _squashed((filled - near) / scale),
-        _squashed((filled - wide) / swing),
-        _squashed((filled - channels.lowest) / scale),
-        _squashed((channels.highest - filled) / scale),
-        _squashed(filled),
-        _log(scale / pace),
-        _log(swing / pace),
-        _log(scale) / 2,
-        repeats,
+        _soft_clip(slope / mean_step),
+        _soft_clip((shifted(slope, -1) - slope) / scale),
+        _soft_clip((filled - short_level) / scale),
+        _soft_clip((filled - long_level) / spread),
+        _soft_clip((filled - stats.lowest) / scale),
+        _soft_clip((stats.highest - filled) / scale),
+        _soft_clip(filled),
+        _clipped_log(scale / mean_step),
+        _clipped_log(spread / mean_step),
+        _clipped_log(scale) / 2,
+        repeat_share,
     ]
 
 
-def _of_the_cycles(window: Window, blend: Array, scale: Array, surprise: Array) -> list[Array]:
-    """What the same point of the shortest cycle, and of the longest, is like at other times."""
+def _cycle_features(window: Window, blend: Cells, scale: Cells, error_ratio: Cells) -> list[Cells]:
+    """Returns features of the same phase in other cycles, for the shortest and longest period."""
     xp, seen = namespace(blend), window.observed.astype(np.float32)
     periods = [period for period in window.time_axis.periods if period < blend.shape[-1]]
     if not periods:
-        return [xp.zeros_like(blend)] * 8
-    found = {}
-    for period in {periods[0], periods[-1]}:
-        filled = window.values * seen + blend * (1 - seen)
-        (level,) = local_means(filled, xp.ones_like(seen), [int(np.log2(period)) + 2], 0.0)
-        typical = level + cycle_mean(filled - level, seen, period, 0.0)
-        # The raw readings, since a night's zeros do not follow the level of the days around them.
-        raw = cycle_mean(filled, seen, period, filled.mean(axis=-1, keepdims=True))
-        found[period] = typical, raw
-    period, (typical, raw) = periods[0], found[periods[0]]
-    apart = xp.abs(filled - raw)
-    usually = (apart * seen).sum(axis=-1, keepdims=True) / (seen.sum(axis=-1, keepdims=True) + 1)
-    swing = cycle_mean(apart, seen, period, usually) + 1e-3 * usually + TINY
+        return [xp.zeros_like(blend)] * _CYCLE_FEATURES
+    shortest, longest = periods[0], periods[-1]
+    filled = window.values * seen + blend * (1 - seen)
+    seasonal = {period: _level_plus_season(filled, seen, period) for period in {shortest, longest}}
+    # With no local level added, since a night's zeros do not follow that of the days around them.
+    phase_mean = cycle_mean(filled, seen, shortest, filled.mean(axis=-1, keepdims=True))
+    residual = xp.abs(filled - phase_mean)
+    spread = (residual * seen).sum(axis=-1, keepdims=True) / (seen.sum(axis=-1, keepdims=True) + 1)
+    phase_spread = cycle_mean(residual, seen, shortest, spread) + 1e-3 * spread + MIN_ERROR
     return [
         xp.ones_like(blend),
-        _squashed((typical - blend) / scale),
-        _squashed((raw - blend) / scale),
-        _squashed((found[periods[-1]][0] - blend) / scale),
-        _squashed((filled - raw) / swing),
-        _log(swing / (usually + TINY)),
-        _log(cycle_mean(surprise, seen, period, 1.0)),
-        cycle_mean(seen, xp.ones_like(seen), periods[-1], 0.0),
+        _soft_clip((seasonal[shortest] - blend) / scale),
+        _soft_clip((phase_mean - blend) / scale),
+        _soft_clip((seasonal[longest] - blend) / scale),
+        _soft_clip((filled - phase_mean) / phase_spread),
+        _clipped_log(phase_spread / (spread + MIN_ERROR)),
+        _clipped_log(cycle_mean(error_ratio, seen, shortest, 1.0)),
+        cycle_mean(seen, xp.ones_like(seen), longest, 0.0),
     ]
 
 
-def _of_the_others(
-    evidence: Evidence, channels: ChannelStats, skill: Skill, surprise: Array
-) -> list[Array]:
-    """Whether the related channels are there, and whether they are behaving."""
-    window, xp = evidence.window, namespace(surprise)
-    seen = window.observed.astype(np.float32)
-    name = "spectrum" if "spectrum" in evidence.estimates else next(iter(evidence.estimates))
-    alone = skills.misses(window, evidence.estimates[name])[0] / skill.usual[name]
-    present = channels.ties @ seen
+def _level_plus_season(filled: Cells, seen: Cells, period: float) -> Cells:
+    """Returns the mean over a few cycles, plus the usual departure from it at each phase."""
+    ones = namespace(filled).ones_like(seen)
+    (level,) = local_means(filled, ones, [int(np.log2(period)) + 2], 0.0)
+    return level + cycle_mean(filled - level, seen, period, 0.0)
+
+
+def _channel_features(
+    window: Window,
+    estimates: Mapping[str, Estimate],
+    stats: ChannelStats,
+    skill: Skill,
+    error_ratio: Cells,
+) -> list[Cells]:
+    """Returns features of the similar channels at that step: were they read, and as predicted?"""
+    xp, seen = namespace(error_ratio), window.observed.astype(np.float32)
+    observed_share = stats.similarity @ seen
+
+    def log_mean_of_others(ratio: Cells) -> Cells:
+        total = stats.similarity @ (xp.minimum(ratio, 100) * seen)
+        return _clipped_log((total + 0.05) / (observed_share + 0.05))
+
+    # An expert that sees one channel at a time errs on an event that all the channels share.
+    name = "spectrum" if "spectrum" in estimates else next(iter(estimates))
+    univariate_ratio = errors_on_readings(window, estimates[name])[0] / skill.reading_ratio[name]
     return [
-        present,
-        xp.ones_like(seen) * channels.ties.sum(axis=1, keepdims=True),
-        *(
-            _log((channels.ties @ (xp.minimum(size, 100) * seen) + 0.05) / (present + 0.05))
-            for size in (alone, surprise)
-        ),
-        channels.ties @ (_squashed(xp.abs(window.values)) * seen),
+        observed_share,
+        xp.ones_like(seen) * stats.similarity.sum(axis=1, keepdims=True),
+        log_mean_of_others(univariate_ratio),
+        log_mean_of_others(error_ratio),
+        stats.similarity @ (_soft_clip(xp.abs(window.values)) * seen),
     ]
-
-
-def make_inputs(evidence: Evidence, skill: Skill, channels: ChannelStats) -> StackerInputs:
-    window, xp = evidence.window, namespace(evidence.window.values)
-    blend, scale, experts = _opinions(evidence, skill)
-    filled = window.values * window.observed + blend * ~window.observed
-    surprise = xp.minimum(xp.abs(filled - blend) / scale, 30) / skills.MEAN_SIZE
-    features = [
-        _squashed((filled - blend) / scale),
-        *_of_the_gap(window, skill, blend, scale),
-        *_of_the_shape(window, channels, filled, scale),
-        *_of_the_cycles(window, blend, scale, surprise),
-        *_of_the_others(evidence, channels, skill, surprise),
-    ]
-    return StackerInputs(blend, scale, xp.stack(features, dtype=np.float32), experts)

@@ -1,72 +1,115 @@
-"""Patterns of gaps to cut into data: of any usual kind, or like the real ones."""
+"""Random patterns of gaps to cut into training data. Each is True where a cell is hidden.
+
+`tsjax.gaps` has the patterns for experiments. These run on the host, and can copy the real gaps.
+"""
+
+import dataclasses
+import math
 
 import numpy as np
+lazy from jaxtyping import Bool, Int
+
+from tsjax.imputers.default.window import Mask
+
+type _Runs = Int[np.ndarray, " run"]
 
 
-def _covered(
-    shape: tuple[int, ...], rows: np.ndarray, starts: np.ndarray, sizes: np.ndarray
-) -> np.ndarray:
-    """True within runs, which are given by their row of the flattened leading axes."""
-    width = shape[-1] + 1
-    total = int(np.prod(shape[:-1])) * width
-    opened = np.bincount(rows * width + starts, minlength=total)
-    closed = np.bincount(rows * width + starts + sizes, minlength=total)
-    return (np.cumsum(opened - closed) > 0).reshape(*shape[:-1], width)[..., :-1]
+@dataclasses.dataclass(frozen=True)
+class PatternSettings:
+    """The mix of patterns in `any_pattern`. One uniform draw is compared with the first three."""
+
+    scattered_below: float = 0.55
+    lost_channels_below: float = 0.62
+    runs_above: float = 0.9  # Any other draw gives one block.
+    independent_channels: float = 0.7  # The chance that sensors fail alone, and not all together.
+    min_scattered_share: float = 0.08
+    run_share: float = 0.25
+    block_shares: tuple[float, float] = (0.05, 0.35)  # Of the length.
+    block_overhang: float = 0.12  # Puts about a tenth of the blocks at each end.
+
+
+SETTINGS = PatternSettings()
 
 
 def runs(
     rng: np.random.Generator, shape: tuple[int, ...], rate: float, longest: float
-) -> np.ndarray:
-    """About `rate` of the cells, in runs whose lengths are log-uniform up to `longest`."""
-    rows, length = int(np.prod(shape[:-1])), shape[-1]
+) -> Bool[np.ndarray, "... time"]:
+    """Returns about `rate` of the cells, in runs whose lengths are log-uniform up to `longest`."""
+    rows, length = math.prod(shape[:-1]), shape[-1]
     longest = min(max(longest, 1), length)
-    count = int(np.ceil(rate * rows * length * np.log(longest + 1) / longest))
+    count = math.ceil(rate * rows * length * np.log(longest + 1) / longest)
     sizes = np.minimum(((longest + 1) ** rng.random(count)).astype(int), length)
-    which = np.resize(rng.permutation(rows), count)
-    return _covered(shape, which, rng.integers(0, length - sizes + 1), sizes)
+    row = np.resize(rng.permutation(rows), count)
+    return _mask_of_runs(shape, row, rng.integers(0, length - sizes + 1), sizes)
 
 
-def any_pattern(rng: np.random.Generator, channels: int, length: int, most: float) -> np.ndarray:
-    """Scattered cells (at most the share `most`), a block, an end, runs or lost channels."""
+def any_pattern(
+    rng: np.random.Generator, channels: int, length: int, max_share: float
+) -> Bool[np.ndarray, "channel time"]:
+    """Returns one of: scattered cells (up to `max_share`), lost channels, runs, or one block."""
     kind = rng.random()
-    if kind < 0.55:
-        return rng.random((channels, length)) < 0.08 + (most - 0.08) * rng.random() ** 1.3
-    if channels > 1 and kind < 0.62:
+    if kind < SETTINGS.scattered_below:
+        draws, least = rng.random((channels, length)), SETTINGS.min_scattered_share
+        return draws < least + (max_share - least) * rng.random() ** 1.3
+    if channels > 1 and kind < SETTINGS.lost_channels_below:
         lost = rng.permutation(channels) < rng.integers(1, channels // 2 + 1)
         return np.repeat(lost[:, None], length, axis=1)
-    rows = channels if rng.random() < 0.7 else 1  # Sensors fail alone, or all together.
-    if kind > 0.9:
-        hidden = runs(rng, (rows, length), 0.25, length / 6)
+    rows = channels if rng.random() < SETTINGS.independent_channels else 1
+    if kind > SETTINGS.runs_above:
+        hidden = runs(rng, (rows, length), SETTINGS.run_share, length / 6)
     else:
-        size = np.ceil(length * rng.uniform(0.05, 0.35, (rows, 1)))
-        start = np.round((length - size) * rng.uniform(-0.12, 1.12, (rows, 1)).clip(0, 1))
-        hidden = (np.arange(length) >= start) & (np.arange(length) < start + size)
+        hidden = _one_block(rng, rows, length)
     return np.broadcast_to(hidden, (channels, length))
 
 
-def like_real_gaps(
-    rng: np.random.Generator, real: np.ndarray, shape: tuple[int, ...], rate: float, longest: int
-) -> np.ndarray:
-    """Copies of the `real` gaps at random places, on about `rate` of each channel that has any.
+def _one_block(rng: np.random.Generator, rows: int, length: int) -> Bool[np.ndarray, "row time"]:
+    size = np.ceil(length * rng.uniform(*SETTINGS.block_shares, (rows, 1)))
+    place = rng.uniform(-SETTINGS.block_overhang, 1 + SETTINGS.block_overhang, (rows, 1))
+    start = np.round((length - size) * place.clip(0, 1))
+    return (np.arange(length) >= start) & (np.arange(length) < start + size)
 
-    Channels that failed together fail together.
+
+def like_real_gaps(
+    rng: np.random.Generator, real: Mask, shape: tuple[int, ...], rate: float, longest: int
+) -> Mask:
+    """Returns copies of the `real` gaps at random places, on about `rate` of each gappy channel.
+
+    Gaps that began and ended together in several channels are one outage, and are copied together.
+    A copy is cut to `longest` steps.
     """
     count, channels, length = shape
-    edges = np.diff(real, prepend=False, append=False)
-    series, channel, start = (axis[::2] for axis in np.nonzero(edges))
-    size = np.nonzero(edges)[2][1::2] - start
-    events, event = np.unique(
-        (series * real.shape[-1] + start) * (real.shape[-1] + 1) + size, return_inverse=True
-    )
+    series, channel, start, size = _runs_of_mask(real)
+    key = (series * real.shape[-1] + start) * (real.shape[-1] + 1) + size
+    keys, outage = np.unique(key, return_inverse=True)  # The outage of each gap.
     size = np.minimum(size, min(longest, length))
-    times = rate * count * length / np.maximum(np.bincount(channel, size, channels), 1)
-    repeats = np.full(len(events), np.inf)
-    np.minimum.at(repeats, event, times[channel])
-    repeats = (repeats + rng.random(len(events))).astype(int)
 
-    gap = np.repeat(np.arange(len(event)), repeats[event])
-    nth = np.arange(len(gap)) - np.searchsorted(gap, gap)
-    copy = (np.cumsum(repeats) - repeats)[event[gap]] + nth
-    target, place = rng.integers(count, size=repeats.sum()), rng.random(repeats.sum())
-    starts = (place[copy] * (length - size[gap] + 1)).astype(int)
-    return _covered(shape, target[copy] * channels + channel[gap], starts, size[gap])
+    # An outage is copied as many times as the channel in it that needs fewest, rounded at random.
+    needed = rate * count * length / np.maximum(np.bincount(channel, size, channels), 1)
+    copies = np.full(len(keys), np.inf)
+    np.minimum.at(copies, outage, needed[channel])
+    copies = (copies + rng.random(len(keys))).astype(int)
+    new_series, new_place = rng.integers(count, size=copies.sum()), rng.random(copies.sum())
+
+    # For each new gap: the real gap that it copies, and which copy of an outage it belongs to.
+    gap = np.repeat(np.arange(len(outage)), copies[outage])
+    first_copy = np.cumsum(copies) - copies
+    copy = first_copy[outage[gap]] + np.arange(len(gap)) - np.searchsorted(gap, gap)
+    starts = (new_place[copy] * (length - size[gap] + 1)).astype(int)
+    return _mask_of_runs(shape, new_series[copy] * channels + channel[gap], starts, size[gap])
+
+
+def _runs_of_mask(mask: Mask) -> tuple[_Runs, _Runs, _Runs, _Runs]:
+    """Returns the series, channel, start and size of each run of True."""
+    series, channel, edge = np.nonzero(np.diff(mask, prepend=False, append=False))
+    return series[::2], channel[::2], edge[::2], edge[1::2] - edge[::2]
+
+
+def _mask_of_runs(
+    shape: tuple[int, ...], rows: _Runs, starts: _Runs, sizes: _Runs
+) -> Bool[np.ndarray, "... time"]:
+    """Returns a mask that is True within the runs. `rows` index its flattened leading axes."""
+    width = shape[-1] + 1
+    total = math.prod(shape[:-1]) * width
+    opened = np.bincount(rows * width + starts, minlength=total)
+    closed = np.bincount(rows * width + starts + sizes, minlength=total)
+    return (np.cumsum(opened - closed) > 0).reshape(*shape[:-1], width)[..., :-1]

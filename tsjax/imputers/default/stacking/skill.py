@@ -1,130 +1,173 @@
-"""How far each expert's word can be taken: its errors on held-out gaps, and on readings nearby."""
+"""How large each expert's error is expected to be at each cell.
 
+    expected error = predicted deviation * local error scale * gap ratio
+
+The local error scale compares the expert's errors on the readings nearby with its usual ones. The
+gap ratio is its actual over its predicted error on held-out gaps, by channel and class of gap.
+"""
+
+import dataclasses
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+lazy from jaxtyping import Float
 
 from tsjax._arrays import Array, namespace
 from tsjax.imputers.default.preprocessing.smoothing import local_means
-from tsjax.imputers.default.stacking.ensemble import Evidence
-from tsjax.imputers.default.window import Estimate, Window
+from tsjax.imputers.default.stacking.holdout import HeldOutBatch
+from tsjax.imputers.default.window import Cells, Estimate, IntCells, PerChannel, Window
 
-GAP_EDGES = (1, 3, 8, 24, 72, 216)  # The longest gap in each class but the last.
-CLASSES = len(GAP_EDGES) + 1
-PRIOR_GAPS = 4.0  # What each wider pool of errors counts for in a narrower one.
-TINY = 1e-6  # In spreads. No error is taken to be smaller.
-MEAN_SIZE = 0.8  # Of a standard normal value.
+GAP_CLASS_EDGES = (1, 3, 8, 24, 72, 216)  # The longest gap in each class but the last.
+GAP_CLASSES = len(GAP_CLASS_EDGES) + 1
+MIN_ERROR = 1e-6  # In standard units.
+MEAN_ABS_NORMAL = 0.8  # E|x| for a standard normal x.
+
+type ByGapClass = Float[Array, "channel gap_class"]
+
+
+@dataclasses.dataclass(frozen=True)
+class SkillSettings:
+    """How errors are pooled along time, and across channels and classes of gap."""
+
+    levels: tuple[int, ...] = (2, 5, 8)  # Errors are averaged within 4, 32 and 256 steps.
+    # Volatility can rise inside a gap, so the longest window has this share in the middle one.
+    long_window_share: float = 0.2
+    # The noise beside a gap says less of a long one, so its effect has the power length ** -this.
+    local_decay: float = 0.2
+    # The cells of one gap err together, so each counts for length ** -this of an independent one.
+    within_gap_discount: float = 0.7
+    prior_gaps: float = 4.0  # What each wider pool of errors counts for in a narrower one.
+    class_decay: float = 0.3  # What a gap counts for in the next class.
+    max_relative_ratio: float = 20  # Of a class to its channel, so that one outlier cannot rule.
+
+
+SETTINGS = SkillSettings()
 
 
 class Skill(NamedTuple):
-    usual: dict[str, Array]  # (channel, 1): an expert's miss on readings, over what it claimed.
-    ratios: dict[str, Array]  # (channel, class): the same in gaps, once loudness is allowed for.
-    gaps: Array  # (channel, class): about how many gaps that rests on.
-    favour: dict[str, Array]  # (channel, class): added to the log of its weight in the blend.
+    """What the held-out gaps showed of each expert, by name."""
+
+    reading_ratio: dict[str, PerChannel]  # Its actual over its predicted error, on readings.
+    gap_ratio: dict[str, ByGapClass]  # The same in gaps, given the local error scale.
+    log_prior_weight: dict[str, ByGapClass]  # In the blend. `blending.fit` sets it.
+    gap_counts: ByGapClass  # About how many independent gaps these rest on.
 
 
-class HeldOutBatch(NamedTuple):
-    """Evidence on series with cells hidden on purpose."""
-
-    evidence: Evidence
-    truth: np.ndarray  # In the evidence's units, and 0 where it is not known.
-    weight: np.ndarray  # 0 on cells that are not scored, and under 1 on those used several times.
-
-    def take(self, rows: np.ndarray) -> "HeldOutBatch":
-        """Some of the series."""
-        window, estimates = self.evidence
-        taken = {name: one.take(rows) for name, one in estimates.items()}
-        return HeldOutBatch(Evidence(window.take(rows), taken), self.truth[rows], self.weight[rows])
+def gap_classes(window: Window) -> IntCells:
+    """Returns each cell's class of gap, from 0 for a single cell to 6 for the longest gaps."""
+    length = window.distances.gap_length
+    return sum((length > edge).astype(np.int32) for edge in GAP_CLASS_EDGES)
 
 
-def gap_classes(window: Window) -> Array:
-    span = window.distances.gap_length
-    return sum((span > edge).astype(np.int32) for edge in GAP_EDGES)
+def class_similarity(decay: float) -> Float[np.ndarray, "gap_class gap_class"]:
+    """Returns `decay ** |i - j|` for each two classes of gap."""
+    classes = np.arange(GAP_CLASSES)
+    return decay ** np.abs(np.subtract.outer(classes, classes))
 
 
-def deviation(estimate: Estimate) -> Array:
-    return namespace(estimate.mean).sqrt(estimate.variance + TINY**2)
+def effective_weights(batch: HeldOutBatch) -> Cells:
+    """Returns the weight of each held-out cell, as a number of independent errors."""
+    length = np.minimum(batch.window.distances.gap_length, batch.weight.shape[-1])
+    return batch.weight * length.astype(np.float32) ** -SETTINGS.within_gap_discount
 
 
-def misses(window: Window, estimate: Estimate) -> tuple[Array, Array]:
-    """The size of the expert's error on each reading, in deviations, and where it has one."""
+def deviation(estimate: Estimate) -> Cells:
+    """Returns the standard deviation that the expert predicts, kept above 0."""
+    return namespace(estimate.mean).sqrt(estimate.variance + MIN_ERROR**2)
+
+
+def errors_on_readings(window: Window, estimate: Estimate) -> tuple[Cells, Cells]:
+    """Returns the expert's absolute error over its predicted one, and 1 where that is defined."""
     xp = namespace(window.values)
-    sizes = xp.abs(window.values - estimate.mean) / deviation(estimate) / MEAN_SIZE + 1e-3
-    return sizes, (window.observed & (estimate.variance > 0)).astype(np.float32)
+    ratios = xp.abs(window.values - estimate.mean) / deviation(estimate) / MEAN_ABS_NORMAL + 1e-3
+    return ratios, (window.observed & (estimate.variance > 0)).astype(np.float32)
 
 
-def loudness(window: Window, estimate: Estimate, usual: Array) -> list[Array]:
-    """How much more than usual the expert misses, within about 4 steps and within about 32."""
-    sizes, counted = misses(window, estimate)
-    # Roots keep one wild miss from deciding it.
-    roots = (sizes / usual) ** 0.5
-    near, wide, whole = local_means(roots, counted, [2, 5, 8], 1.0)
-    # A calm can end in a gap, so a far longer stretch has a say.
-    wide = 0.8 * wide + 0.2 * whole
-    # And the longer the gap, the less the step-to-step noise beside it tells.
-    heeded = window.distances.gap_length.astype(np.float32) ** -0.2
-    return [near**2, (whole * (wide / whole) ** heeded) ** 2]
+def local_error_scale(
+    window: Window, estimate: Estimate, reading_ratio: PerChannel
+) -> tuple[Cells, Cells]:
+    """Returns the expert's errors on nearby readings, as a multiple of its usual ones.
+
+    The first result is over a short window, and the second over a longer one.
+    """
+    ratios, is_defined = errors_on_readings(window, estimate)
+    roots = (ratios / reading_ratio) ** 0.5  # One huge error moves a mean of roots less.
+    short, middle, long = local_means(roots, is_defined, SETTINGS.levels, 1.0)
+    middle = (1 - SETTINGS.long_window_share) * middle + SETTINGS.long_window_share * long
+    power = window.distances.gap_length.astype(np.float32) ** -SETTINGS.local_decay
+    return short**2, (long * (middle / long) ** power) ** 2
 
 
-def gap_weights(scored: HeldOutBatch) -> np.ndarray:
-    """The cells of one gap err together, so each counts for less the longer the gap."""
-    span = np.minimum(scored.evidence.window.distances.gap_length, scored.weight.shape[-1])
-    return scored.weight * span.astype(np.float32) ** -0.7
+def fit(batches: Sequence[HeldOutBatch], names: Sequence[str], channels: int) -> Skill:
+    """Returns the skill of the experts `names` on held-out gaps, with equal prior weights."""
+    classes = [gap_classes(batch.window) for batch in batches]
+    weights = [effective_weights(batch) for batch in batches]
+    zeros = np.zeros((channels, GAP_CLASSES))
+    counts = sum(map(_sum_by_class, weights, classes, strict=True), zeros)
+    reading_ratio, gap_ratio = {}, {}
+    for name in names:
+        reading_ratio[name] = _fit_reading_ratio(batches, name, channels)
+        sums = np.zeros((3, channels, GAP_CLASSES))
+        for batch, own_classes, weight in zip(batches, classes, weights, strict=True):
+            if name in batch.estimates:
+                terms = _gap_errors(batch, batch.estimates[name], reading_ratio[name], weight)
+                sums += [_sum_by_class(term, own_classes) for term in terms]
+        gap_ratio[name] = _shrunk_ratios(*sums).astype(np.float32)
+    return Skill(
+        reading_ratio=reading_ratio,
+        gap_ratio=gap_ratio,
+        log_prior_weight={name: zeros.astype(np.float32) for name in names},
+        gap_counts=counts.astype(np.float32),
+    )
 
 
-def by_class(values: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """Sums of `(series, channel, time)` values, as `(channel, class)`."""
+def _fit_reading_ratio(batches: Sequence[HeldOutBatch], name: str, channels: int) -> PerChannel:
+    """Returns the squared mean root of `errors_on_readings`, with a prior of one error of 1."""
+    roots, count = np.ones((2, channels, 1))
+    for batch in batches:
+        if name in batch.estimates:
+            ratios, is_defined = errors_on_readings(batch.window, batch.estimates[name])
+            roots += (ratios**0.5 * is_defined).sum(axis=(0, 2))[:, None]
+            count += is_defined.sum(axis=(0, 2))[:, None]
+    return ((roots / count) ** 2).astype(np.float32)
+
+
+def _gap_errors(
+    batch: HeldOutBatch, estimate: Estimate, reading_ratio: PerChannel, weight: Cells
+) -> tuple[Cells, Cells, Cells]:
+    """Returns an expert's actual and predicted absolute errors, both weighted, and the weights."""
+    _, scale = local_error_scale(batch.window, estimate, reading_ratio)
+    weight = weight * (estimate.variance > 0)
+    actual = np.abs(batch.truth - estimate.mean) * weight
+    return actual, MEAN_ABS_NORMAL * deviation(estimate) * scale * weight, weight
+
+
+def _sum_by_class(values: Cells, classes: IntCells) -> ByGapClass:
     channels = values.shape[1]
-    bins = np.arange(channels)[:, None] * CLASSES + classes
-    return np.bincount(bins.ravel(), values.ravel(), channels * CLASSES).reshape(channels, CLASSES)
+    bins = np.arange(channels)[:, None] * GAP_CLASSES + classes
+    sums = np.bincount(bins.ravel(), values.ravel(), channels * GAP_CLASSES)
+    return sums.reshape(channels, GAP_CLASSES)
 
 
-def _ratios(errors: np.ndarray, claims: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """Errors over claims by channel and class, each drawn toward those of the wider pools."""
+def _shrunk_ratios(actual: ByGapClass, predicted: ByGapClass, counts: ByGapClass) -> ByGapClass:
+    """Returns `actual / predicted`, shrunk where the `counts` of gaps are low.
 
-    def ratio(errors: np.ndarray, claims: np.ndarray) -> np.ndarray:
-        return (errors + 1e-3 * claims + 1e-30) / (claims + 1e-30)
+    It is shrunk towards a product of three factors: the channel's, the class's over all channels,
+    and that of the neighbouring classes in the same channel.
+    """
+    prior = SETTINGS.prior_gaps
+
+    def ratio(actual: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+        return (actual + 1e-3 * predicted + 1e-30) / (predicted + 1e-30)
 
     gaps = counts.sum(axis=1, keepdims=True)
-    logs = np.log(ratio(errors.sum(axis=1, keepdims=True), claims.sum(axis=1, keepdims=True)))
-    overall = (gaps * logs).sum() / (gaps.sum() + PRIOR_GAPS)
-    of_channel = np.exp((gaps * logs + PRIOR_GAPS * overall) / (gaps + PRIOR_GAPS))
+    logs = np.log(ratio(actual.sum(axis=1, keepdims=True), predicted.sum(axis=1, keepdims=True)))
+    overall_log = (gaps * logs).sum() / (gaps.sum() + prior)
+    of_channel = np.exp((gaps * logs + prior * overall_log) / (gaps + prior))
 
-    sums = np.minimum(ratio(errors, claims) / of_channel, 20) * counts
-    near = 0.3 ** np.abs(np.subtract.outer(np.arange(CLASSES), np.arange(CLASSES)))
-    of_class = (sums.sum(axis=0) @ near + PRIOR_GAPS) / (counts.sum(axis=0) @ near + PRIOR_GAPS)
-    nearby = (sums / of_class @ near + PRIOR_GAPS) / (counts @ near + PRIOR_GAPS)
-    return of_channel * (sums + PRIOR_GAPS * of_class * nearby) / (counts + PRIOR_GAPS)
-
-
-def fit(trials: Sequence[HeldOutBatch], names: Sequence[str], channels: int) -> Skill:
-    classes = [gap_classes(one.evidence.window) for one in trials]
-    weights = [gap_weights(one) for one in trials]
-    nothing = np.zeros((channels, CLASSES))
-    skill = Skill(
-        {}, {}, sum(map(by_class, weights, classes, strict=True), nothing).astype(np.float32), {}
-    )
-    for name in names:
-        served = [
-            (one, one.evidence.estimates[name], kinds, weight)
-            for one, kinds, weight in zip(trials, classes, weights, strict=True)
-            if name in one.evidence.estimates
-        ]
-        roots, readings = np.ones((2, channels, 1))
-        for one, estimate, *_ in served:
-            sizes, counted = misses(one.evidence.window, estimate)
-            roots += (sizes**0.5 * counted).sum(axis=(0, 2))[:, None]
-            readings += counted.sum(axis=(0, 2))[:, None]
-        skill.usual[name] = ((roots / readings) ** 2).astype(np.float32)
-
-        errors, claims, counts = np.zeros((3, channels, CLASSES))
-        for one, estimate, kinds, weight in served:
-            loud = loudness(one.evidence.window, estimate, skill.usual[name])[1]
-            counted = weight * (estimate.variance > 0)
-            errors += by_class(np.abs(one.truth - estimate.mean) * counted, kinds)
-            claims += by_class(MEAN_SIZE * deviation(estimate) * loud * counted, kinds)
-            counts += by_class(counted, kinds)
-        skill.ratios[name] = _ratios(errors, claims, counts).astype(np.float32)
-        skill.favour[name] = nothing.astype(np.float32)
-    return skill
+    sums = np.minimum(ratio(actual, predicted) / of_channel, SETTINGS.max_relative_ratio) * counts
+    similarity = class_similarity(SETTINGS.class_decay)
+    of_class = (sums.sum(axis=0) @ similarity + prior) / (counts.sum(axis=0) @ similarity + prior)
+    of_neighbours = (sums / of_class @ similarity + prior) / (counts @ similarity + prior)
+    return of_channel * (sums + prior * of_class * of_neighbours) / (counts + prior)

@@ -1,42 +1,46 @@
-"""The one network that weighs the experts, corrects their blend, and gives its quantiles.
+"""The stacker: a network that reweights the experts, corrects their blend, and gives quantiles.
 
     median = blend + scale * (sum over experts of softmax(log weight + logit) * offset + shift)
 
-It is a stack of dilated convolutions along time, shared by all channels. It comes trained on
-generated series (experiments/pretrain.py). tuning.py can train it further on the user's own, and
-then adds what only that data can teach: who each channel is, and which others it should attend to.
+It is a residual stack of dilated convolutions along time, shared by all channels. It ships trained
+on generated series (experiments/pretrain.py). tuning.py can fine-tune it on the user's data, and
+then adds a learned embedding for each channel, and attention across channels.
 """
 
 import functools
 import importlib.resources
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import safetensors.numpy
+lazy from jaxtyping import Float, Int
 
 from tsjax._arrays import Array, namespace, on_host
 from tsjax._system.threads import run_all
-from tsjax.imputers.default.stacking.features import ExpertInputs, StackerInputs
-from tsjax.imputers.default.stacking.quantiles import MEDIAN, SCORES
+from tsjax.imputers.default.stacking.features import ExpertInputs, Features, StackerInputs
+from tsjax.imputers.default.stacking.quantiles import MEDIAN, SCORES, Quantiles
+from tsjax.imputers.default.window import Mask
 
 DILATIONS = (1, 2, 4, 8, 16, 32)
-UNKNOWN_EXPERT = "other"  # The weights for an expert that the network was not trained with.
-CELLS_AT_ONCE = 4096  # Their activations fit a core's cache.
+UNKNOWN_EXPERT = "other"  # Its weights serve any expert that the network was not trained with.
+_CELLS_PER_TILE = 4096  # Their activations fit a core's cache.
+_MAX_LOG_WIDTH = 8
 
-Params = dict[str, Array]
-"""Flat, with names such as "block 0/mix" and "expert line/in"."""
+type Params = dict[str, Array]
+"""The weights, under these names, which model files keep:
 
-
-@functools.cache
-def _shipped() -> Params:
-    file = importlib.resources.files(__package__) / "stacker.safetensors"
-    weights = safetensors.numpy.load(file.read_bytes())
-    return {name: array.astype(np.float32) for name, array in weights.items()}
+    in, out                               the input and output layers
+    expert NAME/in, expert NAME/out       their rows and columns for one expert
+    block N/taps, bias, mix               a convolution's kernel and bias, and the layer after it
+    identity                              the channels' embeddings, if fine-tuned
+    block N/speak, affinity, hear         attention's input layer, logits and output layer
+"""
+type _Hidden = Float[Array, "series channel time width"]
 
 
 def pretrained(experts: Iterable[str]) -> Params:
-    shipped = _shipped()
+    """Returns the shipped weights, for an ensemble of the named experts."""
+    shipped = _shipped_weights()
     params = {name: array for name, array in shipped.items() if not name.startswith("expert ")}
     for expert in experts:
         known = expert if f"expert {expert}/in" in shipped else UNKNOWN_EXPERT
@@ -45,67 +49,69 @@ def pretrained(experts: Iterable[str]) -> Params:
     return params
 
 
-def _dense(values: Array, weights: Array) -> Array:
-    return (values.reshape(-1, values.shape[-1]) @ weights).reshape(*values.shape[:-1], -1)
+@functools.cache
+def _shipped_weights() -> Params:
+    file = importlib.resources.files(__package__) / "stacker.safetensors"
+    weights = safetensors.numpy.load(file.read_bytes())
+    return {name: array.astype(np.float32) for name, array in weights.items()}
 
 
-def _convolved(state: Array, kernel: Array, hop: int, position: Array | None) -> Array:
-    """Three taps, `hop` apart. Series laid end to end are told apart by each step's `position`."""
-    xp, width = namespace(state), state.shape[-1]
-    if hop >= state.shape[-2]:
-        return _dense(state, kernel[width : 2 * width])
-    edge = xp.zeros_like(state[..., :hop, :])
-    earlier, later = state[..., :-hop, :], state[..., hop:, :]
-    if position is not None:
-        same = (position[:, hop:] - position[:, :-hop] == hop)[:, None, :, None]
-        earlier, later = earlier * same, later * same
-    earlier, later = xp.concatenate([edge, earlier], -2), xp.concatenate([later, edge], -2)
-    return _dense(xp.concatenate([earlier, state, later], axis=-1), kernel)
+def predict(
+    stackers: Sequence[Params], inputs: StackerInputs, wanted: Mask
+) -> Float[Array, "stacker score series channel time"]:
+    """Returns each stacker's quantiles, in standard units. Only the `wanted` cells are valid.
 
-
-def _attended(params: Params, name: str, state: Array) -> Array:
-    """What each channel takes from the others at the same time.
-
-    Each head's attention is a learned affinity between two channels times a gate that the speaker
-    sets, so a hidden channel can fall silent. That costs one matrix product a head.
+    With no stackers, it returns one set of quantiles: those of a Gaussian around the blend.
     """
-    xp, affinity = namespace(state), namespace(state).exp(params[f"{name}/affinity"])
-    heads = len(affinity)
-    spoken = _dense(state, params[f"{name}/speak"]).reshape(*state.shape[:-1], heads, -1)
-    spoken = spoken.transpose(3, 1, 0, 2, 4)  # (head, channel, series, time, width)
-    gate = 1 + xp.tanh(spoken[..., :1])
-    spoken = xp.concatenate([gate, gate * spoken[..., 1:]], axis=-1)
-    heard = (affinity @ spoken.reshape(*spoken.shape[:2], -1)).reshape(spoken.shape)
-    heard = heard / (heard[..., :1] + 0.1)
-    return _dense(
-        heard.transpose(2, 1, 3, 0, 4).reshape(*state.shape[:-1], -1), params[f"{name}/hear"]
-    )
+    if not stackers:
+        relative: list[Array] = [SCORES[:, None, None, None]]
+    elif on_host(wanted):
+        relative = [_apply_in_tiles(params, inputs, wanted) for params in stackers]
+    else:
+        relative = [apply(params, inputs.features, inputs.experts) for params in stackers]
+    return inputs.blend + inputs.scale * namespace(wanted).stack(relative)
 
 
-def outputs(
-    params: Params, features: Array, experts: dict[str, ExpertInputs], position: Array | None = None
-) -> Array:
-    """The quantiles, less the blend and in scales, as `(score, series, channel, time)`."""
-    xp, names = namespace(features), list(experts)
-    stacked = xp.concatenate([features, *(experts[name].features for name in names)])
-    weights = xp.concatenate([params["in"], *(params[f"expert {name}/in"] for name in names)])
-    state = (stacked.reshape(len(stacked), -1).T @ weights).reshape(*stacked.shape[1:], -1)
+def apply(
+    params: Params,
+    features: Features,
+    experts: dict[str, ExpertInputs],
+    position: Int[Array, "series time"] | None = None,
+) -> Quantiles:
+    """Returns the quantiles of (value - blend) / scale.
+
+    Where several series are packed end to end, `position` gives each step's index in its own.
+    """
+    xp = namespace(features)
+    inputs = xp.concatenate([features, *(expert.features for expert in experts.values())])
+    first = xp.concatenate([params["in"], *(params[f"expert {name}/in"] for name in experts)])
+    hidden = (inputs.reshape(len(inputs), -1).T @ first).reshape(*inputs.shape[1:], -1)
     if "identity" in params:
-        state = state + params["identity"][:, None]
-    for index, hop in enumerate(DILATIONS):
-        name = f"block {index}"
-        inner = _convolved(state, params[f"{name}/taps"], hop, position) + params[f"{name}/bias"]
-        if f"{name}/affinity" in params:
-            inner = inner + _attended(params, name, state)
-        state = state + _dense(xp.maximum(inner, 0), params[f"{name}/mix"])
+        hidden = hidden + params["identity"][:, None]
+    for index, dilation in enumerate(DILATIONS):
+        block = f"block {index}"
+        inner = _convolve(hidden, params[f"{block}/taps"], dilation, position)
+        inner = inner + params[f"{block}/bias"]
+        if f"{block}/affinity" in params:
+            inner = inner + _attend_across_channels(params, block, hidden)
+        hidden = hidden + _dense(xp.maximum(inner, 0), params[f"{block}/mix"])
+    last = xp.concatenate([params["out"], *(params[f"expert {name}/out"] for name in experts)], 1)
+    return _to_quantiles(xp.moveaxis(_dense(hidden, last), -1, 0), list(experts.values()))
 
-    heads = xp.concatenate([params["out"], *(params[f"expert {n}/out"] for n in names)], axis=1)
-    result = xp.moveaxis(_dense(state, heads), -1, 0)
-    logits = result[len(SCORES) :] + xp.stack([experts[name].log_weight for name in names])
-    shares = xp.exp(logits - logits.max(axis=0))
-    offsets = xp.stack([experts[name].offset for name in names])
-    median = (shares * offsets).sum(axis=0) / shares.sum(axis=0) + result[0] / 2
-    widths = xp.exp(8 * xp.tanh(result[1 : len(SCORES)] / 8)) * np.diff(SCORES)[:, None, None, None]
+
+def _to_quantiles(
+    outputs: Float[Array, "output series channel time"], experts: Sequence[ExpertInputs]
+) -> Quantiles:
+    """Returns quantiles from the last layer: a shift, 8 log widths, and a logit for each expert."""
+    xp = namespace(outputs)
+    shift, log_widths, logits = outputs[0], outputs[1 : len(SCORES)], outputs[len(SCORES) :]
+    logits = logits + xp.stack([expert.log_weight for expert in experts])
+    weights = xp.exp(logits - logits.max(axis=0))
+    offsets = xp.stack([expert.offset for expert in experts])
+    median = (weights * offsets).sum(axis=0) / weights.sum(axis=0) + shift / 2
+    # Positive widths keep the quantiles in order. Outputs of 0 give a standard normal's.
+    log_widths = _MAX_LOG_WIDTH * xp.tanh(log_widths / _MAX_LOG_WIDTH)
+    widths = xp.exp(log_widths) * np.diff(SCORES)[:, None, None, None]
     quantiles = [median]
     for step in range(MEDIAN):
         quantiles.insert(0, quantiles[0] - widths[MEDIAN - 1 - step])
@@ -113,45 +119,78 @@ def outputs(
     return xp.stack(quantiles)
 
 
-def _part(inputs: StackerInputs, *index: Any) -> tuple[Array, dict[str, ExpertInputs]]:
-    experts = {
-        name: ExpertInputs(*(cells[(..., *index)] for cells in opinion))
-        for name, opinion in inputs.experts.items()
-    }
-    return inputs.features[(..., *index)], experts
+def _dense(values: Float[Array, "... in"], weights: Float[Array, "in out"]) -> Array:
+    return (values.reshape(-1, values.shape[-1]) @ weights).reshape(*values.shape[:-1], -1)
 
 
-def _in_pieces(params: Params, inputs: StackerInputs, wanted: np.ndarray) -> np.ndarray:
-    """`outputs`, a cache-sized piece at a time, and only where a cell is wanted."""
+def _convolve(
+    hidden: _Hidden,
+    kernel: Float[Array, "3*width width"],
+    dilation: int,
+    position: Int[Array, "series time"] | None,
+) -> _Hidden:
+    """Returns a convolution along time with three taps. Each series is padded with zeros."""
+    xp, width = namespace(hidden), hidden.shape[-1]
+    if dilation >= hidden.shape[-2]:
+        return _dense(hidden, kernel[width : 2 * width])
+    padding = xp.zeros_like(hidden[..., :dilation, :])
+    earlier, later = hidden[..., :-dilation, :], hidden[..., dilation:, :]
+    if position is not None:
+        same_series = (position[:, dilation:] - position[:, :-dilation] == dilation)[
+            :, None, :, None
+        ]
+        earlier, later = earlier * same_series, later * same_series
+    earlier, later = xp.concatenate([padding, earlier], -2), xp.concatenate([later, padding], -2)
+    return _dense(xp.concatenate([earlier, hidden, later], axis=-1), kernel)
+
+
+def _attend_across_channels(params: Params, block: str, hidden: _Hidden) -> _Hidden:
+    """Returns what each channel takes from the others at the same step.
+
+    A head's attention weight is a learned affinity between two channels, times a gate that the
+    source channel sets, so that one in a gap can be ignored. That costs one matrix product a head.
+    """
+    xp = namespace(hidden)
+    affinity = xp.exp(params[f"{block}/affinity"])  # (head, channel, channel)
+    values = _dense(hidden, params[f"{block}/speak"]).reshape(*hidden.shape[:-1], len(affinity), -1)
+    values = values.transpose(3, 1, 0, 2, 4)  # (head, channel, series, time, width)
+    gate = 1 + xp.tanh(values[..., :1])
+    values = xp.concatenate([gate, gate * values[..., 1:]], axis=-1)
+    sums = (affinity @ values.reshape(*values.shape[:2], -1)).reshape(values.shape)
+    means = sums / (sums[..., :1] + 0.1)
+    means = means.transpose(2, 1, 3, 0, 4).reshape(*hidden.shape[:-1], -1)
+    return _dense(means, params[f"{block}/hear"])
+
+
+def _apply_in_tiles(params: Params, inputs: StackerInputs, wanted: Mask) -> Quantiles:
+    """Returns `apply`'s result, computed in tiles that fit the cache. It skips unwanted tiles."""
     count, channels, length = wanted.shape
-    halo = sum(DILATIONS)
-    group = channels if "identity" in params else min(channels, CELLS_AT_ONCE // length + 1)
-    width = max(CELLS_AT_ONCE // group, 10 * halo)
-    batch = CELLS_AT_ONCE // (group * length) + 1
+    margin = sum(DILATIONS)  # How far the network sees on each side.
+    tile_channels = min(channels, _CELLS_PER_TILE // length + 1)
+    if "identity" in params:  # Attention needs every channel.
+        tile_channels = channels
+    tile_steps = max(_CELLS_PER_TILE // tile_channels, 10 * margin)
+    tile_series = _CELLS_PER_TILE // (tile_channels * length) + 1
     result = np.zeros((len(SCORES), *wanted.shape), np.float32)
 
-    def compute(rows: tuple[slice, slice], start: int) -> None:
-        first, kept = max(start - halo, 0), (*rows, slice(start, start + width))
-        if wanted[kept].any():
-            piece = outputs(params, *_part(inputs, *rows, slice(first, start + width + halo)))
-            result[(..., *kept)] = piece[..., start - first : start - first + width]
+    def compute_tile(series: int, channel: int, start: int) -> None:
+        rows = np.s_[..., series : series + tile_series, channel : channel + tile_channels]
+        first, end = max(start - margin, 0), start + tile_steps
+        tile, with_margins = (*rows, slice(start, end)), (*rows, slice(first, end + margin))
+        if not wanted[tile].any():
+            return
+        experts = {
+            name: ExpertInputs._make(field[with_margins] for field in expert)
+            for name, expert in inputs.experts.items()
+        }
+        quantiles = apply(params, inputs.features[with_margins], experts)
+        result[tile] = quantiles[..., start - first : end - first]
 
     jobs = [
-        functools.partial(compute, np.s_[series : series + batch, channel : channel + group], start)
-        for series in range(0, count, batch)
-        for channel in range(0, channels, group)
-        for start in range(0, length, width)
+        functools.partial(compute_tile, series, channel, start)
+        for series in range(0, count, tile_series)
+        for channel in range(0, channels, tile_channels)
+        for start in range(0, length, tile_steps)
     ]
     run_all(jobs)
     return result
-
-
-def quantiles_of(members: list[Params], inputs: StackerInputs, wanted: Array) -> Array:
-    """`(member, score, series, channel, time)`. With no members, the blend's own stand for one."""
-    if not members:
-        relative: list[Array] = [SCORES[:, None, None, None]]
-    elif on_host(wanted):
-        relative = [_in_pieces(params, inputs, wanted) for params in members]
-    else:
-        relative = [outputs(params, *inputs[2:]) for params in members]
-    return inputs.blend + inputs.scale * namespace(wanted).stack(relative)

@@ -1,118 +1,155 @@
-"""Training the stacker further on the user's own data: the part called `network`."""
+"""Fine-tuning the stacker on the user's own data: the part called `network`."""
 
+import dataclasses
 import functools
 from collections.abc import Sequence
-from typing import Any
 
 import jax
 import numpy as np
 import optax
+from jaxtyping import Float, PRNGKeyArray
 
 from tsjax._system.threads import run_all
-from tsjax.imputers.default.model import Learned
 from tsjax.imputers.default.preprocessing.bounds import Bounds
 from tsjax.imputers.default.preprocessing.scaling import Scaling
 from tsjax.imputers.default.stacking import examples, features, holdout, stacker
-from tsjax.imputers.default.stacking.skill import HeldOutBatch
+from tsjax.imputers.default.stacking.examples import PackedSeries
+from tsjax.imputers.default.stacking.holdout import HeldOutBatch
+from tsjax.imputers.default.stacking.loss import training_loss
+from tsjax.imputers.default.stacking.skill import Skill
 from tsjax.progress import Progress
 from tsjax.training import Training, train
 from tsjax.training.loop import generator
 
-PASSES = 14  # Over the examples, by all the members together.
-MOST_CELLS = 5e6  # At the default effort. It grows as the examples do: more passes only overfit.
-CELLS_PER_STEP = 3072
-UPDATES_AT_ONCE = 160  # The host waits for the device after each lot, whose crops take 130 MB.
-ATTENDING_BLOCKS, HEADS, HEAD_WIDTH = (1, 3), 4, 8
+
+@dataclasses.dataclass(frozen=True)
+class TuningSettings:
+    """How long the stacker is fine-tuned, and the attention that is added to it."""
+
+    passes: int = 14  # Over the examples, by all the copies together. More only overfit.
+    max_cells: float = 5e6  # Seen in all, at the default effort. It grows as the examples do.
+    copies_growth: float = 0.3  # The number of copies is this power of the effort.
+    min_steps: int = 40
+    cells_per_step: int = 3072
+    min_crop: int = 48
+    max_crop: int = 128
+    steps_per_epoch: int = 160  # An epoch's crops are drawn at once, and take 130 MB.
+    learning_rate: float = 3e-3
+    weight_decay: float = 1.0
+    attention_blocks: tuple[int, ...] = (1, 3)
+    heads: int = 4
+    head_width: int = 8
 
 
-def optimizer(rate: float) -> optax.GradientTransformation:
-    """Muon for the matrices, which needs about half of Adam's steps here, and Adam for the rest."""
-
-    def group(name: str) -> str:
-        if name.endswith("affinity"):
-            return "logs"
-        return "matrices" if name.endswith(("in", "taps", "mix", "speak", "hear")) else "rest"
-
-    parts = {
-        "matrices": optax.contrib.muon(rate, consistent_rms=0.2),
-        "rest": optax.adam(rate, b2=0.98),
-        "logs": optax.adam(10 * rate, b2=0.98),
-    }
-    return optax.partition(parts, lambda params: {name: group(name) for name in params})
+SETTINGS = TuningSettings()
 
 
-def _extended(rng: np.random.Generator, params: stacker.Params, ties: np.ndarray) -> stacker.Params:
-    """Adds who each channel is, and whom it hears. No output changes until they are trained."""
-    channels, width = len(ties), params["in"].shape[1]
-    if channels == 1:
-        return params
-    params = params | {"identity": np.zeros((channels, width))}
-    affinity = (ties + 1e-5) ** np.linspace(1, 0.25, HEADS)[:, None, None]
-    affinity /= affinity.sum(axis=-1, keepdims=True)
-    for index in ATTENDING_BLOCKS:
-        speak = rng.normal(size=(width, HEADS * HEAD_WIDTH)) / np.sqrt(4 * width)
-        params[f"block {index}/affinity"] = np.log(affinity)
-        params[f"block {index}/speak"] = speak
-        params[f"block {index}/hear"] = 0 * speak.T
-    return {name: array.astype(np.float32) for name, array in params.items()}
+def make_examples(
+    batches: Sequence[HeldOutBatch],
+    *,
+    skill: Skill,
+    stats: features.ChannelStats,
+    scaling: Scaling,
+    bounds: Bounds,
+    progress: Progress,
+) -> PackedSeries:
+    """Returns the batches packed for `tune`. The scaling and bounds are of their channels alone."""
 
+    def pack(batch: HeldOutBatch) -> PackedSeries:
+        batch = batch.scored_series()
+        inputs = features.make_inputs(batch.window, batch.estimates, skill, stats)
+        slope = np.cosh(np.clip(scaling.centre + scaling.spread * inputs.blend, -20, 20))
+        targets = examples.targets_for(batch, inputs, bounds, slope)
+        return examples.pack(inputs, targets, list(skill.gap_ratio))
 
-def _tape(
-    learned: Learned, scale: Scaling, bounds: Bounds, one: HeldOutBatch
-) -> examples.PackedSeries:
-    one = one.take(np.flatnonzero(one.weight.any(axis=(1, 2))))
-    inputs = features.make_inputs(one.evidence, learned.skill, learned.channels)
-    slope = np.cosh(np.clip(scale.centre + scale.spread * inputs.blend, -20, 20))
-    targets = examples.targets_for(one, inputs, bounds, slope)
-    return examples.pack(inputs, targets, list(learned.skill.ratios))
+    jobs = [functools.partial(pack, batch) for batch in batches]
+    parts = run_all(jobs, batches[0].weight.size, progress, "preparing examples")
+    return examples.concatenate(parts)
 
 
 def tune(
     rng: np.random.Generator,
-    learned: Learned,
-    scale: Scaling,
-    bounds: Bounds,
-    teaching: Sequence[HeldOutBatch],
+    pretrained: stacker.Params,
+    packed: PackedSeries,
+    *,
+    stats: features.ChannelStats,
     effort: float,
     progress: Progress,
 ) -> list[stacker.Params]:
-    """Copies of the stacker, each trained on its own."""
-    parts = [one for one in teaching if one.weight.any()]
-    if not parts:
-        return []
-    jobs = [functools.partial(_tape, learned, scale, bounds, one) for one in parts]
-    tape = examples.concatenate(run_all(jobs, parts[0].weight.size, progress, "preparing examples"))
-    (steps, channels, _), length = tape.features.shape, parts[0].truth.shape[-1]
-    width = min(length, int(np.clip(CELLS_PER_STEP // channels, 48, 128)))
-    batch = max(round(CELLS_PER_STEP / channels / width), 1)
-    members = max(round(effort**0.3), 1)
-    cells = min(PASSES * steps * channels, MOST_CELLS * effort**holdout.GROWTH) / members
-    updates = max(int(cells / (batch * channels * width)), 40)
-    centres = examples.scored_steps(tape)
+    """Returns independently fine-tuned copies of the stacker: more of them at a higher effort."""
+    (packed_steps, channels, _), length = packed.features.shape, int(packed.position.max()) + 1
+    crop = int(np.clip(SETTINGS.cells_per_step // channels, SETTINGS.min_crop, SETTINGS.max_crop))
+    crop = min(crop, length)
+    batch_size = max(round(SETTINGS.cells_per_step / channels / crop), 1)
+    copies = max(round(effort**SETTINGS.copies_growth), 1)
+    max_cells = SETTINGS.max_cells * effort**holdout.SETTINGS.effort_growth
+    cells = min(SETTINGS.passes * packed_steps * channels, max_cells) / copies
+    steps = max(int(cells / (batch_size * channels * crop)), SETTINGS.min_steps)
+    scored = examples.scored_steps(packed)
 
-    def draw_examples(key: Any) -> examples.PackedSeries:
-        draw = generator(key)
-        chosen = draw.choice(centres, min(updates, UPDATES_AT_ONCE) * batch)
-        into = tape.position[chosen] - draw.integers(width, size=len(chosen))
-        starts = chosen - tape.position[chosen] + into.clip(0, length - width)
-        return examples.crops(tape, starts, width)
+    def draw_crops(key: PRNGKeyArray) -> PackedSeries:
+        """Returns an epoch's crops. Each lies within one series, and holds a scored step."""
+        epoch_rng = generator(key)
+        chosen = epoch_rng.choice(scored, min(steps, SETTINGS.steps_per_epoch) * batch_size)
+        series_start = chosen - packed.position[chosen]
+        start = packed.position[chosen] - epoch_rng.integers(crop, size=len(chosen))
+        return examples.crops(packed, series_start + start.clip(0, length - crop), crop)
 
     settings = Training(
         epochs=None,
-        steps=updates,
-        batch_size=batch,
+        steps=steps,
+        batch_size=batch_size,
         optimizer=optimizer,
-        learning_rate=3e-3,
+        learning_rate=SETTINGS.learning_rate,
         schedule="cosine",
-        weight_decay=1.0,
+        weight_decay=SETTINGS.weight_decay,
         clip=1.0,
     )
-    options: dict[str, Any] = {"settings": settings, "progress": progress, "label": "network"}
+    train_copy = functools.partial(train, settings=settings, progress=progress, label="network")
     tuned = []
-    for _ in range(members):
-        start = _extended(rng, learned.stackers[0], learned.channels.ties)
+    for _ in range(copies):
+        params = _with_attention(rng, pretrained, stats.similarity)
         key = jax.random.key(rng.integers(1 << 31))
-        tuned.append(
-            jax.device_get(train(key, start, examples.loss, draw_examples, **options).params)
-        )
+        tuned.append(jax.device_get(train_copy(key, params, training_loss, draw_crops).params))
     return tuned
+
+
+def optimizer(rate: float) -> optax.GradientTransformation:
+    """Returns Muon for the matrices, where it needs half of Adam's steps, and Adam for the rest."""
+
+    def group(name: str) -> str:
+        if name.endswith("affinity"):
+            return "logits"
+        return "matrices" if name.endswith(("in", "taps", "mix", "speak", "hear")) else "rest"
+
+    optimizers = {
+        "matrices": optax.contrib.muon(rate, consistent_rms=0.2),
+        "rest": optax.adam(rate, b2=0.98),
+        "logits": optax.adam(10 * rate, b2=0.98),
+    }
+    return optax.partition(optimizers, lambda params: {name: group(name) for name in params})
+
+
+def _with_attention(
+    rng: np.random.Generator,
+    params: stacker.Params,
+    similarity: Float[np.ndarray, "channel channel"],
+) -> stacker.Params:
+    """Returns the weights with an embedding for each channel, and attention across channels.
+
+    Both start by adding 0, so no output changes until they are trained. The first head starts on
+    the most similar channels, and each later one more widely.
+    """
+    channels, width = len(similarity), params["in"].shape[1]
+    if channels == 1:
+        return params
+    params = params | {"identity": np.zeros((channels, width))}
+    affinity = (similarity + 1e-5) ** np.linspace(1, 0.25, SETTINGS.heads)[:, None, None]
+    affinity /= affinity.sum(axis=-1, keepdims=True)
+    shape = width, SETTINGS.heads * SETTINGS.head_width
+    for index in SETTINGS.attention_blocks:
+        input_layer = rng.normal(size=shape) / np.sqrt(4 * width)
+        params[f"block {index}/affinity"] = np.log(affinity)
+        params[f"block {index}/speak"] = input_layer
+        params[f"block {index}/hear"] = 0 * input_layer.T
+    return {name: array.astype(np.float32) for name, array in params.items()}
