@@ -116,7 +116,8 @@ def solve_positive_definite(
 ) -> Float[Array, "system n"]:
     """Returns each system's solution, or zeros where rounding has made it impossible to solve."""
     if not on_host(matrices):
-        return jnp.nan_to_num(_solve_in_jax(matrices, vectors[..., None])[..., 0])
+        solved = _solve_in_jax(matrices, vectors[..., None])[..., 0]
+        return jnp.where(jnp.isfinite(solved).all(axis=-1, keepdims=True), solved, 0)
     solve = linalg.get_lapack_funcs("posv", (matrices,))
     solutions = []
     for matrix, vector in zip(matrices, vectors, strict=True):

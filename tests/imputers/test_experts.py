@@ -7,7 +7,8 @@ import pytest
 import scipy.interpolate
 import scipy.signal
 
-from tsjax.imputers.default.experts import EXPERTS
+import tsjax
+from tsjax.imputers.default.experts import EXPERTS, Expert
 from tsjax.imputers.default.experts.recurrence import candidates, search
 from tsjax.imputers.default.experts.recurrence.settings import SETTINGS as RECURRENCE
 from tsjax.imputers.default.experts.regression import anomalies, band_gains, random_features
@@ -32,6 +33,20 @@ def drift(rng, shape, memory):
 
 def error(estimate, values, observed):
     return np.mean((estimate.mean - values)[~observed] ** 2)
+
+
+def test_one_entry_is_enough_for_a_new_expert_to_be_used_and_saved(rng, monkeypatch, tmp_path):
+    def predict_mirror(params, window):
+        return window.values[..., ::-1], params["noise"] + ~window.observed[..., ::-1]
+
+    mirror = Expert(lambda rng, train: {"noise": np.array(0.01)}, predict_mirror)
+    monkeypatch.setitem(EXPERTS, "mirror", mirror)
+    half = rng.normal(size=(12, 20))
+    series = np.concatenate([half, half[:, ::-1]], axis=1)
+    tsjax.save(tsjax.fit(series[:10], fast=True), tmp_path / "model")
+    gappy = np.where(np.arange(40) < 6, np.nan, series[10:])
+    filled = tsjax.impute(tsjax.load(tmp_path / "model"), gappy)
+    assert np.mean((filled - series[10:])[:, :6] ** 2) < 0.1
 
 
 def test_a_series_is_filled_by_its_own_coherence_where_that_differs_from_the_rest(rng):
