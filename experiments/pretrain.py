@@ -27,10 +27,10 @@ def main(argv: list[str]) -> None:
         out = Path(_OUT.value)
         out.parent.mkdir(parents=True, exist_ok=True)
         check_writable(out)
-        params = pretrain(Path(_CACHE.value), _CASES.value, _STEPS.value)
+        params = pretrain(Path(_CACHE.value), cases=_CASES.value, steps=_STEPS.value)
         with written_whole(out) as scratch:
-            halves = {name: np.asarray(array, np.float16) for name, array in params.items()}
-            safetensors.numpy.save_file(halves, scratch)
+            in_float16 = {name: np.asarray(array, np.float16) for name, array in params.items()}
+            safetensors.numpy.save_file(in_float16, scratch)
         print(f"Wrote {out}")
 
 
