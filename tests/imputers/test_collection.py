@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import warnings
 
 import jax
 import numpy as np
@@ -218,7 +219,7 @@ def test_quantiles_rise_and_each_has_its_share_below_it(model):
     np.testing.assert_allclose((truth[np.isnan(gappy)] < found).mean(axis=1), levels, atol=0.04)
 
 
-def test_an_expert_of_ones_own_is_heeded_as_far_as_it_is_right_and_can_be_saved(tmp_path):
+def test_an_expert_of_ones_own_is_weighted_as_far_as_it_is_right_and_can_be_saved(tmp_path):
     half = np.random.default_rng(0).normal(size=(80, 16))
     series = np.hstack([half, half[:, ::-1]])  # Only a mirror can fill these.
     gappy = np.where(np.isin(np.arange(32), [3, 8, 9]), _, series[60:])
@@ -257,10 +258,29 @@ def test_an_expert_that_is_left_out_is_never_run(name, monkeypatch):
     assert np.isfinite(tsjax.impute(tsjax.fit(series, without=[name, "network"]), series)).all()
 
 
+def test_one_entry_adds_an_expert_that_is_used_and_saved(monkeypatch, tmp_path):
+    def mirror(params, window):
+        return window.values[..., ::-1], np.where(window.observed[..., ::-1], params["noise"], 1)
+
+    monkeypatch.setitem(EXPERTS, "mirror", Expert(lambda *_: {"noise": np.array(1e-4)}, mirror))
+    half = np.random.default_rng(0).normal(size=(40, 16))
+    series = np.hstack([half, half[:, ::-1]])
+    gappy = np.where(np.arange(32) == 3, _, series)
+    tsjax.save(tsjax.fit(series, fast=True, without=["gramian", "long recurrence"]), tmp_path / "m")
+    assert error(tsjax.impute(tsjax.load(tmp_path / "m"), gappy), series, gappy) < 0.2
+
+
 def test_a_network_is_tuned_on_enough_data_and_kept_in_the_file(tmp_path):
     train, truth = waves(80, 0, channels=(2,)), waves(20, 1, channels=(2,))
     slow = ["long recurrence", "short recurrence"]
-    tuned, gappy = tsjax.fit(train, effort=0.05, without=slow), hide(truth)
+    before, during = (dict(jax.config.values), warnings.showwarning), {}
+
+    def watch(items, label):
+        during[label] = dict(jax.config.values), warnings.showwarning
+        return items
+
+    tuned, gappy = tsjax.fit(train, effort=0.05, without=slow, progress=watch), hide(truth)
+    assert during["network"] == before  # A fit changes no setting of the process.
     shipped, fine_tuned = tuned.learned.stackers
     assert not np.allclose(shipped["out"], fine_tuned["out"], atol=1e-4)
     assert tuned.learned.calibration.stacker_weights.min() > 0
@@ -270,7 +290,7 @@ def test_a_network_is_tuned_on_enough_data_and_kept_in_the_file(tmp_path):
     np.testing.assert_array_equal(tsjax.impute(tsjax.load(tmp_path / "model"), gappy), filled)
 
 
-def test_too_few_readings_for_a_network_cost_no_trials_for_one():
+def test_too_few_readings_for_a_network_give_the_same_fills_as_leaving_it_out():
     series = hide(waves(1, 0))
     plain, default = (tsjax.fit(series, without=without) for without in (["network"], []))
     np.testing.assert_array_equal(tsjax.impute(default, series), tsjax.impute(plain, series))

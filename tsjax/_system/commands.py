@@ -16,6 +16,7 @@ lazy from tqdm import tqdm
 from tsjax._system.files import remove_unfinished
 from tsjax.errors import InputError
 lazy from tsjax._system.compilation_cache import cached_compilations
+lazy from tsjax._system.memory import reuse_freed_arrays
 
 
 def describe_device() -> str:
@@ -80,5 +81,6 @@ def command(*, runs_user_code: bool = False) -> Iterator[None]:
     """Runs the body of a command that computes: names the device, and caches compilations."""
     with stopping_cleanly(), reporting_bad_input(runs_user_code=runs_user_code):
         print(f"Device: {describe_device()}", file=sys.stderr)
+        reuse_freed_arrays()
         with cached_compilations():
             yield

@@ -41,6 +41,6 @@ def reuse_freed_arrays() -> None:
 
     glibc returns a large freed block to the system, unless it has already returned a larger one of
     up to 32 MB: see M_MMAP_THRESHOLD in `man mallopt`. So from then on it reuses the memory of our
-    temporary arrays. This sets no option, and freeing any array of that size has the same effect.
+    temporary arrays. That lasts as long as the process, so only a command calls this.
     """
     np.empty(31 << 20, np.uint8)

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Sequence
 
 from tsjax._system.commands import command, reporting_bad_input, stopping_cleanly
+lazy from tsjax._system.memory import reuse_freed_arrays
 
 _SUBCOMMANDS = {
     "fill": "fill the gaps in CSV, Parquet and Excel files",
@@ -31,6 +32,7 @@ def main(argv: Sequence[str] | None = None) -> None:
 def _run(argv: Sequence[str]) -> None:
     with stopping_cleanly():
         args = _parser(argv).parse_args(argv)
+        reuse_freed_arrays()
         needs_jax = argv[0] != "fill" or args.effort > 1
         with command() if needs_jax else reporting_bad_input():
             args.run(args)

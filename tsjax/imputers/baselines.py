@@ -1,5 +1,7 @@
-"""Fills that need no training. Each takes `(..., time)` with NaN in the gaps, and traces under
-`jit` and `vmap`. Observed values pass through, and a series with none stays empty.
+"""Fills that need no training.
+
+Each takes `(..., time)` with NaN in the gaps, and traces under `jit` and `vmap`. Observed values
+pass through, and a series with none stays empty.
 """
 
 import functools
@@ -15,36 +17,49 @@ from jaxtyping import Array, Float
 from tsjax._arrays import padded
 
 Series = Float[Array, " time"]
-_SHORTEST, _CELLS = 512, 2**15  # Of the arrays that the host sends.
+# Compiling takes longer than filling, so NumPy's arrays are padded to a few shapes: a length that
+# is a power of two and at least this, and about so many cells in a call.
+_MIN_LENGTH, _CELLS_PER_CALL = 512, 2**15
 
 
 def _batched(fill: Callable[..., Series]) -> Callable[..., Any]:
-    """Takes a fill of one series, which gaps at its end do not change, to `(..., time)`.
+    """Returns `fill`, a function of one series, compiled and extended to `(..., time)`.
 
-    NumPy's arrays are padded to a few shapes, as compiling takes longer than filling.
+    Gaps added to the end of a series must not change its fill.
     """
 
     @functools.partial(jax.jit, static_argnums=1)
-    def traced(x: Array, options: Any) -> Array:
+    def compiled(x: Array, options: tuple[tuple[str, Any], ...]) -> Array:
         return jnp.vectorize(functools.partial(fill, **dict(options)), signature="(t)->(t)")(x)
 
     @functools.wraps(fill)
     def batched(x: Any, **options: Any) -> Any:
-        if not isinstance(x, np.ndarray) or not x.size:
-            return traced(x, tuple(options.items()))
-        length = max(2 ** math.ceil(math.log2(x.shape[-1])), _SHORTEST)
-        rows, step, parts = x.reshape(-1, x.shape[-1]).astype(float), max(_CELLS // length, 1), []
-        with jax.core.eval_context():  # The caller may be tracing, with `x` as a constant.
-            for start in range(0, len(rows), step):
-                group = padded(rows.take(np.arange(start, start + step), 0, mode="clip"), length)
-                parts.append(np.asarray(traced(group, tuple(options.items())))[:, : x.shape[-1]])
-        return np.concatenate(parts)[: len(rows)].reshape(x.shape)
+        fill_rows = functools.partial(compiled, options=tuple(options.items()))
+        if isinstance(x, np.ndarray) and x.size:
+            return _in_padded_groups(fill_rows, x.reshape(-1, x.shape[-1])).reshape(x.shape)
+        return fill_rows(x)
 
     return batched
 
 
-def _neighbours(x: Array) -> tuple[Array, Array, Array]:
-    """The nearest observed values on each side, and how far each cell is from one to the other."""
+def _in_padded_groups(
+    fill_rows: Callable[[Any], Array], rows: Float[np.ndarray, "series time"]
+) -> Float[np.ndarray, "series time"]:
+    """Returns `fill_rows(rows)`, computed on groups of rows that all have one padded shape."""
+    count, length = rows.shape
+    padded_length = max(2 ** math.ceil(math.log2(length)), _MIN_LENGTH)
+    group_size = max(_CELLS_PER_CALL // padded_length, 1)
+    rows, filled = rows.astype(float), []
+    with jax.core.eval_context():  # The caller may be tracing, with `rows` as a constant.
+        for start in range(0, count, group_size):
+            # The last group repeats its last row.
+            group = rows.take(np.arange(start, start + group_size), axis=0, mode="clip")
+            filled.append(np.asarray(fill_rows(padded(group, padded_length)))[:, :length])
+    return np.concatenate(filled)[:count]
+
+
+def _neighbours(x: Series) -> tuple[Series, Series, Series]:
+    """Returns the nearest observed value on each side, and each cell's share of the way across."""
     time, observed = jnp.arange(len(x)), ~jnp.isnan(x)
     before = jax.lax.cummax(jnp.where(observed, time, -1))
     after = jax.lax.cummin(jnp.where(observed, time, len(x)), reverse=True)
@@ -54,7 +69,7 @@ def _neighbours(x: Array) -> tuple[Array, Array, Array]:
 
 @_batched
 def linear(x: Series) -> Series:
-    """Straight lines across the gaps, and flat ones at the ends.
+    """Returns `x` with straight lines across its gaps, and flat ones at its ends.
 
     >>> linear(jnp.array([jnp.nan, 0, jnp.nan, jnp.nan, 6])).tolist()
     [0.0, 0.0, 2.0, 4.0, 6.0]
@@ -65,7 +80,7 @@ def linear(x: Series) -> Series:
 
 @_batched
 def adjacent_mean(x: Series) -> Series:
-    """The mean of the nearest observed value on each side.
+    """Returns `x` with each gap set to the mean of the observed values on its two sides.
 
     >>> adjacent_mean(jnp.array([0, jnp.nan, jnp.nan, 6])).tolist()
     [0.0, 3.0, 3.0, 6.0]
@@ -76,21 +91,14 @@ def adjacent_mean(x: Series) -> Series:
 
 @_batched
 def autoregressive(x: Series, *, order: int = 3) -> Series:
-    """Forecasts each gap from the values before it, by an AR model fitted to that series.
+    """Returns `x` with each gap forecast from the values before it, by an AR model fitted to `x`.
 
     The fit is least squares over the runs of `order + 1` observed values. Forecasts stay within the
     observed range, and a gap at the start takes the first observed value.
     """
     mean = jnp.nanmean(x)
     centred, spread = x - mean, jnp.nanstd(x)
-    early = jnp.pad(centred / jnp.where(spread > 0, spread, 1), (order, 0), constant_values=jnp.nan)
-    runs = jnp.stack([early[order - lag : len(early) - lag] for lag in range(order + 1)], axis=1)
-    runs = jnp.where(jnp.isnan(runs).any(axis=1, keepdims=True), 0, runs)
-    # The normal equations, summed without a matrix product, which a GPU would round to TF32.
-    # A weak pull towards "as the last value" decides what too few complete runs leave open.
-    moments = jnp.sum(runs[:, 1:, None] * runs[:, None, :], axis=0)
-    pull = (1e-3 + 1e-6 * moments[0, 1]) * jnp.eye(order)
-    weights = jnp.linalg.solve(moments[:, 1:] + pull, moments[:, 0] + pull[0])
+    weights = _fit_autoregression(centred / jnp.where(spread > 0, spread, 1), order)
     low, high = jnp.nanmin(centred), jnp.nanmax(centred)
 
     def advance(recent: Array, value: Array) -> tuple[Array, Array]:
@@ -101,3 +109,16 @@ def autoregressive(x: Series, *, order: int = 3) -> Series:
     first = centred[jnp.argmax(started)]
     _, filled = jax.lax.scan(advance, jnp.full(order, first), jnp.where(started, centred, first))
     return jnp.where(jnp.isnan(x), filled + mean, x)
+
+
+def _fit_autoregression(x: Series, order: int) -> Float[Array, " order"]:
+    """Returns the least-squares coefficients of a standardised series, from the latest lag back."""
+    delayed = jnp.pad(x, (order, 0), constant_values=jnp.nan)
+    # Each row holds a value and then its lags. A row with a gap counts for nothing.
+    rows = jnp.stack([delayed[order - lag : len(delayed) - lag] for lag in range(order + 1)], 1)
+    rows = jnp.where(jnp.isnan(rows).any(axis=1, keepdims=True), 0, rows)
+    # The normal equations, summed without a matrix product, which a GPU would round to TF32.
+    moments = jnp.sum(rows[:, 1:, None] * rows[:, None, :], axis=0)
+    # A weak ridge towards repeating the last value decides what too few rows leave open.
+    ridge = (1e-3 + 1e-6 * moments[0, 1]) * jnp.eye(order)
+    return jnp.linalg.solve(moments[:, 1:] + ridge, moments[:, 0] + ridge[0])

@@ -20,7 +20,6 @@ import numpy as np
 from scipy.special import ndtri
 
 from tsjax._system.forks import check_not_forked
-from tsjax._system.memory import reuse_freed_arrays
 from tsjax._system.threads import LEAST_CELLS, run_all, single_threaded_blas
 from tsjax.errors import InputError
 from tsjax.imputers.default import fitting, inputs, panel
@@ -216,7 +215,6 @@ def extend_history(model: RecordingModel, recordings: Sequence[Recording]) -> Re
 
 def fit_training_set(data: TrainingSet, config: Config, progress: Progress = silent) -> Model:
     """Returns the imputer fitted to series that are already checked and stacked."""
-    reuse_freed_arrays()
     config = config.for_data(readings=int((~np.isnan(data.values)).sum()))
     if config.tunes:
         check_not_forked()
@@ -227,12 +225,11 @@ def fit_training_set(data: TrainingSet, config: Config, progress: Progress = sil
 def _infer(model: Model, series: Sequence[np.ndarray], progress: Progress) -> _Batches:
     """Runs the imputer on `(channel, time)` arrays of any lengths, in batches on several cores."""
     inputs.check_size(series)
-    reuse_freed_arrays()
 
     def infer_batch(rows: list[int]) -> tuple[list[int], Posterior]:
         batch = np.array([series[row] for row in rows])
-        noise = ErrorPool(model, batch).samplers()
-        return rows, dataclasses.replace(infer(model, batch), samplers=noise)
+        samplers = ErrorPool(model, batch).samplers()
+        return rows, dataclasses.replace(infer(model, batch), samplers=samplers)
 
     jobs = [functools.partial(infer_batch, rows) for rows in _plan_batches(series)]
     with single_threaded_blas():
@@ -247,7 +244,8 @@ def _plan_batches(series: Sequence[np.ndarray]) -> list[list[int]]:
     batches = []
     for rows in by_length.values():
         cells = len(rows) * series[rows[0]].size
-        pairs = math.ceil(cells / (2 * _CELLS_PER_BATCH))  # An odd batch would leave a core idle.
+        # The number of batches is even, since an odd one out would leave a core idle.
+        pairs = math.ceil(cells / (2 * _CELLS_PER_BATCH))
         count = min(2 * pairs, len(rows)) if cells > 2 * LEAST_CELLS else 1
         batches += [part.tolist() for part in np.array_split(rows, count)]
     return batches

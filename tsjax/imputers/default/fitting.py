@@ -17,7 +17,7 @@ from tsjax.imputers.default.preprocessing import bounds, faults, periods, pipeli
 from tsjax.imputers.default.preprocessing.bounds import Bounds
 from tsjax.imputers.default.stacking import blending, ensemble, features, holdout, skill, stacker
 from tsjax.imputers.default.stacking.ensemble import FittedExperts
-from tsjax.imputers.default.stacking.holdout import HeldOutBatch, Split
+from tsjax.imputers.default.stacking.holdout import HeldOutBatch, HoldoutSplit
 from tsjax.imputers.default.window import Cells, Estimate, Mask, TimeAxis
 from tsjax.progress import Progress, silent
 lazy from tsjax.imputers.default.stacking import tuning  # Only this needs JAX.
@@ -200,12 +200,12 @@ def cross_validate(
 
 
 def _fit_all_experts(
-    train: StandardisedSet, config: Config, splits: list[Split], progress: Progress
+    train: StandardisedSet, config: Config, splits: list[HoldoutSplit], progress: Progress
 ) -> tuple[FittedExperts, list[FittedExperts]]:
     """Returns the experts that the model keeps, and those of each split."""
 
     def fit_each(
-        splits: Sequence[Split | None], start: dict[str, Any] | None = None
+        splits: Sequence[HoldoutSplit | None], start: dict[str, Any] | None = None
     ) -> list[FittedExperts]:
         jobs = [functools.partial(_fit_experts, config.seed, train, one, start) for one in splits]
         return run_all(jobs, train.values.size, progress, "fitting experts")
@@ -222,25 +222,24 @@ def _fit_all_experts(
 
 
 def _fit_experts(
-    seed: int, train: StandardisedSet, split: Split | None, start: dict[str, Any] | None
+    seed: int, train: StandardisedSet, split: HoldoutSplit | None, start: dict[str, Any] | None
 ) -> FittedExperts:
     """Returns the experts fitted to a split's training data, or with no split to all the data."""
     values, observed = train.values, train.observed
     if split is not None:
         values, observed = values[split.fit_series], observed[split.fit_series]
-    in_sample = split is not None and split.in_sample
-    if split is not None and in_sample:
-        observed = observed & ~split.hidden
+        if split.in_sample:
+            observed = observed & ~split.hidden
     window = train.prepare(values, observed).window
     fitted = ensemble.fit(np.random.default_rng(seed), train.design, window, start)
     # Estimates of the training window are of use only if that very window will be tested.
-    return fitted if in_sample else fitted._replace(estimates={})
+    return fitted if split and split.in_sample else fitted._replace(estimates={})
 
 
 def _test_examples(
     train: StandardisedSet,
     fitted: FittedExperts,
-    split: Split,
+    split: HoldoutSplit,
     rows: slice,
     reserved: Bool[np.ndarray, "series time"],
 ) -> tuple[HeldOutBatch, HeldOutBatch]:

@@ -50,7 +50,7 @@ class HoldoutSettings:
 SETTINGS = HoldoutSettings()
 
 
-class Split(NamedTuple):
+class HoldoutSplit(NamedTuple):
     """Data to fit the experts to, and examples with hidden cells to test them on."""
 
     fit_series: np.ndarray  # The indices of the series to fit to.
@@ -96,7 +96,7 @@ def plan(
     example_length: int,
     in_sample: bool,
     covariates: int,
-) -> tuple[list[Split], Bool[np.ndarray, "series time"]]:
+) -> tuple[list[HoldoutSplit], Bool[np.ndarray, "series time"]]:
     """Returns the splits, and the steps whose held-out errors are kept for calibration.
 
     With `in_sample`, or too few series, cells are held out. Otherwise whole series are.
@@ -113,7 +113,7 @@ def plan(
 
 def split_cells(
     rng: np.random.Generator, observed: Mask, splits: int, covariates: int = 0
-) -> list[Split]:
+) -> list[HoldoutSplit]:
     """Returns splits that each hide some cells of every series from the fit, and test on those.
 
     The last `covariates` channels lose only copies of their real gaps.
@@ -122,7 +122,7 @@ def split_cells(
     every, steps = np.arange(count), np.tile(np.arange(length), (count, 1))
     real, max_run = _real_gaps(observed), min(length / 10, SETTINGS.max_run)
 
-    def draw_split() -> Split:
+    def draw_split() -> HoldoutSplit:
         hidden = gap_patterns.like_real_gaps(
             rng, real, observed.shape, SETTINGS.copied_share, length // 8 + 1
         )
@@ -130,7 +130,7 @@ def split_cells(
         for channel in range(channels - covariates):
             rate = max(lacking[channel], SETTINGS.min_run_share)
             hidden[:, channel] |= gap_patterns.runs(rng, (count, length), rate, max_run)
-        return Split(
+        return HoldoutSplit(
             fit_series=every,
             test_series=every,
             test_steps=steps,
@@ -148,7 +148,7 @@ def split_series(
     cells: int,
     example_length: int,
     reserved: Bool[np.ndarray, " series"],
-) -> list[Split]:
+) -> list[HoldoutSplit]:
     """Returns k-fold splits of a collection, whose examples have about so many `cells` in all.
 
     A large collection gets one split, whose fit lacks only the series `reserved` for calibration.
@@ -158,11 +158,11 @@ def split_series(
     # About 0.3 of an example's cells are hidden.
     weight = min(observed.size / (0.3 * examples * channels * example_length), 1)
 
-    def draw_split(fit: np.ndarray, test: np.ndarray, examples: int) -> Split:
+    def draw_split(fit: np.ndarray, test: np.ndarray, examples: int) -> HoldoutSplit:
         series = np.resize(rng.permutation(test), examples)
         starts = rng.integers(length - example_length + 1, size=(examples, 1))
         real = _real_gaps(observed[test[:500]])
-        return Split(
+        return HoldoutSplit(
             fit_series=fit,
             test_series=series,
             test_steps=starts + np.arange(example_length),
