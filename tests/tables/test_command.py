@@ -14,7 +14,7 @@ import pytest
 
 from tsjax.cli import main
 from tsjax.tables import table
-from tsjax.tables.formats import documents
+from tsjax.tables.formats import files
 from tsjax.tables.formats.arrays import read_series
 
 GAPPY, WHOLE = b"t,x\n1,1\n2,\n3,3\n", b"t,x\n1,1\n2,2\n3,3\n"
@@ -71,7 +71,7 @@ def test_a_full_disk_leaves_the_folder_as_it_was(monkeypatch):
     assert {path.name: path.read_bytes() for path in Path().iterdir()} == {"in.csv": GAPPY}
 
 
-@pytest.mark.parametrize(("module", "limit"), [(table, "MAX_CELLS"), (documents, "MAX_BYTES")])
+@pytest.mark.parametrize(("module", "limit"), [(table, "MAX_CELLS"), (files, "MAX_BYTES")])
 def test_a_table_over_a_limit_is_refused(monkeypatch, module, limit):
     monkeypatch.setattr(module, limit, 4)
     with pytest.raises(SystemExit, match=r"limit.*Split it"):
@@ -172,7 +172,8 @@ def test_text_without_gaps_waits_for_no_heavy_library():
     script = """
 import sys, tsjax.cli
 tsjax.cli.main(["fill", "in.csv"])
-assert not {"jax", "pandas", "matplotlib", "scipy"} & set(sys.modules)
+heavy = {"jax", "pandas", "matplotlib", "scipy", "pyarrow", "openpyxl", "dask"}
+assert not heavy & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tsjax.tables.formats.text import layout
+from tsjax.tables.formats.text import splitting
 
 FILES = {
     "plain": "t,a\n1,1.5\n2,«→2.5»\n3,3.5\n",
@@ -47,8 +47,8 @@ def test_only_gaps_change(fills, name):
 
 @given(st.text('a1,;" \r\n', max_size=40), st.sampled_from([",", ";", ""]))
 def test_splitting_loses_nothing(text, separator):
-    lines, ends = layout.split_lines(text, separator)
-    joined = [separator.join(layout.split_cells(line, separator)) for line in lines]
+    lines, ends = splitting.split_lines(text, separator)
+    joined = [separator.join(splitting.split_cells(line, separator)) for line in lines]
     assert "".join(map(str.__add__, joined, ends, strict=False)) == text
 
 
@@ -58,8 +58,8 @@ def test_text_among_numbers_is_kept_unless_declared(fills):
     fills("a\n«ERR→1»\n1\n«err→2»\n3\n«ERR→3»\n", "--missing=ERR")
 
 
-def test_numbers_with_units_are_reported_as_text(fills):
-    assert "Not filled (text): a (1)" in fills("a,b\n1 kg,1\n,2\n3 kg,3\n")
+def test_numbers_in_mixed_units_are_reported_as_text(fills):
+    assert "Not filled (text): a (1)" in fills("a,b\n1 kg,1\n,2\n300 g,3\n")
 
 
 def test_the_layout_can_be_stated(fills):

@@ -6,6 +6,7 @@ import importlib
 import os
 import sys
 from collections.abc import Sequence
+lazy from importlib.metadata import version
 
 from tsjax._system.commands import command, reporting_bad_input, stopping_cleanly
 lazy from tsjax._system.memory import reuse_freed_arrays
@@ -17,7 +18,7 @@ _SUBCOMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    """Runs the command line `argv`. By default it runs that of the process, and ends it."""
+    """Runs the command line `argv`. By default it runs that of the process, and then ends it."""
     if argv is not None:
         return _run(argv)
     # Collecting garbage while libraries load, and unloading them, are a third of a short run.
@@ -30,6 +31,7 @@ def main(argv: Sequence[str] | None = None) -> None:
 
 
 def _run(argv: Sequence[str]) -> None:
+    """Runs a subcommand. JAX starts only for one that needs it."""
     with stopping_cleanly():
         args = _parser(argv).parse_args(argv)
         reuse_freed_arrays()
@@ -39,20 +41,19 @@ def _run(argv: Sequence[str]) -> None:
 
 
 def _parser(argv: Sequence[str]) -> argparse.ArgumentParser:
+    """Returns the parser. Only the subcommand that `argv` names is imported, to start quickly."""
     parser = argparse.ArgumentParser(
         prog="tsjax", description="Fill gaps in time series, and turn series into images."
     )
     chosen = next((name for name in _SUBCOMMANDS if name in argv[:1]), None)
     if not chosen:
-        from importlib.metadata import version
-
         parser.add_argument("--version", action="version", version=version("tsjax"))
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, summary in _SUBCOMMANDS.items():
         subparser = subparsers.add_parser(
             name, help=summary, formatter_class=argparse.RawDescriptionHelpFormatter
         )
-        if name == chosen:  # Only it pays for its imports.
+        if name == chosen:
             module = importlib.import_module(f"tsjax.cli.{name}")
             subparser.description = module.__doc__
             subparser.set_defaults(run=module.run)

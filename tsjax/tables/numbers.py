@@ -1,4 +1,9 @@
-"""Numbers as a file spells them: reading a column, and writing a fill in the same style."""
+"""The one rule for reading a number from text, and for writing a new one in the same style.
+
+A number may have a sign or an accountant's brackets, a currency or per cent sign, thousands marks,
+an exponent, its column's unit and a quality flag: `(1.234,5 €)`, `18.2 °C`, `86.6 e`. Which mark
+is the decimal one, and what the unit is, are found for a whole column.
+"""
 
 import functools
 import math
@@ -8,122 +13,205 @@ from decimal import Decimal
 from typing import NamedTuple
 
 _GAPS = frozenset(
-    ("", "na", "n/a", "n.a.", "nan", "-nan", "<na>", "nat", "null", "none", "missing", "\\n")
-) | {
-    "?",
-    ".",
-    "..",
-    "...",
-    ":",
-    "-",
-    "--",
-    "\u2013",
-    "\u2014",
-    "#n/a",
-    "#div/0!",
-    "#value!",
-    "#num!",
-    "#ref!",
-}
-_SPACES = " '\xa0\u202f\udca0"  # Between thousands. The last is Latin-1's no-break space.
-_FULL_WIDTH = str.maketrans("\uff0e\uff0c\uff0d", ".,-")  # float() knows such digits, but no marks.
-_OTHER = {".": ",", ",": "."}
-
-
-def is_gap(text: str) -> bool:
-    return text.lower() in _GAPS
+    {"", "na", "n/a", "n.a.", "nan", "-nan", "<na>", "nat", "null", "none", "missing", "\\n"}
+    | {"?", ".", "..", "...", ":", "-", "--", "\u2013", "\u2014"}
+    | {"#n/a", "#div/0!", "#value!", "#num!", "#ref!"}
+)
+_THOUSANDS_MARKS = " '\xa0\u202f\udca0"  # The last is Latin-1's no-break space, left undecoded.
+_FULL_WIDTH_MARKS = str.maketrans("\uff0e\uff0c\uff0d", ".,-")  # float() knows only such digits.
+_OTHER_MARK = {".": ",", ",": "."}
+# Eurostat's letters, which come in alphabetical order, or the mark of a footnote.
+_FLAG = r"\s(?=[a-z])b?c?d?e?f?n?p?r?s?u?z?|\s?[*†]+|\s?\([a-z]{1,2}\)"
+_FLAGGED = re.compile(rf"(.*?\S)(?:{_FLAG})")
+_FLAGGED_GAP = re.compile(r": ?@?[a-zA-Z]{1,3}")
+_UNITS_SPELLED_LIKE_FLAGS = {"s", "d", "ns"}
+_UNIT_LETTER = r"[^\W\d_]|[°℃℉‰\udc80-\udcff]"
+_WITH_UNIT = re.compile(
+    rf"[-+\u2212]?[\d.,{_THOUSANDS_MARKS}]*\d(?:[eE][-+]?\d+)?"
+    rf"(?P<unit>\s?(?:%?(?:{_UNIT_LETTER}))(?:{_UNIT_LETTER}|[/·^]|(?<=[ms^])[23]){{0,11}})"
+    rf"(?:{_FLAG})?"
+)
 
 
 @functools.cache
-def _pattern(decimal: str) -> re.Pattern[str]:
+def _number_pattern(decimal: str) -> re.Pattern[str]:
+    """Returns the pattern of a number with this decimal mark, and with no unit or flag."""
+    thousands_mark = f"[{_OTHER_MARK[decimal]}{_THOUSANDS_MARKS}]"
     return re.compile(
-        r"(?P<sign>[-+\u2212(]?)(?P<before>[$€£] ?)?(?=[.,]?\d)"
-        rf"(?P<whole>[1-9]\d{{0,2}}(?:(?P<group>[{_OTHER[decimal]}{_SPACES}])\d{{3}})+|\d*)"
+        r"(?P<sign>[-+\u2212(]?)(?P<prefix>[$€£] ?)?(?=[.,]?\d)"
+        rf"(?P<whole>[1-9]\d{{0,2}}(?:(?P<thousands>{thousands_mark})\d{{3}})+|\d*)"
         rf"(?:[{decimal}](?P<fraction>\d*))?(?P<exponent>[eE][-+]?\d+)?"
-        r"(?P<after>\s?[%$€£])?(?P<minus>[-)])?"
+        r"(?P<suffix>\s?[%$€£])?(?P<minus>[-)])?"
     )
 
 
-def read_number(text: str, decimal: str = ".") -> float:
-    """The value of `text`, or NaN if it is not a number.
+def is_gap(text: str) -> bool:
+    """Returns whether a cell says that it has no value, as "", "NA" and ": c" do."""
+    return text.lower() in _GAPS or (text[0] == ":" and bool(_FLAGGED_GAP.fullmatch(text)))
 
-    >>> read_number("1.234,5", ","), read_number("(12%)"), read_number("12 apples")
-    (1234.5, -12.0, nan)
+
+def read_number(text: str, decimal: str = ".", unit: str = "") -> float:
+    """Returns the value of `text`, or NaN if it is not a number.
+
+    >>> read_number("1.234,5", ","), read_number("(12%)"), read_number("86.6 e")
+    (1234.5, -12.0, 86.6)
+    >>> read_number("12 kg"), read_number("12 kg", unit="kg")
+    (nan, 12.0)
     """
-    if text and _OTHER[decimal] not in text and "_" not in text:
+    text = without_unit_or_flag(text, unit)
+    if text and _OTHER_MARK[decimal] not in text and "_" not in text:
         try:
             return float(text.replace(",", "."))
         except ValueError:
             pass
-    if not (match := _pattern(decimal).fullmatch(text.translate(_FULL_WIDTH))):
+    match = _number_pattern(decimal).fullmatch(text.translate(_FULL_WIDTH_MARKS))
+    if not match:
         return math.nan
+    size = float(_plain_digits(match))
+    return -size if match["sign"] not in ("", "+") or match["minus"] else size
+
+
+def _plain_digits(match: re.Match[str]) -> str:
+    """Returns a matched number without its sign, as `float` and `Decimal` read it."""
     whole = re.sub(r"\D", "", match["whole"])
-    value = float(f"0{whole}.{match['fraction'] or ''}{match['exponent'] or ''}")
-    return -value if match["sign"] not in "+" or match["minus"] else value
+    return f"0{whole}.{match['fraction'] or ''}{match['exponent'] or ''}"
+
+
+def without_unit_or_flag(text: str, unit: str = "") -> str:
+    """Returns a cell without a final quality flag, and then without the `unit`."""
+    if text[-1:].isdigit():
+        return text.removesuffix(unit.strip()).rstrip() if unit else text
+    if match := _FLAGGED.fullmatch(text):
+        text = match[1]
+    return text.removesuffix(unit.strip()).rstrip()
+
+
+def find_unit(texts: Sequence[str]) -> str:
+    """Returns the unit that most of a column's cells end in, with any space before it, or "".
+
+    A column that mixes units has none, since 900 W and 1.2 kW are not on one scale.
+
+    >>> find_unit(["18.2 °C", "", "9 °C"]), find_unit(["900 W", "1.2 kW"]), find_unit(["5 p"])
+    (' °C', '', '')
+    """
+    cells = [text for text in texts if not is_gap(text)]
+    endings = [match["unit"] for text in cells if (match := _WITH_UNIT.fullmatch(text))]
+    is_on_every_cell = len(endings) == len(cells) and len(set(endings)) == 1
+    if is_on_every_cell and endings[0].strip() in _UNITS_SPELLED_LIKE_FLAGS:
+        return endings[0]
+    units = [ending for ending in endings if not re.fullmatch(_FLAG, ending)]
+    if len(units) > len(cells) / 2 and len(set(map(str.strip, units))) == 1:
+        return units[0]
+    return ""
 
 
 def decimal_votes(texts: Sequence[str]) -> int:
-    """How many more cells can be read only with a decimal point than only with a comma."""
-    point, comma = _pattern(".").fullmatch, _pattern(",").fullmatch
+    """Returns how many more cells are numbers only with a decimal point than only with a comma."""
+    with_point, with_comma = _number_pattern(".").fullmatch, _number_pattern(",").fullmatch
     marked = (text for text in texts if "." in text or "," in text)
-    return sum(bool(point(text)) - bool(comma(text)) for text in marked)
+    return sum(bool(with_point(text)) - bool(with_comma(text)) for text in marked)
 
 
-def find_decimal(texts: Sequence[str], file_votes: int, separator: str) -> str | None:
-    """A column's decimal mark, from its own cells or else the file's. None if it is ambiguous."""
+def find_decimal(texts: Sequence[str], file_votes: int, *, comma_separated: bool) -> str | None:
+    """Returns a column's decimal mark, or None if its cells, such as 1,360, allow either.
+
+    Args:
+        texts: Cells of the column, without units or flags.
+        file_votes: The `decimal_votes` of the whole file, for a column that cannot tell by itself.
+        comma_separated: Whether commas separate the file's cells, which suggests a decimal point.
+    """
     if votes := decimal_votes(texts):
         return "." if votes > 0 else ","
-    numbers = [text for text in texts if _pattern(".").fullmatch(text)]
+    numbers = [text for text in texts if _number_pattern(".").fullmatch(text)]
     marks = {mark for mark in ".," if any(mark in text for text in numbers)}
-    bare = [abs(read_number(text)) for text in numbers if not marks & set(text)]
+    unmarked = [abs(read_number(text)) for text in numbers if not marks & set(text)]
     if file_votes:
         mark = "." if file_votes > 0 else ","
         # 955 beside 1,360 suggests thousands, whatever the comma means in the other columns.
-        return None if mark in marks and separator != "," and min(bare, default=0) > 99 else mark
-    if separator == "," or not marks:
+        is_doubtful = mark in marks and not comma_separated and min(unmarked, default=0) > 99
+        return None if is_doubtful else mark
+    if comma_separated or not marks:
         return "."
     # If every cell is like 1,234 the two readings differ by a factor, which changes no fill.
-    return marks.pop() if len(marks) == 1 and not bare else None
+    return marks.pop() if len(marks) == 1 and not unmarked else None
 
 
-class Style(NamedTuple):
+class NumberStyle(NamedTuple):
     """How a column writes its numbers."""
 
     decimal: str = "."
-    decimals: int = 0  # The fewest; with an exponent, all of them.
-    exponent: str = ""
-    group: str = ""
-    before: str = ""
-    after: str = ""
+    decimals: int = 0  # The fewest digits after the decimal mark; with an exponent, all of them.
+    exponent: str = ""  # "e" or "E" for scientific notation.
+    thousands: str = ""
+    prefix: str = ""  # A currency sign.
+    suffix: str = ""  # A unit, or a currency or per cent sign.
 
     def write(self, value: float) -> str:
+        """Returns a number as text in this style."""
         if self.exponent:
-            return f"{value:.{self.decimals}{self.exponent}}".replace(".", self.decimal)
+            text = f"{value:.{self.decimals}{self.exponent}}"
+            return text.replace(".", self.decimal) + self.suffix
         text = f"{abs(value):.15g}"
         whole, _, fraction = (f"{Decimal(text):f}" if "e" in text else text).partition(".")
-        whole = f"{int(whole):,}".replace(",", self.group) if self.group else whole
+        if self.thousands:
+            whole = f"{int(whole):,}".replace(",", self.thousands)
         fraction = fraction.ljust(self.decimals, "0")
-        number = whole + self.decimal + fraction if fraction else whole
-        return ("-" if value < 0 else "") + self.before + number + self.after
+        digits = whole + self.decimal + fraction if fraction else whole
+        return ("-" if value < 0 else "") + self.prefix + digits + self.suffix
 
 
-def find_style(texts: Sequence[str], decimal: str) -> Style:
-    """The style of some observed cells.
+def find_style(texts: Sequence[str], decimal: str, unit: str = "") -> NumberStyle:
+    """Returns the style of some cells of a column. It has their unit, and none of their flags.
 
-    >>> find_style(["1.200,50", "980,25"], ",").write(1100.7)
+    >>> find_style(["1.200,50", "980,25 e"], ",").write(1100.7)
     '1.100,70'
     """
-    matches = [match for text in texts if (match := _pattern(decimal).fullmatch(text))]
+    numbers = (without_unit_or_flag(text, unit) for text in texts)
+    matches = [match for text in numbers if (match := _number_pattern(decimal).fullmatch(text))]
     if not matches:
-        return Style(decimal)
-    powers = [match for match in matches if match["exponent"]]
-    if len(powers) > len(matches) / 2:
-        digits = max(len(match["fraction"] or "") for match in powers)
-        return Style(decimal, min(max(digits, 2), 15), exponent=powers[0]["exponent"][0])
-    written = {len(match["fraction"] or "") for match in matches if not match["exponent"]}
-    group, before, after = (
-        next((match[part] for match in matches if match[part]), "")
-        for part in ("group", "before", "after")
+        return NumberStyle(decimal, suffix=unit)
+    scientific = [match for match in matches if match["exponent"]]
+    if len(scientific) > len(matches) / 2:
+        digits = max(len(match["fraction"] or "") for match in scientific)
+        letter = scientific[0]["exponent"][0]
+        return NumberStyle(decimal, min(max(digits, 2), 15), exponent=letter, suffix=unit)
+
+    def first(part: str) -> str:
+        return next((match[part] for match in matches if match[part]), "")
+
+    lengths = {len(match["fraction"] or "") for match in matches if not match["exponent"]}
+    is_fixed = len(lengths) == 1 and max(lengths) < 10
+    return NumberStyle(
+        decimal,
+        decimals=min(lengths) if is_fixed else min(*lengths, 1),
+        thousands=first("thousands"),
+        prefix=first("prefix"),
+        suffix=first("suffix") + unit,
     )
-    fixed = len(written) == 1 and max(written) < 10
-    return Style(decimal, min(written) if fixed else min(*written, 1), "", group, before, after)
+
+
+def exact_number(text: str, decimal: str = ".") -> int | float | None:
+    """Returns a cell's value if that is all that the cell says, and otherwise None.
+
+    A unit, a flag, a plus sign, a leading zero, a code that only looks like a power of ten, and
+    more digits than a float holds would all be lost. Whole numbers are exact at any length.
+
+    >>> exact_number("1.234,50", ","), exact_number("1e-05"), exact_number("1234567890123456789")
+    (1234.5, 1e-05, 1234567890123456789)
+    >>> {exact_number(text) for text in ("007", "+49151", "1E2", "5%", "0.12345678901234567891")}
+    {None}
+    """
+    match = _number_pattern(decimal).fullmatch(text)
+    if not match or match["prefix"] or match["suffix"] or match["minus"]:
+        return None
+    if match["sign"] not in ("", "-", "\u2212") or re.match(r"0\d", match["whole"]):
+        return None
+    sign, written = -1 if match["sign"] else 1, Decimal(_plain_digits(match))
+    if match["fraction"] is None and not match["exponent"]:
+        return sign * int(written)
+    if match["fraction"] is None and match["exponent"][1].isdigit():
+        return None
+    value, digits = float(written), len(written.as_tuple().digits)
+    if written not in (Decimal(repr(value)), Decimal(f"{value:.{digits - 1}e}")):
+        return None
+    return sign * value

@@ -5,24 +5,22 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
+lazy import pandas as pd
 
 from tsjax.tables.fill.plan import make_plan
-from tsjax.tables.formats.documents import FileLayout, open_document, read_bytes
+from tsjax.tables.formats.document import FileLayout, require
+from tsjax.tables.formats.files import format_of, read_bytes
 from tsjax.tables.settings import Settings
+from tsjax.tables.table import Table
 from tsjax.tables.time.grid import to_grid
 
 
 def read_frame(path: str | os.PathLike[str]) -> pd.DataFrame:
-    """A CSV file's rows in the order given, as floats and text, under lower-case names."""
-    table = open_document(read_bytes(path), Settings(), FileLayout(), "text").table
-    frame = pd.DataFrame(
-        {
-            i: one.cells if one.numbers is None else one.numbers
-            for i, one in enumerate(table.columns)
-        }
-    )
-    return frame.set_axis([one.name.casefold() for one in table.columns], axis=1)
+    """Returns a file's rows in the order given, as floats and text, under lower-case names."""
+    columns = _read_table(path, Settings(), FileLayout()).columns
+    values = [column.cells if column.numbers is None else column.numbers for column in columns]
+    names = [column.name.casefold() for column in columns]
+    return pd.DataFrame(dict(enumerate(values))).set_axis(names, axis=1)
 
 
 def read_series(
@@ -36,19 +34,29 @@ def read_series(
     date_format: str | None = None,
     decimal: str | None = None,
 ) -> dict[str, np.ndarray]:
-    """Reads each measured column of a CSV file as a series with even steps, oldest first.
+    """Returns each column of readings in a file as a series with even steps, oldest first.
 
-    Gaps and absent rows are NaN. A table of several ids gives "id column" for each pair.
+    Gaps and absent rows are NaN. A table of several series gives the key "ID COLUMN" for each
+    pair. The options are those of `tsjax fill`.
     """
     settings = Settings(
         columns=columns, missing=missing, time=time, id=id, real=real, date_format=date_format
     )
-    document = open_document(read_bytes(path), settings, FileLayout(decimal=decimal), "text")
-    plan = make_plan(document.table, settings)
+    plan = make_plan(_read_table(path, settings, FileLayout(decimal=decimal)), settings)
+    numeric = [index for index in plan.roles.targets if index not in plan.roles.labels]
     series = {}
     for track in plan.timeline.tracks:
-        for index in (index for index in plan.roles.targets if index not in plan.roles.labels):
+        for index in numeric:
             name = f"{track.name} {plan.table.columns[index].name}".strip()
-            name += f" {index + 1}" if name in series else ""
+            if name in series:
+                name += f" {index + 1}"
             series[name] = to_grid(track.cells, plan.roles.values[index][track.rows])
     return series
+
+
+def _read_table(path: str | os.PathLike[str], settings: Settings, layout: FileLayout) -> Table:
+    """Returns the table in a file of any format."""
+    data = read_bytes(path)
+    file_format = format_of(data)
+    require(file_format.libraries, extra=file_format.name)
+    return file_format.open(data, settings, layout).table

@@ -30,8 +30,7 @@ def time_notes(outcome: FilledTable) -> list[str]:
     plan = outcome.plan
     table, (clock, ids, tracks, new) = plan.table, plan.timeline
     if plan.across:
-        count = counted(len(tracks), "row")
-        return [f"Time runs across {len(plan.across.columns):,} columns, in each of {count}."]
+        return [plan.across.describe()]
     axis = plan.axis
     notes = [f"{len(tracks):,} series, told apart by {' + '.join(axis.ids)}."] if ids else []
     if clock.unit == "row" or (not plan.saved and all(len(track.rows) == 1 for track in tracks)):

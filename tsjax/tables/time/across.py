@@ -1,9 +1,13 @@
-"""Tables in which time runs across the columns, and each row is a series."""
+"""Wide tables, in which time runs across the columns. They are reshaped to long ones and back.
+
+The headers may be years, months or dates, and then each row is a series. They may also be times of
+day, and then each row is one day of a series.
+"""
 
 import calendar
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,65 +15,133 @@ from tsjax.errors import InputError
 from tsjax.tables.settings import Settings
 from tsjax.tables.table import Column, Edits, NewRows, Table, name_words
 from tsjax.tables.time import dates
-from tsjax.tables.time.clock import find_clock
+from tsjax.tables.time.clock import Clock, find_clock, row_clock
+from tsjax.tables.time.dates import DAY
 from tsjax.tables.time.fields import CALENDAR_WORDS
+from tsjax.tables.time.ids import find_ids
+
+type _Times = dict[int, Any]  # By the index of a header: a number, or a date or time as text.
 
 _YEAR = re.compile(r"(?:[XYF]|YR)?((?:1[5-9]|2[01])\d\d)(?:\.0| \[YR\d{4}\])?")
 _SERIAL_DAY = re.compile(r"[345]\d{4}")  # A spreadsheet's date that has lost its format.
 _MONTHS = [*map(str.lower, calendar.month_abbr[1:]), *map(str.lower, calendar.month_name[1:])]
+_NUMBERED_PERIOD = re.compile(r"(?:h|he|hh|hr|hour|sp|period)[ _]?(\d+)", re.IGNORECASE)
+_PERIODS_IN_A_DAY = (24, 48, 96, 144, 288)
 
 
 class Across(NamedTuple):
-    """Such a table laid out long: its rows one after another, under series, time and value."""
+    """A wide table as a long one, which has the columns "row", "column" and "value"."""
 
-    table: Table
-    columns: list[int]  # Those of the wide table that are times.
+    table: Table  # The wide table's rows one after another, with a row for each of their cells.
+    columns: list[int]  # The wide table's columns that are times.
     wanted: list[int]  # Those of them to fill.
+    rows_are_days: bool = False  # Whether the wide table's rows follow one another in time.
+
+    def describe(self) -> str:
+        """Returns the summary's sentence on how the table was read."""
+        rows = self.table.length // len(self.columns)
+        each = f"{rows:,} {'day' if self.rows_are_days else 'row'}{'s' if rows > 1 else ''}"
+        ending = ", which follow one another." if self.rows_are_days else "."
+        return f"Time runs across {len(self.columns):,} columns, in each of {each}{ending}"
 
     def edits(self, long: Edits) -> Edits:
-        """From the long table's rows back to the wide one's columns."""
+        """Returns the long table's edits as those of the wide one."""
         (values,) = long.values.values()
         by_column = dict(zip(self.columns, values.reshape(-1, len(self.columns)).T, strict=True))
         new = NewRows.none(len(values) // len(self.columns))
         return long._replace(values={index: by_column[index] for index in self.wanted}, new=new)
 
 
-def is_even(times: Sequence[float | str]) -> bool:
-    """Whether there are enough numbers, in even enough steps, to be days or years."""
+def header_times(names: Sequence[str], date_format: str | None = None) -> _Times:
+    """Returns the times among some headers, if there are three or more of one kind."""
+    for read in (_years, _months, _serial_days):
+        times = read(names)
+        if 3 <= len(times) == len(set(times.values())):
+            return times
+    return _dates(names, date_format) or _times_of_day(names)
+
+
+def is_evenly_spaced(times: Sequence[float | str]) -> bool:
+    """Returns whether four or more numbers go in steps of a day, a week, a month or a year."""
     steps = np.diff([time for time in times if not isinstance(time, str)])
     return len(steps) >= 3 and (set(steps) in ({1}, {-1}, {7}) or set(steps) <= {28, 29, 30, 31})
 
 
-def header_times(names: Sequence[str], date_format: str | None = None) -> dict[int, float | str]:
-    """The headers that are years or months, as numbers, or else those that are dates."""
-    years = {i: float(match[1]) for i, name in enumerate(names) if (match := _YEAR.fullmatch(name))}
+def _years(names: Sequence[str]) -> _Times:
+    """Returns the years of headers such as 2015, Y2015 and "2015 [YR2015]"."""
+    return {i: float(match[1]) for i, name in enumerate(names) if (match := _YEAR.fullmatch(name))}
+
+
+def _months(names: Sequence[str]) -> _Times:
+    """Returns the numbers of named months. They go on past 12 in a year such as July to June."""
     lowered = enumerate(map(str.lower, names))
     months = {i: _MONTHS.index(name) % 12 + 1.0 for i, name in lowered if name in _MONTHS}
+    numbers = list(months.values())
+    unwrapped = np.unwrap(numbers, period=12)
+    if (np.diff(unwrapped) > 0).all() or (np.diff(unwrapped) < 0).all():
+        return dict(zip(months, unwrapped.tolist(), strict=True))
+    return months
+
+
+def _serial_days(names: Sequence[str]) -> _Times:
+    """Returns a spreadsheet's numbers of days, if they are evenly spaced."""
     days = {i: float(name) for i, name in enumerate(names) if _SERIAL_DAY.fullmatch(name)}
-    for found in (years, months, days if is_even([*days.values()]) else {}):
-        if 3 <= len(found) == len(set(found.values())):
-            return dict(found)
+    return days if is_evenly_spaced(list(days.values())) else {}
+
+
+def _dates(names: Sequence[str], date_format: str | None) -> _Times:
+    """Returns the headers that are dates, as they are written."""
     numbered = {i: name for i, name in enumerate(names) if re.search(r"\d\d", name)}
-    cells = np.array([*numbered.values()], object)
-    if len(cells) < 3 or not (formats := dates.date_formats(cells, date_format)):
+    texts = list(numbered.values())
+    if len(texts) < 3 or not (formats := dates.date_formats(texts, date_format)):
         return {}
-    read = np.isfinite(dates.read_dates(cells.tolist(), formats)[0].local)
-    return {i: name for (i, name), is_date in zip(numbered.items(), read, strict=True) if is_date}
+    is_date = np.isfinite(dates.read_dates(texts, formats)[0].local)
+    return {i: name for (i, name), read in zip(numbered.items(), is_date, strict=True) if read}
+
+
+def _times_of_day(names: Sequence[str]) -> _Times:
+    """Returns as text the times of headers such as 00:30, "00:30 - 01:00", or H1 to H24."""
+    numbered = {
+        i: int(m[1]) for i, name in enumerate(names) if (m := _NUMBERED_PERIOD.fullmatch(name))
+    }
+    if len(numbered) in _PERIODS_IN_A_DAY and set(np.diff(list(numbered.values()))) == {1}:
+        return _even_times_of_day(list(numbered))
+    starts = {
+        i: re.split(r" ?(?:-|\u2013|to) ?", name)[0] for i, name in enumerate(names) if ":" in name
+    }
+    times = {i: start for i, start in starts.items() if dates.holds_clock_times([start])}
+    return times if len(times) >= 3 else {}
+
+
+def _even_times_of_day(indices: list[int]) -> _Times:
+    """Returns times that cut the day evenly, one for each index."""
+    minutes = range(0, 24 * 60, 24 * 60 // len(indices))
+    return {i: f"{m // 60:02}:{m % 60:02}" for i, m in zip(indices, minutes, strict=True)}
 
 
 def find_across(table: Table, settings: Settings) -> Across | None:
-    asked = settings.time == ("across",)
-    if (settings.time and not asked) or table.only_readings:
+    """Returns the table in long form if time runs across it, or if the user says that it does."""
+    stated = settings.time == ("across",)
+    if (settings.time and not stated) or table.only_readings:
         return None
     numeric = [i for i, c in enumerate(table.columns) if c.numbers is not None and not c.in_index]
-    found = header_times([table.columns[i].name for i in numeric], settings.date_format)
+    found = header_times([table.columns[index].name for index in numeric], settings.date_format)
     times = {numeric[place]: time for place, time in found.items()}
-    if len(times) < max(3, len(numeric) / 2) or not (asked or _no_time_down(table, times)):
-        if not asked:
-            return None
-        ids = table.find(settings.id)
-        times = {index: float(place) for place, index in enumerate(numeric) if index not in ids}
+    ids = table.find(settings.id)
+    if len(times) < max(3, len(numeric) / 2):
+        times = _stated_times([index for index in numeric if index not in ids]) if stated else {}
     if not times:
+        return None
+    rest = _without_times(table, times)
+    down = _clock_down(rest, settings, stated=stated)
+    rows_are_days = _rows_are_days(down, times)
+    if rows_are_days:
+        long_times = _days_and_times(down, times)
+        series = _series_names(rest, ids or find_ids(rest, down, measured=list(times)))
+    elif stated or not _runs_down(down, rest):
+        long_times = _repeated_headers(times, table.length)
+        series = _row_labels(table, ids)
+    else:
         return None
     if settings.insert_rows:
         raise InputError(
@@ -77,49 +149,83 @@ def find_across(table: Table, settings: Settings) -> Across | None:
         )
     named = table.find(settings.columns)
     wanted = [index for index in times if index in named or not named]
-    return Across(_laid_long(table, times, table.find(settings.id)), list(times), wanted)
-
-
-def _no_time_down(table: Table, times: dict[int, float | str]) -> bool:
-    """Columns may be years while the rows are the days of each."""
-    others = [column for index, column in enumerate(table.columns) if index not in times]
-    rest = table._replace(columns=[*others, *[table.columns[min(times)]._replace(name="")] * 2])
-    clock = find_clock(rest, Settings())
-    if clock.unit == "row" or len(np.unique(clock.ticks)) < max(table.length, 2):
-        return True
-    return clock.guessed and not CALENDAR_WORDS & {*name_words(rest.columns[clock.columns[0]].name)}
-
-
-def _laid_long(table: Table, times: dict[int, float | str], ids: list[int]) -> Table:
-    own, count = [table.columns[index] for index in times], len(times)
-    when = np.tile(np.array([*times.values()], object), table.length)
-    numbered = not isinstance(when[0], str)
-    cells = np.column_stack([np.asarray(column.cells, object) for column in own]).ravel()
-    numbers = np.column_stack([np.asarray(column.numbers) for column in own]).ravel()
-    written = [column.decimals for column in own if np.isfinite(np.asarray(column.numbers)).any()]
-    decimals = None if None in written else min((one or 0 for one in written), default=0)
-    words, locked = (
-        _long_rows([getattr(c, name) for c in own]) for name in ("text_rows", "locked_rows")
+    return Across(
+        _as_long(table, list(times), series, long_times), list(times), wanted, rows_are_days
     )
-    columns = [
-        Column("row", np.repeat(_row_names(table, ids), count)),
-        Column("column", when, when.astype(float) if numbered else None),
-        Column("value", cells, numbers, words, decimals=decimals, locked_rows=locked),
-    ]
-
-    def where(row: int) -> str:
-        return f"{table.row_name(row // count)} under {own[row % count].name}"
-
-    return table._replace(columns=columns, row_name=where)
 
 
-def _long_rows(rows: list[np.ndarray | None]) -> np.ndarray:
-    each = [own * len(rows) + place for place, own in enumerate(rows) if own is not None]
-    return np.sort(np.concatenate([np.zeros(0, int), *each]))
+def _stated_times(indices: list[int]) -> _Times:
+    """Returns even times for headers that tell none: through a day, if their count suits that."""
+    if len(indices) in _PERIODS_IN_A_DAY:
+        return _even_times_of_day(indices)
+    return {index: float(place) for place, index in enumerate(indices)}
 
 
-def _row_names(table: Table, ids: list[int]) -> np.ndarray:
-    """As many of each row's labels as tell the rows apart."""
+def _without_times(table: Table, times: _Times) -> Table:
+    """Returns the table with the columns under the times emptied, so none is taken for a clock."""
+    empty = Column("", np.full(table.length, "", object), np.full(table.length, np.nan))
+    columns = [empty if index in times else column for index, column in enumerate(table.columns)]
+    return table._replace(columns=columns)
+
+
+def _clock_down(rest: Table, settings: Settings, *, stated: bool) -> Clock:
+    """Returns the clock of any time that runs down the rows. The date format may be for that."""
+    with_format = (column.cells for column in rest.columns if column.is_text)
+    date_format = settings.date_format
+    if date_format and not any(dates.date_formats(cells, date_format) for cells in with_format):
+        date_format = None
+    try:
+        return find_clock(rest, Settings(date_format=date_format), monthly=False)
+    except InputError:
+        if stated:
+            return row_clock(rest)
+        raise
+
+
+def _rows_are_days(down: Clock, times: _Times) -> bool:
+    """Returns whether the headers are times of day, and each row has a date without one."""
+    has_dates = down.unit == "microsecond" and not np.nansum(down.ticks % DAY)
+    return (
+        has_dates
+        and dates.holds_clock_times(list(map(str, times.values())))
+        and ":" in str(times[min(times)])
+    )
+
+
+def _runs_down(down: Clock, rest: Table) -> bool:
+    """Returns whether each row has its own time, as it has if the columns are years of days."""
+    if down.unit == "row" or len(np.unique(down.ticks)) < max(rest.length, 2):
+        return False
+    return not down.guessed or bool(
+        CALENDAR_WORDS & {*name_words(rest.columns[down.columns[0]].name)}
+    )
+
+
+def _days_and_times(down: Clock, times: _Times) -> Column:
+    """Returns each cell's time: its row's date plus its header. Headers may run past midnight."""
+    time_of_day = dates.read_clock(list(times.values())).local
+    wraps = np.cumsum(np.diff(time_of_day, prepend=0) < -DAY / 2)
+    if wraps[-1] > 1 or np.ptp(time_of_day + wraps * DAY) >= DAY:  # They are in no order.
+        wraps[:] = 0
+    return Column(
+        "column", dates.to_datetimes(np.add.outer(down.ticks, time_of_day + wraps * DAY).ravel())
+    )
+
+
+def _repeated_headers(times: _Times, rows: int) -> Column:
+    """Returns each cell's time, which is its header."""
+    cells = np.tile(np.array(list(times.values()), object), rows)
+    return Column("column", cells, None if isinstance(cells[0], str) else cells.astype(float))
+
+
+def _series_names(table: Table, ids: list[int]) -> list[str]:
+    """Returns each row's values in the id columns, as one text."""
+    cells = [list(map(str, table.columns[index].cells)) for index in ids]
+    return [", ".join(column[row] for column in cells) for row in range(table.length)]
+
+
+def _row_labels(table: Table, ids: list[int]) -> list[str]:
+    """Returns a distinct name for each row: its first few labels, or those and its number."""
     labels = [i for i, c in enumerate(table.columns) if c.numbers is None or c.in_index]
     names = [""] * table.length
     for index in ids or labels:
@@ -127,5 +233,32 @@ def _row_names(table: Table, ids: list[int]) -> np.ndarray:
         if len(set(cells)) > 1 or not names[0]:
             names = [f"{name}, {cell}".strip(", ") for name, cell in zip(names, cells, strict=True)]
         if len(set(names)) == table.length:
-            return np.array(names, object)
-    return np.array([f"{name} ({row + 1})".strip() for row, name in enumerate(names)], object)
+            return names
+    return [f"{name} ({row + 1})".strip() for row, name in enumerate(names)]
+
+
+def _as_long(table: Table, indices: list[int], series: list[str], times: Column) -> Table:
+    """Returns the long table, which has a row for each cell of the columns at these `indices`."""
+    wide, count = [table.columns[index] for index in indices], len(indices)
+    decimals = [one.decimals for one in wide if np.isfinite(np.asarray(one.numbers)).any()]
+    values = Column(
+        "value",
+        cells=np.column_stack([np.asarray(one.cells, object) for one in wide]).ravel(),
+        numbers=np.column_stack([np.asarray(one.numbers) for one in wide]).ravel(),
+        text_rows=_long_rows([one.text_rows for one in wide]),
+        decimals=None if None in decimals else min((one or 0 for one in decimals), default=0),
+        locked_rows=_long_rows([one.locked_rows for one in wide]),
+    )
+
+    def row_name(row: int) -> str:
+        return f"{table.row_name(row // count)} under {wide[row % count].name}"
+
+    names = Column("row", np.repeat(np.array(series, object), count))
+    return table._replace(columns=[names, times, values], row_name=row_name)
+
+
+def _long_rows(rows_by_column: list[np.ndarray | None]) -> np.ndarray:
+    """Returns the long table's rows for some rows of each wide column."""
+    count = len(rows_by_column)
+    rows = [own * count + place for place, own in enumerate(rows_by_column) if own is not None]
+    return np.sort(np.concatenate([np.zeros(0, int), *rows]))

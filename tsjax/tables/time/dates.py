@@ -1,179 +1,270 @@
-"""Dates and times of day as files spell them. Times are float64 microseconds, NaN if absent."""
+"""Parsing dates and times of day as files spell them, and spelling new ones alike.
 
-from __future__ import annotations
+Times are float64 microseconds since 1970, with NaN for none. A new spelling of a date is one more
+entry in `_FORMATS`.
+"""
 
 import datetime
 import re
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+lazy import pandas as pd
 
 from tsjax.tables.numbers import is_gap
 from tsjax.tables.table import factorize, strided_sample
-
-if TYPE_CHECKING:  # pandas is slow to load, and plain text does without it.
-    import pandas as pd
 
 SECOND = 1e6
 MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 
-_ORDERS = ("Ymd", "dmY", "mdY", "dmy", "mdy", "ymd", "dbY", "dby", "dBY", "bdY", "BdY", "Ybd")
-_MONTHS = ("Ym", "mY", "bY", "by", "BY", "Yb")
+# The codes are those of `strptime`, and %q for a quarter.
+_DAY_ORDERS = ("Ymd", "dmY", "mdY", "dmy", "mdy", "ymd", "dbY", "dby", "dBY", "bdY", "BdY", "Ybd")
+_MONTH_ORDERS = ("Ym", "mY", "bY", "by", "BY", "Yb")
 _FORMATS = (
-    *(mark.join(f"%{code}" for code in order) for order in _ORDERS + _MONTHS for mark in "-/. "),
+    *(
+        mark.join(f"%{code}" for code in order)
+        for order in _DAY_ORDERS + _MONTH_ORDERS
+        for mark in "-/. "
+    ),
     *("%Y%m%d", "%d%b%Y", "%b %d, %Y", "%B %d, %Y", "%d. %m. %Y", "%Y年%m月%d日"),
     *("%a, %d %b %Y", "%a %d %b %Y", "%A, %B %d, %Y", "%A, %d %B %Y"),
-    *("%YQ%q", "%Y-Q%q", "%Y Q%q", "Q%q %Y", "%G-W%V", "%Y-%m-%d %H"),
+    *("%YQ%q", "%Y-Q%q", "%Y Q%q", "Q%q %Y", "%YM%m", "%Y-%m-%d %H"),
+    *("%G-W%V", "%G W%V", "%GW%V", "W%V %G"),
 )
-_WITH_CLOCK = re.compile("%[HI]")
-_BEFORE_CLOCK = re.compile(r",?[T _]+(?=\d{1,2}[:.]\d\d)|(?<=\d)T(?=\d{4})")
-_CLOCK = re.compile(
-    r"(?P<lead>,?[T _]*)(?P<hour>[01]?\d|2[0-4])(?P<mark>[:.]?)(?P<minute>[0-5]\d)"
+_FORMAT_WITH_CLOCK = re.compile("%[HI]")
+_BETWEEN_DATE_AND_CLOCK = re.compile(r",?[T _]+(?=\d{1,2}[:.]\d\d)|(?<=\d)T(?=\d{4})")
+_AFTER_HOUR = (
+    r"(?P<mark>[:.]?)(?P<minute>[0-5]\d)"
     r"(?:(?P=mark)(?P<second>[0-6]\d)(?:(?P<point>[.,])(?P<fraction>\d+))?)?"
     r"(?:(?P<space>\s?)(?P<half>[AaPp][Mm]))?"
-    r"(?P<zone> ?(?:[A-Z]{1,4})?(?:(?P<sign>[+-])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?)"
+    r"(?P<zone> ?(?:[A-Z]{1,4}|\([A-Z]{1,4}\))?"
+    r"(?:(?P<sign>[+-])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?)"
 )
+_CLOCK = re.compile(r"(?P<lead>,?[T _]*)(?P<hour>[01]?\d|2[0-4])" + _AFTER_HOUR)
+_DURATION = re.compile(r"(?P<lead>)(?P<hour>\d+)(?=:)" + _AFTER_HOUR)  # A spreadsheet's [h]:mm.
+_RANGE_MARKS = (" - ", " \u2013 ", " to ", "\u2013", "-", "/")
+_MAX_WITHOUT_PANDAS = 5000  # Parsing fewer dates one by one is quicker than importing pandas.
 
 
 class TimePart(NamedTuple):
-    """What one column adds to each row's time."""
+    """What one column adds to each row's time. The parts of a row sum to its time."""
 
     local: np.ndarray  # As the local clock shows it.
-    spell: Callable[[pd.DatetimeIndex, np.ndarray], Any]  # Cells for new times, given nearby rows.
-    offset: np.ndarray | float = 0.0  # From UTC.
-    unread: int | None = None  # The first row whose text is not a time.
-    format: str = ""
+    # Takes new local times, and a row near each. Returns their cells in this column.
+    spell: Callable[["pd.DatetimeIndex", np.ndarray], Any]  # Unquoted, it would import pandas.
+    offset: np.ndarray | float = 0.0  # Local time minus UTC.
+    unread: int | None = None  # The first row whose cell is neither a time nor empty.
+    format: str = ""  # Of the date.
 
 
-def microseconds(moments: pd.Index) -> np.ndarray:
-    return np.where(moments.isna(), np.nan, moments.as_unit("us").asi8)
+def microseconds(times: pd.Index) -> np.ndarray:
+    """Returns pandas times or durations as microseconds, with NaN for NaT."""
+    return np.where(times.isna(), np.nan, times.as_unit("us").asi8)
 
 
-def to_datetimes(local: np.ndarray) -> pd.DatetimeIndex:
-    import pandas as pd
-
-    return pd.DatetimeIndex(np.round(local).astype(np.int64).view("datetime64[us]"))
-
-
-def holds_clock_times(cells: np.ndarray) -> bool:
-    sample = [text for text in strided_sample(cells, 50) if not is_gap(text)]
-    matches = [_CLOCK.fullmatch(text) for text in sample]
-    return sum(bool(match and match["mark"]) for match in matches) > len(sample) / 2
+def to_datetimes(times: np.ndarray) -> pd.DatetimeIndex:
+    """Returns microseconds as pandas times, with NaT for NaN."""
+    whole = np.round(np.nan_to_num(times)).astype(np.int64).view("datetime64[us]")
+    return pd.DatetimeIndex(np.where(np.isnan(times), np.datetime64("NaT", "us"), whole))
 
 
-def read_clock(cells: Sequence[str]) -> TimePart:
-    """Reads times of day, such as 18:00, 18.00.00, 6:00 PM or 18:00:00.25+01:00."""
+def _sample(cells: Sequence[str] | np.ndarray) -> list[str]:
+    """Returns some of the cells that are not empty."""
+    return [text for text in strided_sample(cells, 50) if not is_gap(text)]
+
+
+def holds_clock_times(cells: Sequence[str] | np.ndarray) -> bool:
+    """Returns whether most cells are times of day with a mark in them, such as 18:00."""
+    matches = list(map(_CLOCK.fullmatch, _sample(cells)))
+    return sum(bool(match and match["mark"]) for match in matches) > len(matches) / 2
+
+
+def holds_durations(cells: np.ndarray) -> bool:
+    """Returns whether the cells are hours and minutes that go on past a day, such as 25:30."""
+    matches = list(map(_DURATION.fullmatch, _sample(cells)))
+    if not matches or not all(matches):
+        return False
+    return any(
+        match and _time_and_offset(match)[0] > DAY for match in map(_DURATION.fullmatch, set(cells))
+    )
+
+
+def read_clock(cells: Sequence[str], *, durations: bool = False) -> TimePart:
+    """Returns times of day, such as 18:00, 18.00.00, 6:00 PM or 18:00:00.25+01:00.
+
+    With `durations` the hours go on past 24.
+    """
     codes, distinct = factorize(cells)
-    matches = [_CLOCK.fullmatch(text) for text in distinct]
-    local, offset = np.array([_clock_time(m) if m else (np.nan, 0.0) for m in matches]).T
+    matches = list(map((_DURATION if durations else _CLOCK).fullmatch, distinct))
+    local, offset = np.array([_time_and_offset(m) if m else (np.nan, 0.0) for m in matches]).T
     found = [match for match in matches if match]
-    model = max(found, key=lambda match: match.start("zone"), default=None)
+    longest = max(found, key=lambda match: match.start("zone"), default=None)
     hour_width = min((len(match["hour"]) for match in found), default=2)
 
     def spell(times: pd.DatetimeIndex, near: np.ndarray) -> list[str]:
-        if model is None:
+        if longest is None:
             return [""] * len(times)
-        zones = [(matches[code] or model)["zone"] for code in codes[near]]
-        return [_spell_clock(t, model, hour_width) + z for t, z in zip(times, zones, strict=True)]
+        hours = (microseconds(times) // HOUR).astype(int) if durations else times.hour
+        return [
+            _spell_clock(hour, time, longest, hour_width) + (matches[code] or longest)["zone"]
+            for hour, time, code in zip(hours, times, codes[near], strict=True)
+        ]
 
     return TimePart(local[codes], spell, offset[codes], _first_unread(local, distinct, codes))
 
 
-def _clock_time(match: re.Match[str]) -> tuple[float, float]:
+def _time_and_offset(match: re.Match[str]) -> tuple[float, float]:
+    """Returns a matched time since midnight, and its offset from UTC."""
     hour = int(match["hour"])
     if match["half"]:
-        hour = hour % 12 + 12 * (match["half"].lower() == "pm")
-    seconds = float(f"{match['second'] or 0}.{match['fraction'] or 0}")
-    offset = int(match["hours"] or 0) + int(match["minutes"] or 0) / 60
-    local = hour * HOUR + round((int(match["minute"]) * 60 + seconds) * SECOND)
-    return local, offset * HOUR * (-1 if match["sign"] == "-" else 1)
+        hour = hour % 12 + (12 if match["half"].lower() == "pm" else 0)
+    seconds = int(match["minute"]) * 60 + float(f"{match['second'] or 0}.{match['fraction'] or 0}")
+    offset = (int(match["hours"] or 0) + int(match["minutes"] or 0) / 60) * HOUR
+    return hour * HOUR + round(seconds * SECOND), -offset if match["sign"] == "-" else offset
 
 
-def _spell_clock(time: pd.Timestamp, model: re.Match[str], hour_width: int) -> str:
-    hour = (time.hour + 11) % 12 + 1 if model["half"] else time.hour
-    text = f"{model['lead']}{hour:0{hour_width}}{model['mark']}{time.minute:02}"
-    if model["second"]:
-        text += f"{model['mark']}{time.second:02}"
-    if model["fraction"]:
-        text += model["point"] + f"{time.microsecond:06}000"[: len(model["fraction"])]
-    if model["half"]:
-        half = "pm" if time.hour >= 12 else "am"
-        text += model["space"] + (half.upper() if model["half"].isupper() else half)
+def _spell_clock(hour: int, time: pd.Timestamp, example: re.Match[str], hour_width: int) -> str:
+    """Returns a time of day spelled like the `example`, without its zone."""
+    shown_hour = (hour + 11) % 12 + 1 if example["half"] else hour
+    text = f"{example['lead']}{shown_hour:0{hour_width}}{example['mark']}{time.minute:02}"
+    if example["second"]:
+        text += f"{example['mark']}{time.second:02}"
+    if example["fraction"]:
+        text += example["point"] + f"{time.microsecond:06}000"[: len(example["fraction"])]
+    if example["half"]:
+        half = "pm" if hour >= 12 else "am"
+        text += example["space"] + (half.upper() if example["half"].isupper() else half)
     return text
 
 
-def _first_unread(values: np.ndarray, distinct: list[str], codes: np.ndarray) -> int | None:
-    unread = [i for i in np.flatnonzero(np.isnan(values)) if not is_gap(distinct[i])]
+def _first_unread(times: np.ndarray, distinct: list[str], codes: np.ndarray) -> int | None:
+    """Returns the first row whose text gave no time and is no gap. `codes` index `distinct`."""
+    unread = [index for index in np.flatnonzero(np.isnan(times)) if not is_gap(distinct[index])]
     return int(np.argmax(codes == unread[0])) if unread else None
 
 
 def _date_of(text: str) -> str:
-    return text[: match.start()] if (match := _BEFORE_CLOCK.search(text)) else text
+    """Returns a cell without any time of day that follows its date."""
+    return text[: match.start()] if (match := _BETWEEN_DATE_AND_CLOCK.search(text)) else text
 
 
 def parse(texts: Sequence[str], format: str) -> np.ndarray:
+    """Returns the time of each text in one format, or NaN where it does not match."""
     texts = [text if text.isprintable() else "" for text in texts]
-    if "Q%q" in format:  # strptime knows no quarters, and a week only with one of its days.
+    if "Q%q" in format:  # strptime knows no quarters, so take their first months.
         texts = [re.sub("Q([1-4])", lambda q: f"Q{3 * int(q[1]) - 2}", text) for text in texts]
         format = format.replace("%q", "%m")
-    elif format.endswith("%V"):
+    elif "%V" in format and not re.search("%[uwaA]", format):  # It needs a day of the week.
         texts, format = [f"{text} 1" for text in texts], f"{format} %u"
-    if len(texts) < 5000 and not re.search("%[fzZ]", format):
+    if len(texts) < _MAX_WITHOUT_PANDAS and not re.search("%[fzZ]", format):
         return np.array([_parse_one(text, format) for text in texts], float)
-    import pandas as pd
-
     parsed = pd.to_datetime(np.array(texts, object), format=format, errors="coerce", utc=True)
     return microseconds(parsed)
 
 
 def _parse_one(text: str, format: str) -> float:
+    """Returns the time of one text, or NaN."""
     try:
-        since = datetime.datetime.strptime(text, format) - datetime.datetime(1970, 1, 1)
+        since_1970 = datetime.datetime.strptime(text, format) - datetime.datetime(1970, 1, 1)
     except ValueError, re.error:
         return np.nan
-    return since / datetime.timedelta(microseconds=1)
+    return since_1970 / datetime.timedelta(microseconds=1)
 
 
-def date_formats(cells: np.ndarray, given: str | None = None) -> list[str]:
-    """The formats that read most of a sample of the cells: none, unless they are dates."""
-    whole = [text for text in strided_sample(cells, 50) if not is_gap(text)]
-    if sum(any(map(str.isdigit, text)) for text in whole) <= len(whole) / 2:
+def date_formats(cells: Sequence[str] | np.ndarray, given: str | None = None) -> list[str]:
+    """Returns the formats that read most of the cells: none, unless they are dates.
+
+    If a format is `given`, only that one is tried.
+    """
+    sample = _sample(cells)
+    if sum(any(map(str.isdigit, text)) for text in sample) <= len(sample) / 2:
         return []
 
-    def reads(format: str) -> bool:
-        sample = whole if _WITH_CLOCK.search(format) else [_date_of(text) for text in whole]
-        return bool(np.isfinite(parse(sample, format)).sum() > len(sample) / 2)
+    def reads_most(format: str) -> bool:
+        texts = sample if _FORMAT_WITH_CLOCK.search(format) else list(map(_date_of, sample))
+        return bool(np.isfinite(parse(texts, format)).sum() > len(texts) / 2)
 
-    if not given:
-        marks = set("".join(whole))
-        return [f for f in _FORMATS if set(re.sub("%.", "", f)) <= marks and reads(f)]
-    # Our own reading of the time of day is the more tolerant, so it gets the first try.
-    date_only = re.sub(r",?[T _]*%[HI][:.]%M[^Yy]*$", "", given)
-    return list(filter(reads, [date_only, given]))[:1]
+    if given:
+        # `read_clock` is more tolerant than strptime, so first try leaving the time of day to it.
+        date_only = re.sub(r",?[T _]*%[HI][:.]%M[^Yy]*$", "", given)
+        return list(filter(reads_most, [date_only, given]))[:1]
+    characters = set("".join(sample))
+    possible = [format for format in _FORMATS if set(re.sub("%.", "", format)) <= characters]
+    return list(filter(reads_most, possible))
 
 
 def read_dates(cells: Sequence[str], formats: Sequence[str]) -> list[TimePart]:
-    """Reads dates, with or without a time of day, in each format that reads the most of them."""
-    dates = cells if _WITH_CLOCK.search(formats[0]) else [_date_of(text) for text in cells]
-    clock = read_clock([text[len(date) :] for text, date in zip(cells, dates, strict=True)])
-    codes, distinct = factorize(dates)
-    padded = not any(re.search(r"(?<!\w)\d(?!\d)", text) for text in distinct)
+    """Returns dates with any time of day, once for each format that reads the most of them."""
+    date_texts = cells if _FORMAT_WITH_CLOCK.search(formats[0]) else list(map(_date_of, cells))
+    clock = read_clock([text[len(date) :] for text, date in zip(cells, date_texts, strict=True)])
+    codes, distinct = factorize(date_texts)
+    has_leading_zeros = not any(re.search(r"(?<![^\WW])\d(?!\d)", text) for text in distinct)
 
-    def reading(format: str, days: np.ndarray) -> TimePart:
+    def part(format: str, days: np.ndarray) -> TimePart:
         def spell(times: pd.DatetimeIndex, near: np.ndarray) -> list[str]:
             texts = (times.to_period("Q") if "%q" in format else times).strftime(format)
-            texts = [text if padded else re.sub(r"(?<![\d:])0(?=\d\b)", "", text) for text in texts]
-            return [a + b for a, b in zip(texts, clock.spell(times, near), strict=True)]
+            if not has_leading_zeros:
+                texts = [re.sub(r"(?<![\d:])0(?=\d\b)", "", text) for text in texts]
+            return [date + time for date, time in zip(texts, clock.spell(times, near), strict=True)]
 
         unread = _first_unread(days, distinct, codes)
-        local = days[codes] + np.nan_to_num(clock.local)  # Spreadsheets leave out 00:00.
         return TimePart(
-            local, spell, clock.offset, clock.unread if unread is None else unread, format
+            local=days[codes] + np.nan_to_num(clock.local),  # Spreadsheets leave out 00:00.
+            spell=spell,
+            offset=clock.offset,
+            unread=clock.unread if unread is None else unread,
+            format=format,
         )
 
     parsed = {format: parse(distinct, format) for format in formats}
     fewest = min(np.isnan(days).sum() for days in parsed.values())
-    return [reading(f, days) for f, days in parsed.items() if np.isnan(days).sum() == fewest]
+    return [part(format, days) for format, days in parsed.items() if np.isnan(days).sum() == fewest]
+
+
+class TimeRanges(NamedTuple):
+    """Cells such as "00:00 - 00:30", taken apart."""
+
+    starts: np.ndarray
+    mark: str
+    ends: np.ndarray
+
+
+def split_ranges(cells: Sequence[str] | np.ndarray) -> TimeRanges | None:
+    """Returns the starts and ends of cells that are ranges of time, or None if they are not."""
+    sample = _sample(cells)
+    for mark in _RANGE_MARKS:
+        pairs = [text.split(mark) for text in sample if text.count(mark) == 1]
+        if len(pairs) <= len(sample) / 2:
+            continue
+        starts, ends = zip(*pairs, strict=True)
+        if mark == "-" and len(set(ends)) <= len(set(starts)) / 2:
+            continue  # In 12:00-05:00 it starts an offset from UTC.
+        if all(holds_clock_times(side) or date_formats(side) for side in (starts, ends)):
+            parts = np.array([text.partition(mark) for text in cells], object)
+            return TimeRanges(parts[:, 0], mark, parts[:, 2])
+    return None
+
+
+def with_range_ends(start: TimePart, ranges: TimeRanges) -> TimePart:
+    """Returns the part for the starts of ranges, made to spell each new time as a whole range."""
+    if holds_clock_times(ranges.ends) and not (
+        start.format and date_formats(ranges.ends, start.format)
+    ):
+        end = read_clock(ranges.ends.tolist())
+        lengths = (end.local - start.local - 1) % DAY + 1
+    else:
+        end = read_dates(ranges.ends.tolist(), [start.format or date_formats(ranges.ends)[0]])[0]
+        lengths = end.local - start.local
+
+    def spell(times: pd.DatetimeIndex, near: np.ndarray) -> list[str]:
+        # Months differ in length, so a long range is whole months and a usual remainder.
+        months = pd.DateOffset(months=int(np.nanmedian(lengths) // (28 * DAY)))
+        in_months = microseconds(to_datetimes(start.local) + months) - start.local
+        end_times = times + months + pd.Timedelta(np.nanmedian(lengths - in_months), "us")
+        pairs = zip(start.spell(times, near), end.spell(end_times, near), strict=True)
+        return [first + ranges.mark + last for first, last in pairs]
+
+    return start._replace(spell=spell)

@@ -5,9 +5,11 @@ import itertools
 import numpy as np
 
 from tsjax.errors import InputError
-from tsjax.tables.table import Column, Table, factorize, name_words
+from tsjax.tables.numbers import find_unit
+from tsjax.tables.table import Column, Table, factorize, name_words, strided_sample
 from tsjax.tables.time.clock import Clock
-from tsjax.tables.time.fields import CALENDAR_WORDS, TIME_WORDS
+from tsjax.tables.time.dates import DAY
+from tsjax.tables.time.fields import CALENDAR_WORDS, TIME_WORDS, could_be_hhmm, periods_in_a_day
 
 _ID_ENDINGS = {"id", "ids", "uuid", "code", "key", "zip", "postcode"}
 _ID_NOUNS = {"station", "site", "sensor", "device", "series", "subject", "patient", "store", "item"}
@@ -52,18 +54,31 @@ def find_ids(table: Table, clock: Clock, measured: list[int]) -> list[int]:
     if repeats > 0.2 and (ids := _fewest_separating(clock.ticks, labels, tolerance=repeats / 10)):
         return ids
     if numbers and (ids := _fewest_separating(clock.ticks, labels | numbers, tolerance=0)):
-        names = [table.columns[index].name for index in ids]
-        raise InputError(
-            f"Times repeat, once for each value of {','.join(names)}. Give "
-            f"{table.option('id', names if names[1:] else names[0])} if these are separate series, "
-            f"or {table.option('time', False)} to go by row order."
-        )
+        raise InputError(_repeated_times_message(table, clock, ids))
     for index, codes in labels.items():
         column = table.columns[index]
         in_blocks = (np.diff(codes) >= 0).all() and np.bincount(codes).min() > 1
         if in_blocks and (named_like_id(column) or column.in_index):
             return [index]
     return []
+
+
+def _repeated_times_message(table: Table, clock: Clock, ids: list[int]) -> str:
+    """Returns the advice for columns of numbers that may be ids, or may be the time of day."""
+    names = [table.columns[index].name for index in ids]
+    advice = [
+        f"{table.option('id', names if names[1:] else names[0])} if these are separate series"
+    ]
+    only_dates = clock.unit == "microsecond" and not np.nansum((clock.ticks + clock.offset) % DAY)
+    for index in ids if only_dates else ():
+        values = table.columns[index].numbers
+        if values is not None and (could_be_hhmm(values) or periods_in_a_day(values)):
+            time = [table.columns[one].name for one in (*clock.columns, index)]
+            advice.insert(0, f"{table.option('time', time)} if {time[-1]} is the time of day")
+    return (
+        f"Times repeat, once for each value of {','.join(names)}. Give {', '.join(advice)}, or "
+        f"{table.option('time', False)} to go by row order."
+    )
 
 
 def _candidates(
@@ -80,7 +95,7 @@ def _candidates(
         is_reading = index in measured or (table.only_readings and not column.in_index)
         if index in clock.columns or named_like_time or is_reading:
             continue
-        if column.numbers is None or column.in_index or named_like_id(column):
+        if column.numbers is None or column.in_index or named_like_id(column) or _has_unit(column):
             codes = _codes(column)
             if 1 <= codes.max() < max(table.length / 2, 2):
                 labels[index] = codes
@@ -89,6 +104,13 @@ def _candidates(
             if 1 <= codes.max() < most_rows_at_one_time:
                 numbers[index] = codes
     return labels, numbers
+
+
+def _has_unit(column: Column) -> bool:
+    """Returns whether a column's numbers are written with a unit, as labels like "10 cm" are."""
+    return isinstance(column.cells, np.ndarray) and bool(
+        find_unit(strided_sample(column.cells, 50))
+    )
 
 
 def _codes(column: Column) -> np.ndarray:

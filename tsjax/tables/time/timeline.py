@@ -229,7 +229,12 @@ def _absent_times(track: Track) -> tuple[np.ndarray, np.ndarray]:
     if not track.regular:  # New rows go in the middle of their grid cells.
         return previous, (steps + (track.cells - track.position)[previous]) * track.pace.step
     pause = track.ticks[previous + 1] - track.ticks[previous]
-    return previous, steps * (pause / (track.absent[previous + 1] + 1))
+    even_step = pause / (track.absent[previous + 1] + 1)
+    # A clock that drifts has its rows spread over the pause. An exact one keeps its earlier phase,
+    # even if the logger restarted off the hour.
+    is_exact = np.isclose(np.diff(track.ticks) / track.pace.step, 1).sum() >= len(track.ticks) / 2
+    is_off_phase = is_exact & ~np.isclose(even_step, track.pace.step, rtol=1e-9, atol=0)
+    return previous, steps * np.where(is_off_phase, track.pace.step, even_step)
 
 
 def _written_order(

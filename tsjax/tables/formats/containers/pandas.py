@@ -1,6 +1,7 @@
 """pandas DataFrames and Series. They keep their index, dtypes and `attrs`."""
 
 import datetime
+import decimal
 from collections.abc import Callable
 from typing import Any
 
@@ -130,6 +131,11 @@ def _values_like(cells: Any, old: pd.Series) -> pd.Series:
     if types.is_integer_dtype(old.dtype):
         numpy_dtype = getattr(old.dtype, "numpy_dtype", old.dtype)
         return pd.Series(to_integers(cells, numpy_dtype)).astype(old.dtype)
+    arrow_type = getattr(old.dtype, "pyarrow_dtype", None)
+    if arrow_type is not None and hasattr(arrow_type, "scale"):
+        return pd.Series(
+            to_decimals(cells, arrow_type.precision, arrow_type.scale), dtype=old.dtype
+        )
     new = pd.Series(cells)
     if old.dtype == object and types.infer_dtype(old) == "date":
         return new.dt.date
@@ -142,6 +148,13 @@ def to_integers(values: Any, dtype: Any) -> np.ndarray:
     # The largest 64-bit integer is no float, and would round up to one that overflows.
     highest = np.nextafter(float(limits.max), 0) if limits.bits == 64 else limits.max
     return np.clip(np.round(np.asarray(values, float)), limits.min, highest).astype(dtype)
+
+
+def to_decimals(values: Any, precision: int, scale: int) -> list[decimal.Decimal]:
+    """Returns the values rounded to `scale` decimals, and clipped to `precision` digits."""
+    highest = 10**precision - 1
+    units = (round(decimal.Decimal(repr(float(value))).scaleb(scale)) for value in values)
+    return [decimal.Decimal(f"{min(max(n, -highest), highest)}e{-scale}") for n in units]
 
 
 def _labels_like(texts: np.ndarray, old: pd.Series) -> pd.Series:

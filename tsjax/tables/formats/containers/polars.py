@@ -7,7 +7,7 @@ lazy import pandas as pd
 lazy import polars as pl
 
 from tsjax.errors import InputError
-from tsjax.tables.formats.containers.pandas import read_column, to_integers
+from tsjax.tables.formats.containers.pandas import read_column, to_decimals, to_integers
 from tsjax.tables.table import Column, Edits, Table
 
 
@@ -41,9 +41,13 @@ def _read_column(series: pl.Series) -> Column:
     """Returns a series as a column of numbers, of times, or else of text."""
     name, kind = series.name or "values", series.dtype
     if kind.is_numeric():
-        values = (series.cast(pl.Float64) if kind.is_decimal() else series).to_numpy()
+        in_numpy = not kind.is_decimal() and kind not in (pl.Int128, pl.UInt128)
+        values = (series if in_numpy else series.cast(pl.Float64)).to_numpy()
         decimals = 0 if kind.is_integer() else getattr(kind, "scale", None)
-        return read_column(name, pd.Series(values))._replace(decimals=decimals)
+        column = read_column(name, pd.Series(values))._replace(decimals=decimals)
+        if kind.is_integer() and values.dtype.kind == "f":  # Floats would round long ids.
+            return column._replace(cells=pd.Index(series.to_list(), object))
+        return column
     if kind in (pl.Datetime, pl.Date, pl.Duration):
         times = pd.Series(series.to_numpy())
         if zone := getattr(kind, "time_zone", None):
@@ -71,6 +75,11 @@ def _to_series(cells: Any, old: pl.Series) -> pl.Series:
         return pl.Series(utc.as_unit(getattr(old.dtype, "time_unit", "ms")).to_numpy())
     if old.dtype == pl.Boolean:
         return pl.Series([text == "True" for text in cells], dtype=pl.Boolean)
+    if isinstance(old.dtype, pl.Decimal):
+        return pl.Series(to_decimals(cells, old.dtype.precision, old.dtype.scale), dtype=old.dtype)
+    if old.dtype in (pl.Int128, pl.UInt128):
+        lowest = 0 if old.dtype == pl.UInt128 else -np.inf
+        return pl.Series(np.round(np.asarray(cells, float)).clip(lowest))
     if old.dtype.is_integer():
         return pl.Series(to_integers(cells, old.clear().to_numpy().dtype))
     return pl.Series(np.asarray(cells).tolist())

@@ -1,73 +1,130 @@
-"""Which formulas' stored results are made stale by a change to some cells."""
+"""Finding the formulas whose stored results go stale when some cells change."""
 
 import bisect
 import collections
-import math
 import re
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
 
-Cell = tuple[int, int]  # Row and column, from 1.
-Area = tuple[str, float, float, float, float]  # Sheet, left, top, right, bottom.
-_INDIRECT = re.compile(r"\b(INDIRECT|OFFSET)\(", re.IGNORECASE)
+lazy from openpyxl.formula import tokenizer, translate
+lazy from openpyxl.utils import cell as references
+
+from tsjax.tables.formats.excel.cells import Area, Formula, SheetCells, rows_within
+
+type Place = tuple[int, int]  # Row and column.
+
+_READS_ANYWHERE = re.compile(r"\b(INDIRECT|OFFSET)\(", re.IGNORECASE)
+# These stretch a short range of results to the size of the range that they search.
+_STRETCHES = re.compile(r"\b(SUMIF|AVERAGEIF|LOOKUP)\(", re.IGNORECASE)
 
 
-def stale_formulas(book: Any, sheet: str, changed: Iterable[Cell]) -> dict[str, set[Cell]]:
-    """By sheet. `book` is an openpyxl workbook that was loaded with its formulas."""
-    rows: dict[str, dict[int, list[int]]] = collections.defaultdict(dict)  # Of changed cells.
+class _Computation(NamedTuple):
+    """One formula, with what it reads and where its results are stored."""
 
-    def change(sheet: str, row: int, column: int) -> None:
-        bisect.insort(rows[sheet.casefold()].setdefault(column, []), row)
+    sheet: str
+    results: list[Place]
+    inputs: list[tuple[str, Area]] | None  # With their sheets. None if it may read anything.
 
-    def is_changed(area: Area) -> bool:
-        sheet, left, top, right, bottom = area
-        within = (own for column, own in rows[sheet].items() if left <= column <= right)
+
+def stale_results(
+    sheets: Mapping[str, SheetCells], title: str, changed: Iterable[Place]
+) -> dict[str, set[Place]]:
+    """Returns by sheet the results that depend, at any remove, on `changed` cells of one sheet."""
+    changed_rows: dict[str, dict[int, list[int]]] = collections.defaultdict(dict)
+
+    def mark_changed(sheet: str, places: Iterable[Place]) -> None:
+        for row, column in places:
+            bisect.insort(changed_rows[sheet.casefold()].setdefault(column, []), row)
+
+    def has_changed(sheet: str, area: Area) -> bool:
         return any(
-            bisect.bisect_left(own, top) < bisect.bisect_right(own, bottom) for own in within
+            bisect.bisect_left(rows, area.top) < bisect.bisect_right(rows, area.bottom)
+            for column, rows in changed_rows[sheet.casefold()].items()
+            if area.left <= column <= area.right
         )
 
-    for cell in sorted(changed):
-        change(sheet, *cell)
-    stale: dict[str, set[Cell]] = collections.defaultdict(set)
-    waiting, count = list(_formulas(book)), -1
-    while len(waiting) != count:  # One that is stale makes those that use it stale.
-        count, fresh = len(waiting), waiting[:0]
-        for title, cell, areas in waiting:
-            if areas is None or any(map(is_changed, areas)):
-                stale[title].add(cell)
-                change(title, *cell)
+    mark_changed(title, sorted(changed))
+    stale: dict[str, set[Place]] = collections.defaultdict(set)
+    waiting = [one for name, cells in sheets.items() for one in _computations(name, cells)]
+    while True:
+        unaffected = []
+        for one in waiting:
+            if one.inputs is None or any(has_changed(*pair) for pair in one.inputs):
+                stale[one.sheet].update(one.results)
+                mark_changed(one.sheet, one.results)
             else:
-                fresh.append((title, cell, areas))
-        waiting = fresh[::-1]  # Chains run up a sheet as well as down.
-    return stale
+                unaffected.append(one)
+        if len(unaffected) == len(waiting):
+            return stale
+        waiting = unaffected[::-1]  # Chains of formulas run up a sheet as well as down.
 
 
-def _formulas(book: Any) -> Iterator[tuple[str, Cell, list[Area] | None]]:
-    for sheet in book.worksheets:
-        sheet.reset_dimensions()
-        for cell in (cell for row in sheet.iter_rows() for cell in row if cell.data_type == "f"):
-            text = getattr(cell.value, "text", cell.value)
-            yield sheet.title, (cell.row, cell.column), _areas(text, sheet.title)
+def formulas_of(cells: SheetCells) -> list[tuple[Place, Formula]]:
+    """Returns a sheet's formulas with their places, row by row."""
+    return sorted(
+        ((row, column), formula)
+        for column, rows in cells.items()
+        for row, (_, _, _, formula) in rows.items()
+        if formula
+    )
 
 
-def _areas(formula: Any, sheet: str) -> list[Area] | None:
-    """What a formula reads, or None if it may read anything, as through a name."""
-    from openpyxl.formula.tokenizer import Token, Tokenizer, TokenizerError
-    from openpyxl.utils.cell import range_boundaries
+def result_area(place: Place, formula: Formula) -> Area:
+    """Returns where a formula's results are. An array formula is stored in its first cell alone."""
+    if formula.kind in ("array", "dataTable") and formula.reference:
+        return Area.of(formula.reference)
+    row, column = place
+    return Area(column, row, column, row)
 
-    if not isinstance(formula, str) or _INDIRECT.search(formula):
+
+def result_places(cells: SheetCells, place: Place, formula: Formula) -> list[Place]:
+    """Returns the stored cells that hold a formula's results."""
+    area = result_area(place, formula)
+    columns = (column for column in range(area.left, area.right + 1) if column in cells)
+    return [(row, column) for column in columns for row in rows_within(cells[column], area)]
+
+
+def _computations(title: str, cells: SheetCells) -> Iterator[_Computation]:
+    """Yields the formulas of a sheet. A shared one is moved from the cell that spells it out."""
+    shared = {}
+    for (row, column), formula in formulas_of(cells):
+        reference = f"{references.get_column_letter(column)}{row}"
+        try:
+            text = formula.text and f"={formula.text}"
+            if formula.kind == "shared" and text:
+                shared[formula.shared_id] = translate.Translator(text, reference)
+            elif formula.kind == "shared":
+                text = shared[formula.shared_id].translate_formula(reference)
+            inputs = _inputs(text, title) if text else None
+        except (
+            KeyError,
+            ValueError,
+            IndexError,
+            tokenizer.TokenizerError,
+            translate.TranslatorError,
+        ):
+            inputs = None
+        yield _Computation(title, result_places(cells, (row, column), formula), inputs)
+
+
+def _inputs(formula: str, title: str) -> list[tuple[str, Area]] | None:
+    """Returns the areas that a formula reads, or None if it may read any, as through a name."""
+    if _READS_ANYWHERE.search(formula):
         return None
-    areas: list[Area] = []
-    try:
-        for token in Tokenizer(formula).items:
-            if token.subtype == Token.RANGE:
-                title, _, cells = token.value.rpartition("!")
-                left, top, right, bottom = range_boundaries(cells)
-                if ":" in title or (":" not in cells and not (left and top)):
-                    return None
-                title = title.strip("'").replace("''", "'") or sheet
-                ends = left or 0, top or 0, right or math.inf, bottom or math.inf
-                areas.append((title.casefold(), *ends))
-    except ValueError, TokenizerError:
-        return None
-    return areas
+    inputs = []
+    for token in tokenizer.Tokenizer(formula).items:
+        if token.type == token.FUNC and ":" in token.value:  # A range such as A1:INDEX(...).
+            return None
+        if token.subtype == token.RANGE:
+            sheet, _, reference = token.value.rpartition("!")
+            if ":" in sheet or not re.fullmatch(r"[$\w]+:[$\w]+|\$?[a-zA-Z]+\$?\d+", reference):
+                return None
+            inputs.append((sheet.strip("'").replace("''", "'") or title, Area.of(reference)))
+    if not inputs or not _STRETCHES.search(formula):
+        return inputs
+    width = max(area.right - area.left for _, area in inputs)
+    height = max(area.bottom - area.top for _, area in inputs)
+    return [
+        (sheet, area._replace(right=area.left + width, bottom=area.top + height))
+        for sheet, area in inputs
+    ]

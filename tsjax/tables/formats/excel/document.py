@@ -1,0 +1,338 @@
+"""One sheet of a workbook as a table, and the workbook written back around its fills."""
+
+import collections
+import csv
+import datetime
+import io
+import math
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tsjax.errors import InputError
+from tsjax.tables import numbers
+from tsjax.tables.formats.document import AddedColumn, Document, FileLayout
+from tsjax.tables.formats.excel import formulas
+from tsjax.tables.formats.excel.cells import (
+    MAX_COLUMN,
+    Area,
+    NewCell,
+    SheetCells,
+    all_but_cells,
+    drop_results,
+    put_cells,
+)
+from tsjax.tables.formats.excel.package import MAX_UNPACKED_BYTES, Package, SheetEntry, too_large
+from tsjax.tables.formats.text.document import TextDocument
+from tsjax.tables.formats.text.parsing import parse_text
+from tsjax.tables.formats.verification import Block, Cells
+from tsjax.tables.settings import Settings
+from tsjax.tables.table import Edits, check_size
+
+_ADVICE = "Write the table to a CSV or Parquet file instead."
+_FORMULA_TAG = re.compile(rb"<(\w+:)?f[ >/]")
+
+type _Values = dict[int, dict[int, Any]]  # Of cells that hold something, by column and row.
+
+
+class _Sheet(NamedTuple):
+    """A worksheet that has been read."""
+
+    entry: SheetEntry
+    cells: SheetCells
+    values: _Values
+    merged: list[Area]
+    others: list[Any]  # What it holds apart from cells.
+
+
+class WorkbookDocument(Document):
+    """One sheet of a workbook. Its table is found in the CSV text that its cells would make."""
+
+    def __init__(self, data: bytes, settings: Settings, layout: FileLayout) -> None:
+        self.data, self.package = data, Package(data)
+        self.sheet = _choose_sheet(self.package, layout.sheet)
+        self.width = max(self.sheet.values, default=0)
+        parsed = parse_text(
+            _as_csv(self.sheet.values), "utf-8", settings.missing, ",", layout.header
+        )
+        self.rows = [line + 1 for line in parsed.rows]  # As the sheet numbers them.
+        self.header_row = None if parsed.header is None else parsed.header + 1
+        self.is_number = [
+            np.array([type(value) in (int, float) for value in self._values(index)])
+            for index in range(len(parsed.cells))
+        ]
+        self.text = TextDocument(
+            parsed,
+            settings,
+            layout.decimal,
+            number_cells=self.is_number,
+            row_name=lambda row: f"row {self.rows[row]}",
+        )
+        self.table, self.not_in_table = self.text.table, self.text.not_in_table
+        if len(self.package.sheets) > 1:
+            note = f"Sheet: {self.sheet.entry.title}. --sheet chooses another. {self.table.note}"
+            self.table = self.table._replace(note=note.strip())
+            self.not_in_table = " or ".join(filter(None, ["the other sheets", self.not_in_table]))
+        self._lock_formulas_and_merges()
+
+    def _values(self, index: int) -> list[Any]:
+        """Returns the value of a column in each of the table's rows."""
+        return list(map(self.sheet.values.get(index + 1, {}).get, self.rows))
+
+    def _lock_formulas_and_merges(self) -> None:
+        """Marks the cells that are no gaps even when empty: formulas' results and merged cells."""
+        results = [formulas.result_area(*pair) for pair in formulas.formulas_of(self.sheet.cells)]
+        rows, columns = np.array(self.rows), self.table.columns
+        locked = np.zeros((len(rows), len(columns)), bool)
+        for area in (*self.sheet.merged, *results):
+            first, stop = np.searchsorted(rows, [area.top, area.bottom + 1])
+            locked[first:stop, area.left - 1 : area.right] = True
+        for index in np.flatnonzero(locked.any(axis=0)):
+            columns[index] = columns[index]._replace(locked_rows=np.flatnonzero(locked[:, index]))
+
+    def check_writable(self, settings: Settings) -> None:
+        """Refuses to insert rows, and to edit a workbook that is signed."""
+        if settings.insert_rows:
+            raise InputError(f"Inserted rows would break a workbook's references. {_ADVICE}")
+        if any(name.startswith("_xmlsignatures/") for name in self.package.archive.namelist()):
+            raise InputError(f"The workbook is signed, and fills would void that. {_ADVICE}")
+
+    def write(self, edits: Edits, added: Sequence[AddedColumn]) -> bytes:
+        """Returns the workbook with its fills, and without the results that they make stale."""
+        if self.width + len(added) > MAX_COLUMN:
+            raise InputError(f"The sheet has no room for more columns. {_ADVICE}")
+        new_cells = self._new_cells(edits, added)
+        if not new_cells:
+            return self.data
+        package, entry = self.package, self.sheet.entry
+        roots = {part: package.xml(part) for part in (entry.part, package.book_part)}
+        put_cells(roots[entry.part], new_cells)
+        changed = [(row, column) for row, own in new_cells.items() for column in own]
+        stale = formulas.stale_results(self._sheets_with_formulas(), entry.title, changed)
+        for sheet in package.sheets:
+            if sheet.title in stale:
+                if sheet.part not in roots:
+                    roots[sheet.part] = package.xml(sheet.part)
+                drop_results(roots[sheet.part], stale[sheet.title])
+        for calculation in roots[package.book_part].iter("{*}calcPr"):
+            calculation.set("fullCalcOnLoad", "1")
+        return package.with_parts(roots)
+
+    def _sheets_with_formulas(self) -> dict[str, SheetCells]:
+        """Returns the cells of the table's sheet, and of each other that has formulas, by title."""
+        sheets = {self.sheet.entry.title: self.sheet.cells}
+        for entry in self.package.sheets:
+            if entry.title not in sheets and _FORMULA_TAG.search(self.package.read(entry.part)):
+                sheets[entry.title] = self.package.cells(entry.part)
+        return sheets
+
+    def _new_cells(self, edits: Edits, added: Sequence[AddedColumn]) -> dict[int, dict[int, Any]]:
+        """Returns the fills and the cells of the added columns, by row and then by column."""
+        cells: dict[int, dict[int, NewCell]] = collections.defaultdict(dict)
+
+        def put_values(column: int, own_edits: Edits, index: int) -> None:
+            rows = own_edits.rows(index)
+            values, styles = self._new_values(own_edits, index), self._styles(index, rows)
+            for row, value, style in zip(rows.tolist(), values, styles, strict=True):
+                cells[self.rows[row]][column] = NewCell(value, style)
+
+        for index in edits.values:
+            put_values(index + 1, edits, index)
+        for column, (name, source, own_edits) in enumerate(added, self.width + 1):
+            if self.header_row is not None:
+                cells[self.header_row][column] = NewCell(name)
+            if own_edits is not None:
+                put_values(column, own_edits, source)
+                continue
+            for row, is_filled in zip(self.rows, edits.flags(source).tolist(), strict=True):
+                cells[row][column] = NewCell(int(is_filled))
+        return cells
+
+    def _new_values(self, edits: Edits, index: int) -> list[Any]:
+        """Returns a column's fills or inserted times: as text if most of its cells are."""
+        values = self._values(index)
+        kinds = collections.Counter(type(value) for value in values if not _is_gap(value))
+        if (
+            kinds[int] + kinds[float] >= kinds[str]
+            and self.table.columns[index].numbers is not None
+        ):
+            return np.asarray(edits.cells_and_indices(index)[0]).tolist()
+        texts = self.text.new_texts(edits, index)
+        if kinds[bool]:
+            return [{"TRUE": True, "FALSE": False}.get(text, text) for text in texts]
+        return texts
+
+    def _styles(self, index: int, rows: np.ndarray) -> list[str | None]:
+        """Returns for each row the style of its column's last value above it, or else its first."""
+        stored = self.sheet.cells.get(index + 1, {})
+        with_values = np.flatnonzero(self.table.columns[index].cells != "")
+        if not len(with_values):
+            return [None] * len(rows)
+        nearest = with_values[np.maximum(np.searchsorted(with_values, rows) - 1, 0)]
+        return [stored[self.rows[row]][1] for row in nearest.tolist()]
+
+    def read_back(
+        self, written: bytes, edits: Edits, added: Sequence[AddedColumn]
+    ) -> Iterator[tuple[Block, Block]]:
+        """Yields the table's stored cells, the rest of its sheet, and then every other part."""
+        old, new, entry = self.package, Package(written), self.sheet.entry
+        root = new.xml(entry.part)
+        cells = _with_results_of(self.sheet.cells, new.cells_of(root))
+        yield (
+            self._table_block(self.sheet.cells, len(self.table.columns)),
+            self._table_block(cells, len(self.table.columns) + len(added)),
+        )
+        name = f"sheet {entry.title!r} outside its table"
+        yield (
+            Block.of(name, self._cells_outside(self.sheet.cells, added) + self.sheet.others),
+            Block.of(name, self._cells_outside(cells, added) + all_but_cells(root)),
+        )
+        name = "the workbook's list of parts"
+        yield Block.of(name, old.archive.namelist()), Block.of(name, new.archive.namelist())
+        editable = {old.book_part, *(sheet.part for sheet in old.sheets)}
+        for part in old.archive.namelist():
+            if part == entry.part:
+                continue
+            before: list[Any] = [old.read(part)]
+            after: list[Any] = [new.read(part)]
+            if before != after and part in editable:
+                old_cells, new_cells = old.cells(part), new.cells(part)
+                before = [old_cells, *all_but_cells(old.xml(part))]
+                after = [_with_results_of(old_cells, new_cells), *all_but_cells(new.xml(part))]
+            yield Block.of(part, before), Block.of(part, after)
+
+    def _table_block(self, cells: SheetCells, width: int) -> Block:
+        """Returns the stored cells of the table's rows, in the first `width` columns."""
+        names = [column.name for column in self.table.columns] + [""] * width
+        columns = [
+            Cells(names[index], np.fromiter(map(cells.get(index + 1, {}).get, self.rows), object))
+            for index in range(width)
+        ]
+        return Block("the table", columns)
+
+    def _cells_outside(self, cells: SheetCells, added: Sequence[AddedColumn]) -> list[Any]:
+        """Returns the cells that are neither in the table nor in its added columns."""
+        table_rows, outside = set(self.rows), []
+        for column, own in sorted(cells.items()):
+            rows = own.keys() - table_rows if column <= self.width + len(added) else set(own)
+            if self.width < column <= self.width + len(added):
+                rows -= {self.header_row}
+            outside += [(column, row, own[row]) for row in sorted(rows)]
+        return outside
+
+    def plain_cells(self, index: int) -> list[Any]:
+        """Returns a column's numbers, dates or booleans if it has nothing else, or its text."""
+        values = self._values(index)
+        if self._plain_type(index) is not str:
+            return [None if _is_gap(value) else value for value in values]
+        pairs = zip(values, self.text.columns[index].cells, strict=True)
+        return [value if isinstance(value, str) else text or None for value, text in pairs]
+
+    def plain_edits(self, edits: Edits, index: int) -> list[Any]:
+        """Returns a column's fills, or its inserted times, as values like its `plain_cells`."""
+        kind = self._plain_type(index)
+        if kind is str:
+            return self.text.new_texts(edits, index)
+        values = self._new_values(edits, index)
+        if kind is datetime.datetime:
+            return list(map(datetime.datetime.fromisoformat, values))
+        return [int(value) if kind is int and value % 1 == 0 else value for value in values]
+
+    def _plain_type(self, index: int) -> type:
+        """Returns the one type that holds all of a column's values, which is `str` if none does."""
+        kinds = {type(value) for value in self._values(index) if not _is_gap(value)}
+        if kinds == {int, float}:
+            return float
+        if len(kinds) == 1 and kinds <= {int, float, bool, datetime.datetime}:
+            return kinds.pop()
+        return str
+
+
+def _is_gap(value: Any) -> bool:
+    """Returns whether a cell is empty, or holds text such as #N/A."""
+    return value is None or (isinstance(value, str) and numbers.is_gap(value.strip()))
+
+
+def _with_results_of(old: SheetCells, new: SheetCells) -> SheetCells:
+    """Returns the new cells with the old result put back in each formula that has lost it."""
+    for place, formula in formulas.formulas_of(old):
+        for row, column in formulas.result_places(old, place, formula):
+            _, style, _, own_formula = old[column][row]
+            if new.get(column, {}).get(row) == (None, style, None, own_formula):
+                new[column][row] = old[column][row]
+    return new
+
+
+def _choose_sheet(package: Package, title: str | None) -> _Sheet:
+    """Returns the named sheet, or else the first visible one that has numbers in three rows."""
+    if title is not None:
+        for entry in package.sheets:
+            if entry.title.casefold() == title.casefold():
+                return _read_sheet(package, entry)
+        known = ", ".join(repr(entry.title) for entry in package.sheets)
+        raise InputError(f"There is no sheet {title!r}. The sheets are {known}.")
+    visible = [entry for entry in package.sheets if entry.visible] or package.sheets
+    for entry in visible:
+        sheet = _read_sheet(package, entry)
+        if len(visible) == 1 or _has_numbers(sheet.values):
+            return sheet
+    return _read_sheet(package, visible[0])
+
+
+def _read_sheet(package: Package, entry: SheetEntry) -> _Sheet:
+    """Returns a sheet's cells. A formula counts as a value even if it has no stored result."""
+    root = package.xml(entry.part)
+    cells, values = package.cells_of(root), {}
+    for column, stored in cells.items():
+        own = {row: package.value(cell) for row, cell in stored.items()}
+        if own := {row: value for row, value in own.items() if value is not None or stored[row][3]}:
+            values[column] = own
+    merged = [Area.of(one.get("ref", "A1")) for one in root.iterfind("{*}mergeCells/{*}mergeCell")]
+    return _Sheet(entry, cells, values, merged, all_but_cells(root))
+
+
+def _has_numbers(values: _Values) -> bool:
+    """Returns whether three of a sheet's first 200 rows hold a number, as such or as text."""
+    rows = {
+        row
+        for own in values.values()
+        for row in range(1, 201)
+        if row in own and any(math.isfinite(numbers.read_number(str(own[row]), m)) for m in ".,")
+    }
+    return len(rows) >= 3
+
+
+def _as_csv(values: _Values) -> str:
+    """Returns a sheet as CSV text with a line for each row, up to its last cell with a value."""
+    height, width = max(map(max, values.values()), default=0), max(values, default=0)
+    check_size(height, width)
+    cells = [value for own in values.values() for value in own.values()]
+    # A text is stored once, however many cells show it.
+    if sum(len(value) for value in cells if isinstance(value, str)) > MAX_UNPACKED_BYTES:
+        raise too_large()
+    times = (value.time() for value in cells if isinstance(value, datetime.datetime))
+    daily = all(time == datetime.time() for time in times)
+    rows = [[""] * width for _ in range(height)]
+    for column, own in values.items():
+        for row, value in own.items():
+            rows[row - 1][column - 1] = _cell_text(value, daily=daily)
+    stream = io.StringIO()
+    csv.writer(stream, lineterminator="\n").writerows(rows)
+    return stream.getvalue()
+
+
+def _cell_text(value: Any, *, daily: bool) -> str:
+    """Returns a value as a CSV file would have it. With `daily`, a datetime is just its date."""
+    match value:
+        case None:
+            return ""
+        case bool():
+            return str(value).upper()
+        case datetime.datetime() if daily:
+            return str(value.date())
+        case datetime.timedelta() if value.days >= 0:
+            hours, _, rest = str(value - datetime.timedelta(value.days)).partition(":")
+            return f"{24 * value.days + int(hours):02}:{rest}"
+    return str(value)
