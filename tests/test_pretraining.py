@@ -30,6 +30,7 @@ def test_the_shipped_stacker_fits_todays_features_and_beats_the_blend_on_unseen_
 def test_the_script_writes_trained_weights_and_keeps_its_cases(tmp_path, monkeypatch):
     out, cache = tmp_path / "stacker.safetensors", tmp_path / "cache"
     flags = [f"--out={out}", f"--cache={cache}", "--cases=1", "--steps=3"]
+    monkeypatch.setenv("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")  # Compiling takes most of the time.
     done = subprocess.run([sys.executable, SCRIPT, *flags], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
 

@@ -22,8 +22,7 @@ class DatasetSettings:
     """How much each case and each cell counts."""
 
     crop_steps: int = 192
-    # A case with fewer test cells also gives about half as many from each of a few calibration
-    # batches, since it took as long to fit.
+    # A case with fewer test cells also gives about half this many from a few calibration batches.
     small_case_cells: int = 8000
     max_calibration_batches: int = 2
     # A case is sampled in proportion to its steps to this power, so that small ones count too.

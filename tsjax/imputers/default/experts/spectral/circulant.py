@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 import scipy.fft
-lazy from jaxtyping import Bool, Float
+lazy from jaxtyping import Bool, Complex, Float
 
 from tsjax._arrays import Array, irfft, may_hold, namespace, pick, rfft
 from tsjax.imputers.default.window import Distances, distances_to_readings, interpolate
@@ -18,6 +18,7 @@ from .settings import SETTINGS
 
 type Circles = Float[Array, "series channel circle"]
 type CircleMask = Bool[Array, "series channel circle"]
+type Fourier = Complex[Array, "series channel frequency"]
 type Operator = Callable[[Circles], Circles]  # A product with a matrix that is never formed.
 
 

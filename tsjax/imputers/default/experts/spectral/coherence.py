@@ -13,11 +13,11 @@ lazy from jaxtyping import Bool, Complex, Float, Int
 
 from tsjax._arrays import Array, invert, namespace
 
+from .circulant import Fourier
 from .settings import SETTINGS
 
 # Complex matrices as their real and imaginary parts, which is how a model file holds them.
 type OctaveMatrices = Float[Array, "octave 2 channel channel"]
-type Fourier = Complex[Array, "series channel frequency"]
 
 
 def fit(whitened: Fourier, *, size: int, copies: int) -> OctaveMatrices:

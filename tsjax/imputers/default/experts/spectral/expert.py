@@ -20,13 +20,14 @@ import collections
 import functools
 
 import numpy as np
-lazy from jaxtyping import Bool, Complex, Float
+lazy from jaxtyping import Float
 
 from tsjax._arrays import Array, in_chunks, namespace, padded, rfft
 from tsjax.imputers.default.experts.common import Params, fit_mean_profile
 from tsjax.imputers.default.window import Estimate, Window
 
 from . import adaptation, circulant, coherence, power_spectrum
+from .circulant import CircleMask, Circles, Fourier
 from .process import Process
 from .settings import SETTINGS
 
@@ -151,7 +152,7 @@ def _process(params: Params, window: Window) -> Process:
 
 def _embed(
     window: Window, profile: Float[Array, "channel time"], *, joint: bool
-) -> tuple[Float[Array, "series channel circle"], Bool[Array, "series channel circle"]]:
+) -> tuple[Circles, CircleMask]:
     """Returns the centred series on a circle with a guess in the gaps, and the hidden cells."""
     xp, periods = namespace(window.values), window.time_axis.periods
     size = circulant.circle_size(window.values.shape[-1], periods)
@@ -192,10 +193,10 @@ def _enough_series(train: Window, *, joint: bool) -> Window:
 def _draw_gaps(
     rng: np.random.Generator,
     process: Process,
-    values: Float[np.ndarray, "series channel circle"],
-    hidden: Bool[np.ndarray, "series channel circle"],
+    values: Circles,
+    hidden: CircleMask,
     train: Window,
-) -> Float[np.ndarray, "series channel circle"]:
+) -> Circles:
     """Returns `values` with the hidden cells drawn from the process, given the other cells."""
     noise = process.precision_noise(rng, values.shape)
     length = train.values.shape[-1]
@@ -204,10 +205,10 @@ def _draw_gaps(
 
 
 def _whiten(
-    fourier: Complex[np.ndarray, "series channel frequency"],
-    curves: Float[np.ndarray, "channel component knot"],
+    fourier: Fourier,
+    curves: power_spectrum.Curves,
     size: int,
     periods: tuple[float, ...],
-) -> Complex[np.ndarray, "series channel frequency"]:
+) -> Fourier:
     """Returns the Fourier coefficients divided by their standard deviations."""
     return fourier / np.sqrt(power_spectrum.evaluate(curves, size, periods) * size)

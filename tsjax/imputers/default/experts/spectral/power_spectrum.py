@@ -17,14 +17,14 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.linalg
-lazy from jaxtyping import Complex, Float
+lazy from jaxtyping import Float
 
 from tsjax._arrays import Array, in_chunks, namespace
 
+from .circulant import Fourier
 from .settings import SETTINGS
 
 type Curves = Float[Array, "channel component knot"]
-type Fourier = Complex[np.ndarray, "series channel frequency"]
 
 _CACHE_CELLS = 2**17  # So many fit a core's cache.
 

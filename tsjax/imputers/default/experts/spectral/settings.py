@@ -7,7 +7,8 @@ import dataclasses
 class SpectralSettings:
     """The numbers are grouped by the file that uses them."""
 
-    # expert.py. More training data than these first three allow changes nothing.
+    # expert.py
+    # The fit uses only the first series, since more data changes nothing.
     enough_steps: int = 8000  # For independent channels: time steps, summed over the series.
     enough_cells: int = 2_800_000  # For a joint fit.
     min_series: int = 40  # At least so many series are used, however long they are.
