@@ -6,6 +6,7 @@ import pytest
 
 from tsjax.cli import main
 from tsjax.imputers.default import api
+from tsjax.imputers.default.config import Config
 
 
 def straight_lines(values):
@@ -46,13 +47,16 @@ class Core:
         self.suspect = lambda values: np.zeros(values.shape, bool)
         self.fits, self.inferences = [], []
 
-    def fit(self, recordings, *, columns, periods, **options):
+    def fit(self, recordings, *, columns, periods, progress, **options):
+        Config(periods=periods, **options)  # Refuses whatever options the real imputer refuses.
+        assert all(one.values.shape[1] == len(columns) for one in recordings)
         self.fits.append({"recordings": recordings, "periods": periods, **options})
         # Like a real fit, this one depends on every reading that it is given.
         level = sum(np.nansum(one.values) for one in recordings)
         return types.SimpleNamespace(periods=periods or (), columns=tuple(columns), level=level)
 
     def infer(self, model, recordings, *, past_only=False, progress=None):
+        assert all(one.values.shape[1] == len(model.columns) for one in recordings)
         self.inferences.append(recordings)
         self.model, self.seen = model, [one.values for one in recordings]
         return [FakePosterior(values, self, past_only) for values in self.seen]

@@ -1,25 +1,28 @@
 """A saved model on new rows, and filling from the past alone."""
 
+import dataclasses
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import tsjax
-from tsjax.tables.fill.model import TableModel
 
 NAN = np.nan
 pytestmark = pytest.mark.usefixtures("core")
 
 
 @pytest.fixture
-def model(core):
+def model(core, tmp_path):
     hours = np.arange(240)
     sun = np.sin((hours % 24 - 6) * np.pi / 12).clip(0).round(2) * 500
     times = pd.date_range("2024-01-25", periods=240, freq="h").strftime("%d/%m/%Y %H:%M")
     table = pd.DataFrame({"time": times, "site": "A", "meter": 100 + 0.25 * hours, "pv": sun})
     table = table.assign(wd=hours * 10.0 % 360, on=hours % 5 > 1)
     model = tsjax.fill_details(table, id="site").model
-    return TableModel.from_tree(model.to_tree())
+    # The stand-in for the imputer cannot be saved, but all the rest goes through a file.
+    tsjax.save(dataclasses.replace(model, imputer=None), tmp_path / "model")
+    return dataclasses.replace(tsjax.load(tmp_path / "model"), imputer=model.imputer)
 
 
 def test_one_new_row_is_filled_as_its_table_s_past_demands(model, core, fill_text, monkeypatch):

@@ -135,11 +135,26 @@ def test_the_imputer_is_told_the_calendar_and_the_periods_in_rows(
     core, step, calendar, period, rows
 ):
     series = pd.Series([1, np.nan, 3] * 10, pd.date_range("2024-01-01", periods=30, freq=step))
-    tsjax.fill(series, periods=period, fast=True, effort=3, without="network")
+    tsjax.fill(series, periods=period)
     (fit,) = core.fits
     assert fit["calendar"] == pytest.approx(calendar) and fit["periods"] == [rows]
-    assert (fit["fast"], fit["effort"], fit["without"]) == (True, 3, ("network",))
     assert len(fit["recordings"][0].values) == 30
+
+
+@pytest.mark.parametrize(
+    "option", [{"fast": True}, {"effort": 3}, {"without": ("network",)}, {"seed": 7}]
+)
+def test_the_imputer_gets_its_options(core, option):
+    tsjax.fill(np.array([1, np.nan, 3]), **option)
+    assert option.items() <= core.fits[0].items()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"), [({"fast": True, "effort": 3}, "effort"), ({"without": "x"}, "'x'")]
+)
+def test_options_that_the_imputer_refuses_are_refused_for_a_table(options, message):
+    with pytest.raises(tsjax.InputError, match=message):
+        tsjax.fill(np.array([1, np.nan, 3]), **options)
 
 
 def test_periods_are_named_in_the_summary(fills, fill_text):

@@ -1,10 +1,13 @@
-"""Filling a user's table. `estimate.fill_table` shows the way that one goes:
+"""Filling a user's table. It goes through these in order, as `pipeline.fill_table` shows:
 
-formats/     a file or a container becomes a `Table`, and at the end takes the fills back
-time/        its rows become series on even grids
-columns/     each column gets a role and a kind, and the columns their sums and orders
-learning     the imputer is fitted, which gives a `TableModel`
-completion   the imputer's beliefs become fills, intervals and draws that the columns allow
-check        readings are hidden and filled, to measure the error
-report/      all this is told in words and pictures
+api          `tsjax.fill` and `tsjax.fill_details`. `settings` has their options.
+formats/     A file or a container becomes a `table.Table`. At the end, it takes the fills back.
+time/        The rows become series on even grids.
+columns/     Each column gets a role and a kind, and relations to the others.
+fill/        The imputer is fitted and run, and its posterior becomes fills, intervals and draws.
+check/       Readings are hidden and filled, to measure the error.
+result       `FilledTable` holds all of that, in the rows and columns of the table.
+report/      The result is put in words and pictures.
+
+`partitioned` sends a table that is too large for memory the same way, a batch of series at a time.
 """

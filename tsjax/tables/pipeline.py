@@ -1,20 +1,19 @@
-"""Filling a table: its plan, a model, and each series' completion, gathered into columns."""
+"""The steps that every table goes through, whether it comes from a file or from a container."""
 
 import functools
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from tsjax._system.threads import run_all
 from tsjax.progress import Progress, silent
-from tsjax.tables.check.scoring import try_columns
-from tsjax.tables.fill import learning
-from tsjax.tables.fill.decoding import Completion
-from tsjax.tables.fill.model import TableModel
-from tsjax.tables.fill.past_only import complete_onward
+from tsjax.tables.check.trials import run_trials
+from tsjax.tables.fill.decoding import SeriesDecoder
+from tsjax.tables.fill.fitting import fit_model
+from tsjax.tables.fill.inference import infer
+from tsjax.tables.fill.past_only import infer_past_only
 from tsjax.tables.fill.plan import Plan, make_plan
-from tsjax.tables.result import ColumnValues, FilledTable
+from tsjax.tables.fill.selection import select_gaps
+from tsjax.tables.result import FilledTable
 from tsjax.tables.settings import Settings
 from tsjax.tables.table import Table
 lazy from tsjax.tables.formats.containers import Container
@@ -27,46 +26,35 @@ def fill_table(
     *,
     check: bool = False,
     container: Container | None = None,
-) -> "FilledTable":
-    """One fit and one inference. If a `check` will be asked for, it may run beside them."""
+) -> FilledTable:
+    """Returns the table's fills. Its intervals, draws and checks are computed when asked for.
+
+    Args:
+        table: The cells, as a format has read them.
+        settings: The user's options.
+        progress: Wraps the long loops.
+        check: Whether the checks will be asked for, so that they may as well run beside the fit.
+        container: The data frame or array that the table came from, if it was not a file.
+    """
     plan = make_plan(table, settings)
-    wanted, left = _wanted(plan)
-    if not any(rows.any() for rows in wanted.values()):
-        return FilledTable(plan, wanted, left, plan.saved, [], progress, container=container)
-    jobs: list[Callable[[], Any]] = [functools.partial(_completed, plan, progress)]
-    cells = len(plan.rows) * len(plan.rules)
-    if check and settings.effort <= 1:  # Training a network takes every core.
-        jobs.append(functools.partial(try_columns, plan, wanted, silent))
-    (model, completions), *trials = run_all(jobs, cells)
+    selection = select_gaps(plan)
+    if not any(rows.any() for rows in selection.to_fill.values()):
+        return FilledTable(plan, selection, [], progress=progress, container=container)
+
+    jobs: list[Callable[[], Any]] = [functools.partial(_fit_and_infer, plan, progress)]
+    if check and settings.effort <= 1:  # More effort trains a network, which takes every core.
+        jobs.append(functools.partial(run_trials, plan, selection.to_fill, silent))
+    results = run_all(jobs, len(plan.rows) * len(plan.specs))
+    trials = results[1] if len(results) > 1 else None
     return FilledTable(
-        plan,
-        wanted,
-        left,
-        model,
-        completions,
-        progress,
-        trials[0] if trials else None,
-        container=container,
+        plan, selection, results[0], progress=progress, container=container, trials=trials
     )
 
 
-def _completed(plan: Plan, progress: Progress) -> tuple[TableModel | None, list[Completion]]:
+def _fit_and_infer(plan: Plan, progress: Progress) -> list[SeriesDecoder]:
+    """Returns the decoders of the table's series, after fitting a model unless one was given."""
     readings, tracks = plan.readings(), plan.timeline.tracks
     if plan.settings.past_only:
-        return plan.saved, complete_onward(plan, readings, progress)
-    model = plan.saved or learning.learn(plan, tracks, readings, progress)
-    return model, learning.complete(plan, tracks, readings, model, progress)
-
-
-def _wanted(plan: Plan) -> tuple[ColumnValues, dict[int, dict[str, int]]]:
-    """Each target's cells to fill, and how many are to stay, by reason."""
-    wanted, left = {}, {}
-    for index in plan.roles.targets:
-        cells, left[index] = plan.open_cells(index), dict[str, int]()
-        if plan.across:
-            cells &= np.resize(np.isin(plan.across.columns, plan.across.wanted), len(cells))
-        for reason, rows in plan.to_leave(index).items():
-            if count := int(cells[rows].sum()):
-                left[index][reason], cells[rows] = count, False
-        wanted[index] = cells
-    return wanted, left
+        return infer_past_only(plan, readings, progress)
+    model = plan.saved_model or fit_model(plan, tracks, readings, progress)
+    return infer(plan, tracks, readings, model, progress)

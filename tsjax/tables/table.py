@@ -144,3 +144,12 @@ def check_size(rows: int, columns: int) -> None:
             f"{MAX_ROWS:,} rows and {MAX_CELLS:,} cells. Split it, or if it has many ids use "
             "Parquet or Dask."
         )
+
+
+def check_width(table: Table) -> None:
+    """Raises InputError if a table has more columns of numbers than can be modelled together."""
+    if (count := sum(column.numbers is not None for column in table.columns)) > MAX_COLUMNS:
+        raise InputError(
+            f"The table has {count:,} columns of numbers, and the limit is {MAX_COLUMNS:,}. If "
+            f"time runs across it, give {table.option('time', 'across')}. Otherwise split it."
+        )

@@ -1,4 +1,4 @@
-"""Fills get the decimals of the readings, so that what is checked and shown is what is written."""
+"""Rounding fills to the decimals of the readings, so that what is checked is what is written."""
 
 import math
 
@@ -6,41 +6,32 @@ import numpy as np
 
 from tsjax.tables.table import strided_sample
 
-_MOST = 17
+_MAX_DECIMALS = 17
+_SUM_DIGITS = 12  # The significant digits that survive adding columns up in float64.
 
 
-def _needed(values: np.ndarray) -> np.ndarray:
-    """The fewest decimals that write each value; 0 for a gap."""
-    needed = np.zeros(len(values))
-    left = np.flatnonzero(np.isfinite(values))
-    for decimals in range(_MOST):
-        left = left[np.round(values[left], decimals) != values[left]]
-        needed[left] = decimals + 1
-        if not len(left):
-            break
-    needed[left] = np.inf
-    return needed
+def find_decimals(readings: np.ndarray, at_least: int, *, in_sum: bool) -> float:
+    """Returns the decimals for a series' fills, or inf if they are not to be rounded.
 
-
-def find_decimals(readings: np.ndarray, written: int, *, exact: bool) -> float:
-    """The decimals for a series' fills, if the column is `written` with at least so many.
-
-    Digits that are only noise are dropped, unless the column is part of an `exact` sum.
+    These are the decimals that 98% of the readings need, less any digits that are only noise. A
+    column that is `in_sum` with others keeps all that any reading needs, for the sum to be exact.
     """
-    seen = strided_sample(readings[~np.isnan(readings)], 500)
-    if not len(seen):
+    observed = strided_sample(readings[~np.isnan(readings)], 500)
+    if not len(observed):
         return math.inf
-    needed = np.sort(_needed(seen))
-    if exact:
-        return max(written, min(needed[-1], 12 - math.ceil(math.log10(np.abs(seen).max() + 1))))
-    decimals, spread = needed[math.ceil(0.98 * (len(needed) - 1))], np.std(seen)
-    if decimals > written and spread > 0:  # 0.30000000000000004 is not a precision.
-        decimals = min(decimals, max(4 - math.floor(math.log10(spread)), 1))
-    return max(written, decimals)
+    needed = np.sort(_decimals_needed(observed))
+    if in_sum:
+        whole_digits = math.ceil(math.log10(np.abs(observed).max() + 1))
+        return max(at_least, min(needed[-1], _SUM_DIGITS - whole_digits))
+    decimals, std = needed[math.ceil(0.98 * (len(needed) - 1))], np.std(observed)
+    if decimals > at_least and std > 0:  # Keep five digits of the deviation, not 0.30000000000004.
+        decimals = min(decimals, max(4 - math.floor(math.log10(std)), 1))
+    return max(at_least, decimals)
 
 
 def decimals_so_far(readings: np.ndarray) -> np.ndarray:
-    return np.maximum.accumulate(_needed(readings))
+    """Returns at each point the most decimals that any reading up to it needs."""
+    return np.maximum.accumulate(_decimals_needed(readings))
 
 
 def rounded(
@@ -49,18 +40,34 @@ def rounded(
     low: np.ndarray | float = -np.inf,
     high: np.ndarray | float = np.inf,
 ) -> np.ndarray:
-    """Rounds inwards where rounding would cross a bound. `inf` decimals leave a value as it is.
+    """Returns the values clipped to their bounds, and rounded to a number within those.
+
+    A value is only clipped if its `decimals` are inf, or if no round number is within its bounds.
 
     >>> rounded(np.array([2.2, 2.2]), np.zeros(2), np.array([2.4, 2.4]), np.array([9, 2.6]))
     array([3. , 2.4])
     """
     values = np.minimum(np.maximum(values, low), high)
-    rounds = np.isfinite(decimals)
-    if not rounds.any():
+    to_round = np.isfinite(decimals)
+    if not to_round.any():
         return values
-    scale = 10.0 ** np.where(rounds, decimals, 0)
-    units = np.round(values * scale)
-    slack = 1e-6 + 4 * np.spacing(np.abs(units))
-    units += (units < low * scale - slack).astype(int) - (units > high * scale + slack)
-    fits = (units >= low * scale - slack) & (units <= high * scale + slack)
-    return np.where(rounds & fits, units / scale + 0.0, values)
+    scale = 10.0 ** np.where(to_round, decimals, 0)
+    units = np.round(values * scale)  # Of the last decimal.
+    tolerance = 1e-6 + 4 * np.spacing(np.abs(units))
+    lowest, highest = low * scale - tolerance, high * scale + tolerance
+    units += (units < lowest).astype(int) - (units > highest)
+    within = (lowest <= units) & (units <= highest)
+    return np.where(to_round & within, units / scale + 0.0, values)  # Adding 0.0 turns -0 into 0.
+
+
+def _decimals_needed(values: np.ndarray) -> np.ndarray:
+    """Returns the fewest decimals that write each value exactly: 0 for a gap, inf if none do."""
+    needed = np.zeros(len(values))
+    inexact = np.flatnonzero(np.isfinite(values))
+    for decimals in range(_MAX_DECIMALS):
+        inexact = inexact[np.round(values[inexact], decimals) != values[inexact]]
+        needed[inexact] = decimals + 1
+        if not len(inexact):
+            break
+    needed[inexact] = np.inf
+    return needed

@@ -1,41 +1,41 @@
 """What is learned from a table, and kept for later ones."""
 
 import dataclasses
-from typing import Any, Self
-
-import numpy as np
+from typing import Any
 
 from tsjax.errors import InputError
-from tsjax.tables.columns.kinds import KINDS
-from tsjax.tables.columns.kinds.number import Number
-from tsjax.tables.columns.relations.orders import Order
-from tsjax.tables.columns.relations.sums import Sum
-from tsjax.tables.columns.relations.switches import Switch
-from tsjax.tables.fill.encoding import Relation
+from tsjax.tables.columns.kinds import Kind
+from tsjax.tables.columns.relations import Order, Relation, Sum, Switch
 from tsjax.tables.settings import Option
-from tsjax.tables.time.grid import Pace
 from tsjax.tables.time.paces import Axis
 from tsjax.tables.time.series import Recent
 lazy from tsjax.imputers.default.panel import RecordingModel
 
+type Channel = tuple[int, str]  # One of the model's columns, and a suffix that its kind gives.
 # An alias is evaluated on use. A dataclass would load the imputer for a plain annotation.
 type _Imputer = RecordingModel | None
 
+_FORMAT_2_KIND_FIELDS = {
+    "least": "min_distance",
+    "typical": "mean_distance",
+    "squared": "mean_square_distance",
+}
 
-@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+
+@dataclasses.dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class TableModel:
-    """A fitted imputer, with what a few new rows could not tell about their table."""
+    """A fitted imputer, with everything about its table that a few new rows could not show."""
 
-    imputer: _Imputer  # None if there was too little to fit to.
+    imputer: _Imputer  # None if there were no readings to fit to.
     columns: tuple[str, ...]
-    labels: list[list[str]]  # For each column; empty unless it holds text.
-    channels: list[tuple[int, str]]  # The imputer's columns: one of ours, and a kind's ending.
-    kinds: dict[str, list[Number]] = dataclasses.field(default_factory=dict)  # By series.
+    labels: list[list[str]]  # The texts of each column. Empty for a column of numbers.
+    channels: list[Channel]  # What the imputer gets, in its order.
+    kinds: dict[str, list[Kind]] = dataclasses.field(default_factory=dict)  # By series and column.
     sums: list[Sum] = dataclasses.field(default_factory=list)
     orders: list[Order] = dataclasses.field(default_factory=list)
     switches: list[Switch] = dataclasses.field(default_factory=list)
     axis: Axis | None = None
-    recent: dict[str, Recent] = dataclasses.field(default_factory=dict)
+    recent: dict[str, Recent] = dataclasses.field(default_factory=dict)  # Each series' last rows.
 
     @property
     def periods(self) -> tuple[float, ...]:
@@ -49,59 +49,33 @@ class TableModel:
     def __repr__(self) -> str:
         return f"TableModel(columns={self.columns}, periods={self.periods})"
 
-    def to_tree(self) -> dict[str, Any]:
-        recent = [*self.recent.values(), Recent(np.zeros(0), np.zeros((0, len(self.columns))))]
-        axis = self.axis and self.axis._asdict() | {
-            "paces": [[name, tuple(pace)] for name, pace in self.axis.paces.items()]
+    @staticmethod
+    def upgrade(tree: dict[str, Any], version: int) -> dict[str, Any]:
+        """Returns today's tree for that of a format 2 file. For format 1, see `as_table_model`."""
+        kinds = {
+            series: [_upgraded_kind(name, fields) for name, fields in stored]
+            for series, stored in tree["kinds"]
         }
-        return {
-            "imputer": self.imputer,
-            "columns": self.columns,
-            "labels": self.labels,
-            "channels": self.channels,
-            "kinds": [
-                [series, [[kind.name, dataclasses.asdict(kind)] for kind in kinds]]
-                for series, kinds in self.kinds.items()
-            ],
-            "sums": list(map(tuple, self.sums)),
-            "orders": list(map(tuple, self.orders)),
-            "switches": list(map(tuple, self.switches)),
-            "axis": axis,
-            "recent": {
-                "series": [[name, len(own.ticks)] for name, own in self.recent.items()],
-                "ticks": np.concatenate([own.ticks for own in recent]),
-                "readings": np.concatenate([own.readings for own in recent]),
-            },
-        }
-
-    @classmethod
-    def from_tree(cls, tree: dict[str, Any]) -> Self:
-        def kind(name: str, fields: dict[str, Any]) -> Number:
-            fields |= {key: tuple(own) for key, own in fields.items() if isinstance(own, list)}
-            return KINDS[name](**fields)
-
-        axis, recent = tree["axis"], tree["recent"]
+        axis = tree["axis"]
         if axis:
-            axis = Axis(**axis | {"paces": {name: Pace(*pace) for name, pace in axis["paces"]}})
-        stops = np.cumsum([size for _, size in recent["series"]], dtype=int)
-        return cls(
-            imputer=tree["imputer"],
-            columns=tuple(tree["columns"]),
-            labels=tree["labels"],
-            channels=[(column, ending) for column, ending in tree["channels"]],
-            kinds={series: [kind(*one) for one in kinds] for series, kinds in tree["kinds"]},
-            sums=[Sum(*one) for one in tree["sums"]],
-            orders=[Order(*one) for one in tree["orders"]],
-            switches=[Switch(*one) for one in tree["switches"]],
-            axis=axis,
-            recent={
-                name: Recent(*(recent[part][stop - size : stop] for part in Recent._fields))
-                for (name, size), stop in zip(recent["series"], stops, strict=True)
-            },
-        )
+            axis = axis | {"paces": dict(axis["paces"])}
+        # The rows of all series were stored end to end.
+        joined, recent, start = tree["recent"], {}, 0
+        for series, count in joined["series"]:
+            rows = slice(start, start + count)
+            recent[series] = {"ticks": joined["ticks"][rows], "readings": joined["readings"][rows]}
+            start += count
+        return tree | {"kinds": kinds, "axis": axis, "recent": recent}
+
+
+def _upgraded_kind(name: str, fields: dict[str, Any]) -> dict[str, Any]:
+    """Returns the tree of a kind that format 2 stored as its name and its fields."""
+    renamed = {_FORMAT_2_KIND_FIELDS.get(field, field): value for field, value in fields.items()}
+    return {"name": name, "fields": renamed}
 
 
 def as_table_model(model: Any, option: Option) -> TableModel | None:
+    """Returns what the user gave as `model=`, which in a format 1 file is the imputer alone."""
     if model is None or isinstance(model, TableModel):
         return model
     if not isinstance(model, RecordingModel):
@@ -109,6 +83,9 @@ def as_table_model(model: Any, option: Option) -> TableModel | None:
             f"{option('model')} got a {type(model).__name__}, not a model of a table. Give "
             "one that --save-model wrote or tsjax.fill_details returned; tsjax.load reads a file."
         )
-    # A file of version 1 holds the imputer alone.
-    places = range(len(model.columns))
-    return TableModel(model, model.columns, [[] for _ in places], [(at, "") for at in places])
+    return TableModel(
+        imputer=model,
+        columns=model.columns,
+        labels=[[] for _ in model.columns],
+        channels=[(column, "") for column in range(len(model.columns))],
+    )

@@ -1,69 +1,80 @@
-"""Filling without looking ahead, for backtests.
+"""Filling without looking ahead, for backtests: an expanding window.
 
-Everything is learned anew from the first 16, 32, 64 ... rows in time, and each model serves the
-rows up to the next count. The counts are fixed in advance, so later rows cannot even move them.
+A new model is fitted to the first 16, 32, 64 ... rows in time, and fills the rows up to the next
+of those counts. The counts are fixed in advance, so later rows cannot even move them.
 """
 
 import numpy as np
 
 from tsjax.errors import InputError
 from tsjax.progress import Progress, silent
-from tsjax.tables.fill.decoding import Completion
-from tsjax.tables.fill.learning import complete, learn
+from tsjax.tables.fill.decoding import SeriesDecoder
+from tsjax.tables.fill.fitting import fit_model
+from tsjax.tables.fill.inference import infer
 from tsjax.tables.fill.model import TableModel
 from tsjax.tables.fill.plan import Plan
-from tsjax.tables.time.grid import Pace, Track
+from tsjax.tables.time.grid import Track
 from tsjax.tables.time.paces import find_paces
 
-FIRST_FIT = 16  # Rows. Until then a gap takes the last reading.
+_FIRST_FIT_ROWS = 16  # Until then, a gap takes the last reading.
 
 
-def complete_onward(plan: Plan, readings: np.ndarray, progress: Progress) -> list[Completion]:
+def infer_past_only(plan: Plan, readings: np.ndarray, progress: Progress) -> list[SeriesDecoder]:
+    """Returns a decoder for each series and stage. Each fills only the rows of its stage."""
     ticks = np.full(len(readings), np.nan)
     for track in plan.timeline.tracks:
-        ticks[track.rows] = np.maximum.accumulate(track.ticks)
-    gappy = np.isnan(readings).any(axis=1)
-    if plan.saved:
-        _check_unseen(plan, plan.saved, ticks, gappy)
-        return complete(plan, plan.timeline.tracks, readings, plan.saved, progress)
+        ticks[track.rows] = np.maximum.accumulate(track.ticks)  # A clock may be set back.
+    has_gap = np.isnan(readings).any(axis=1)
+    if plan.saved_model:
+        _check_model_is_older(plan, plan.saved_model, ticks, has_gap)
+        return infer(plan, plan.timeline.tracks, readings, plan.saved_model, progress)
 
-    rising = np.sort(ticks[plan.rows])
-    counts = [1, *(FIRST_FIT << np.arange(40))]
-    edges = np.unique([rising[count - 1] for count in counts if count <= len(rising)])
-    completions = []
-    for stage in progress(range(len(edges)), "past only"):
-        known, until = edges[stage], np.append(edges, np.inf)[stage + 1]
-        served = (ticks <= until) & ((ticks > known) | (stage == 0))
-        if (served & gappy).any():
-            past = _until(plan, ticks <= known, None)
-            model = learn(plan, past, readings, silent, fit=stage > 0)
-            tracks = _until(plan, ticks <= until, model)
-            completions += complete(plan, tracks, readings, model, silent, written=served)
-    return completions
+    cutoffs = _cutoffs(ticks[plan.rows])
+    decoders = []
+    for stage in progress(range(len(cutoffs) - 1), "past only"):
+        fit_until, fill_until = cutoffs[stage], cutoffs[stage + 1]
+        stage_rows = (ticks <= fill_until) & ((ticks > fit_until) | (stage == 0))
+        if (stage_rows & has_gap).any():
+            past = _truncated_tracks(plan, ticks <= fit_until)
+            model = fit_model(plan, past, readings, silent, with_imputer=stage > 0)
+            tracks = _truncated_tracks(plan, ticks <= fill_until, model)
+            decoders += infer(plan, tracks, readings, model, silent, only_rows=stage_rows)
+    return decoders
 
 
-def _until(plan: Plan, chosen: np.ndarray, model: TableModel | None) -> list[Track]:
-    """The series' first rows, at the model's pace, or else at the one that those rows show."""
-    tracks = []
-    for track in plan.timeline.tracks:
-        if count := int(chosen[track.rows].sum()):
-            own = {name: getattr(track, name)[:count] for name in ("rows", "ticks", "elapsed")}
-            tracks.append(track._replace(**own))
-    paces: dict[str, Pace]
+def _cutoffs(ticks: np.ndarray) -> np.ndarray:
+    """Returns the distinct times of the 1st, 16th, 32nd, 64th ... rows in time, and then inf."""
+    counts = np.append(1, _FIRST_FIT_ROWS * 2 ** np.arange(40))
+    times = np.sort(ticks)[counts[counts <= len(ticks)] - 1]
+    return np.append(np.unique(times), np.inf)
+
+
+def _truncated_tracks(plan: Plan, kept: np.ndarray, model: TableModel | None = None) -> list[Track]:
+    """Returns each series' `kept` first rows, at the model's pace or else at those rows' own."""
+    tracks = [
+        track._replace(rows=track.rows[:n], ticks=track.ticks[:n], elapsed=track.elapsed[:n])
+        for track in plan.timeline.tracks
+        if (n := int(kept[track.rows].sum()))
+    ]
     if model and model.axis:
-        paces = {track.name: model.axis.paces.get(track.name, model.axis.pace) for track in tracks}
+        usual_pace = model.axis.pace
+        paces = {track.name: model.axis.paces.get(track.name, usual_pace) for track in tracks}
     else:
-        times, unit = {track.name: track.ticks for track in tracks}, plan.timeline.clock.unit
-        paces = find_paces(times, unit, every_day=plan.settings.insert_rows)
+        times = {track.name: track.ticks for track in tracks}
+        paces = find_paces(times, plan.timeline.clock.unit, every_day=plan.settings.insert_rows)
     return [track._replace(pace=paces[track.name]) for track in tracks]
 
 
-def _check_unseen(plan: Plan, model: TableModel, ticks: np.ndarray, gappy: np.ndarray) -> None:
+def _check_model_is_older(
+    plan: Plan, model: TableModel, ticks: np.ndarray, has_gap: np.ndarray
+) -> None:
+    """Raises InputError if a saved model has seen rows that are later than one of the gaps."""
     latest = max((recent.ticks.max() for recent in model.recent.values()), default=-np.inf)
-    if plan.follows(model) and len(rows := np.flatnonzero(gappy & (ticks < latest))):
-        option, row = plan.table.option, min(int(rows[0]), plan.table.length - 1)
+    if plan.shares_clock(model) and len(rows := np.flatnonzero(has_gap & (ticks < latest))):
+        table = plan.table
+        row = min(int(rows[0]), table.length - 1)  # An inserted row has no name.
         raise InputError(
-            f"The model has seen rows later than the gap on {plan.table.row_name(row)}, so "
-            f"{option('past_only', True)} cannot hold. Give it only newer rows, or leave out "
-            f"{option('model')}."
+            f"The model has seen rows later than the gap on {table.row_name(row)}, so "
+            f"{table.option('past_only', True)} cannot hold. Give it only newer rows, or leave out "
+            f"{table.option('model')}."
         )

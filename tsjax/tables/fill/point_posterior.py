@@ -1,4 +1,4 @@
-"""The imputer's posteriors about a series, moved from its grid to the series' own points."""
+"""Moving the imputer's posterior of a series from the even grid to the series' own points."""
 
 import functools
 from collections.abc import Sequence
@@ -6,92 +6,126 @@ from typing import Any
 
 import numpy as np
 
-from tsjax.tables.columns.kinds.guess import Sample
+from tsjax.tables.columns.kinds.base import ColumnPosterior, Sample
+from tsjax.tables.fill.encoding import EncodedSeries
 from tsjax.tables.time.gaps import interpolate, last_reading
 from tsjax.tables.time.grid import from_grid
-from tsjax.tables.time.series import Series
 lazy from tsjax.imputers.default.posterior import Posterior
 
 
-class Opinion:
-    """Arrays are `(point, channel)`. Where the imputer has nothing to say, a line serves."""
+class PointPosterior:
+    """The distribution of one series' channels. Its arrays are `(point, channel)`.
+
+    A gap that the imputer cannot speak for is interpolated, and gets a normal error as large as
+    the usual change between readings.
+
+    Args:
+        encoded: The series.
+        posteriors: The imputer's, one for each piece between breaks. Empty if it was not run.
+        imputer_indices: Each channel's index among the imputer's, or -1.
+        cycles: The lengths of the series' cycles, in steps.
+    """
 
     def __init__(
-        self, series: Series, given: np.ndarray, places: np.ndarray, posteriors: Sequence[Posterior]
+        self,
+        encoded: EncodedSeries,
+        posteriors: Sequence[Posterior],
+        imputer_indices: np.ndarray,
+        cycles: tuple[float, ...],
     ) -> None:
-        """`places` has each `given` channel's place among the imputer's, or -1.
-
-        There is one posterior for each piece of the series, or none at all.
-        """
-        self._series, self._given, self._posteriors = series, given, posteriors
-        self._places = places if posteriors else np.full(len(places), -1)
+        series, given = encoded.series, encoded.values
+        self.cycles = cycles
+        self._encoded, self._posteriors, self._indices = encoded, posteriors, imputer_indices
         self._cells = slice(None) if series.even else series.cells
-        on_grid = self._own([posterior.mean for posterior in posteriors])
-        self._estimate = on_grid[self._cells]
-        # A point that shares its cell with a reading has no margin on the grid, but is not certain.
-        shared = ~np.isnan(series.on_grid(given))[self._cells]
-        self._unknown = np.isnan(given) & (shared | np.isnan(self._estimate))
-        self.mean = np.where(np.isnan(given), self._estimate, given)
-        time = series.unbroken_time
-        direct = series.past_only or (series.even and np.allclose(time, series.position, 0, 1e-3))
-        for channel in np.flatnonzero(self._unknown.any(axis=0) | (not direct)):
-            own, unknown = given[:, channel], self._unknown[:, channel]
-            if direct:
-                line = last_reading(own) if series.past_only else interpolate(series.time, own)
-                self.mean[unknown, channel] = line[unknown]
-            else:
-                estimate = on_grid[:, channel]
-                self.mean[:, channel] = from_grid(time, series.position, own, estimate)
+        grid_mean = self._joined([posterior.mean for posterior in posteriors])
+        self._cell_mean = grid_mean[self._cells]
+        # To the imputer, a gap that shares its grid cell with a reading is no gap at all.
+        cell_has_reading = ~np.isnan(series.on_grid(given))[self._cells]
+        self._unmodelled = np.isnan(given) & (cell_has_reading | np.isnan(self._cell_mean))
+        self.mean = self._mean_at_points(grid_mean)
 
-    def _own(self, pieces: list[np.ndarray]) -> np.ndarray:
-        """The series' channels on its whole grid, from the imputer's `(channel, time)` pieces."""
-        if not pieces:
-            return np.full((self._series.cells.max() + 1, len(self._places)), np.nan)
-        return np.where(
-            self._places >= 0,
-            np.concatenate([piece.T for piece in pieces])[:, self._places],
-            np.nan,
+    def of_column(self, column: int) -> ColumnPosterior:
+        """Returns the part that belongs to one column, as its kind needs it."""
+        series, channels = self._encoded.series, self._encoded.channel_slices[column]
+        return ColumnPosterior(
+            readings=self._encoded.known[:, column],
+            time=series.time,
+            mean=self.mean[:, channels],
+            std=lambda: self.std[:, channels],
+            cycles=self.cycles,
+            past_only=series.past_only,
         )
+
+    def quantile(self, z_score: float) -> Sample:
+        """Returns every point's quantile at one standard normal value."""
+        on_grid = self._joined([posterior.at(z_score) for posterior in self._posteriors])
+        return self._sample(on_grid, np.broadcast_to(z_score, self.mean.shape))
+
+    def draw(self, rng: np.random.Generator) -> Sample:
+        """Returns one random draw, whose errors are correlated as the imputer's are."""
+        normals = [posterior.normals(rng) for posterior in self._posteriors]
+        pieces = [
+            posterior.at(normal.astype(float))
+            for posterior, normal in zip(self._posteriors, normals, strict=True)
+        ]
+        z_scores = self._joined(normals)[self._cells]
+        z_scores[self._unmodelled] = rng.standard_normal(self._unmodelled.sum())
+        return self._sample(self._joined(pieces), np.nan_to_num(z_scores))
+
+    @functools.cached_property
+    def std(self) -> np.ndarray:
+        """The standard deviations, by Gauss-Hermite quadrature over the quantiles."""
+        nodes, weights = np.polynomial.hermite_e.hermegauss(5)
+        squares = ((self.quantile(node).values - self.mean) ** 2 for node in nodes)
+        total: Any = sum(weight * square for weight, square in zip(weights, squares, strict=True))
+        return np.sqrt(total / weights.sum())
 
     @functools.cached_property
     def suspect(self) -> np.ndarray:
-        return self._own([posterior.suspect for posterior in self._posteriors])[self._cells] == 1
+        """Whether the imputer took the reading in each point's grid cell for a glitch."""
+        on_grid = self._joined([posterior.suspect for posterior in self._posteriors])
+        return on_grid[self._cells] == 1
 
-    def at(self, normal: float) -> Sample:
-        values = self._own([posterior.at(normal) for posterior in self._posteriors])
-        return self._sample(values, np.broadcast_to(normal, self.mean.shape))
+    def _joined(self, pieces: list[np.ndarray]) -> np.ndarray:
+        """Returns `(cell, channel)` values for the imputer's pieces, and NaN where it has none."""
+        if not pieces:
+            return np.full((self._encoded.series.cells.max() + 1, len(self._indices)), np.nan)
+        joined = np.concatenate([piece.T for piece in pieces])
+        return np.where(self._indices >= 0, joined[:, self._indices], np.nan)
 
-    def draw(self, rng: np.random.Generator) -> Sample:
-        normals = [posterior.normals(rng) for posterior in self._posteriors]
-        values = [
-            posterior.at(own.astype(float))
-            for posterior, own in zip(self._posteriors, normals, strict=True)
-        ]
-        normal = self._own(normals)[self._cells]
-        normal[self._unknown] = rng.standard_normal(self._unknown.sum())
-        return self._sample(self._own(values), np.nan_to_num(normal))
+    def _mean_at_points(self, grid_mean: np.ndarray) -> np.ndarray:
+        """Returns the readings, and at the gaps the imputer's mean at the points' true times."""
+        series, given = self._encoded.series, self._encoded.values
+        mean, time = np.where(np.isnan(given), self._cell_mean, given), series.unbroken_time
+        on_grid = series.even and np.allclose(time, series.position, rtol=0, atol=1e-3)
+        if not on_grid and not series.past_only:
+            for channel, values in enumerate(given.T):
+                mean[:, channel] = from_grid(time, series.position, values, grid_mean[:, channel])
+            return mean
+        for channel in np.flatnonzero(self._unmodelled.any(axis=0)).tolist():
+            values, unmodelled = given[:, channel], self._unmodelled[:, channel]
+            fallback = (
+                last_reading(values) if series.past_only else interpolate(series.time, values)
+            )
+            mean[unmodelled, channel] = fallback[unmodelled]
+        return mean
 
-    def _sample(self, on_grid: np.ndarray, normal: np.ndarray) -> Sample:
-        margin = np.where(np.isnan(self._given), on_grid[self._cells] - self._estimate, 0)
-        if self._unknown.any():
-            margin = np.where(self._unknown, normal * self._usual_step, margin)
-        return Sample(self.mean + margin, normal)
+    def _sample(self, on_grid: np.ndarray, z_scores: np.ndarray) -> Sample:
+        """Returns `mean` plus the deviation of each point's grid cell from that cell's mean."""
+        is_gap = np.isnan(self._encoded.values)
+        deviation = np.where(is_gap, on_grid[self._cells] - self._cell_mean, 0)
+        if self._unmodelled.any():
+            deviation = np.where(self._unmodelled, z_scores * self._usual_change, deviation)
+        return Sample(self.mean + deviation, z_scores)
 
     @functools.cached_property
-    def _usual_step(self) -> np.ndarray:
-        """The root mean square change from one reading to the next."""
-        previous = np.column_stack([last_reading(own) for own in self._given.T])
-        steps = self._given - np.concatenate([previous[:1] * np.nan, previous[:-1]])
-        total: Any = np.cumsum if self._series.past_only else np.sum
-        count = total(~np.isnan(steps), axis=0)
-        squares = total(np.nan_to_num(steps) ** 2, axis=0)
-        # One reading says nothing of change, so the doubt is as large as the reading.
+    def _usual_change(self) -> np.ndarray:
+        """The root mean square change from one reading to the next; with `past_only`, so far."""
+        given = self._encoded.values
+        carried = np.column_stack([last_reading(values) for values in given.T])
+        changes = given - np.concatenate([carried[:1] * np.nan, carried[:-1]])
+        total: Any = np.cumsum if self._encoded.series.past_only else np.sum
+        count = total(~np.isnan(changes), axis=0)
+        squares = total(np.nan_to_num(changes) ** 2, axis=0)
+        # One reading shows no change, so then the error is taken to be as large as the reading.
         return np.where(count, np.sqrt(squares / np.maximum(count, 1)), np.abs(self.mean))
-
-    @functools.cached_property
-    def spread(self) -> np.ndarray:
-        """The standard deviations, by Gauss-Hermite quadrature."""
-        nodes, weights = np.polynomial.hermite_e.hermegauss(5)
-        squares = ((self.at(node).values - self.mean) ** 2 for node in nodes)
-        total: Any = sum(w * s for w, s in zip(weights, squares, strict=True))
-        return np.sqrt(total / weights.sum())

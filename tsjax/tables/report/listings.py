@@ -12,69 +12,69 @@ _DRAWS = 39
 _MOST_CELLS_FOR_DRAWS = 1_000_000
 
 
-def _name(outcome: FilledTable, index: int) -> str:
-    return outcome.plan.table.columns[index].name
+def _name(result: FilledTable, index: int) -> str:
+    return result.plan.table.columns[index].name
 
 
-def overview(outcome: FilledTable) -> Rows:
+def overview(result: FilledTable) -> Rows:
     """For each column with gaps: how much is missing, and how well it can be filled."""
-    plan = outcome.plan
+    plan = result.plan
     rows: Rows = [("Column", "Missing", "Share", "Filled", "Left empty", "Longest gap", "Kind")]
     for index in plan.roles.targets:
-        if missing := int((empty := plan.open_cells(index)).sum()):
-            filled = outcome.counts.get(index, 0)
-            kinds = summary.kinds_of(outcome, index).values() if filled else ()
+        if missing := int((empty := plan.fillable_rows(index)).sum()):
+            filled = result.fill_counts.get(index, 0)
+            kinds = result.kinds_by_series(index).values() if filled else ()
             rows.append(
                 (
-                    *(_name(outcome, index), f"{missing:,}", percent(missing / len(plan.rows))),
+                    *(_name(result, index), f"{missing:,}", percent(missing / len(plan.rows))),
                     *(f"{filled:,}", f"{missing - filled:,}"),
                     span(plan, plan.gaps(empty).length.max()),
                     listed(list(dict.fromkeys(kind.describe() for kind in kinds)), 3),
                 )
             )
-    for index, (missing, reason) in plan.roles.left.items():
+    for index, (missing, reason) in plan.roles.skipped.items():
         share = percent(missing / len(plan.rows))
-        rows.append((_name(outcome, index), f"{missing:,}", share, "0", f"{missing:,}", "", reason))
+        rows.append((_name(result, index), f"{missing:,}", share, "0", f"{missing:,}", "", reason))
     return rows
 
 
-def _adds_up(outcome: FilledTable, index: int) -> bool:
-    return all(kind.adds_up for kind in summary.kinds_of(outcome, index).values())
+def _adds_up(result: FilledTable, index: int) -> bool:
+    return all(kind.has_total for kind in result.kinds_by_series(index).values())
 
 
-def totals(outcome: FilledTable) -> Rows:
+def totals(result: FilledTable) -> Rows:
     """Sums and means before and after, for the columns in which they mean something."""
-    plan, level = outcome.plan, outcome.plan.settings.level
-    columns = [index for index in outcome.counts if _adds_up(outcome, index)]
+    plan, level = result.plan, result.plan.settings.level
+    columns = [index for index in result.fill_counts if _adds_up(result, index)]
     drawn = []
-    if columns and len(plan.rows) * len(plan.rules) <= _MOST_CELLS_FOR_DRAWS and level <= 0.95:
-        draws = outcome.draw_values(_DRAWS, plan.settings.seed)
+    if columns and len(plan.rows) * len(plan.specs) <= _MOST_CELLS_FOR_DRAWS and level <= 0.95:
+        draws = result.draw_values(_DRAWS, plan.settings.seed)
         drawn = [[np.nansum(draw[index]) for index in columns] for draw in draws]
     shares = (1 - level) / 2, (1 + level) / 2
     rows: Rows = [("Column", "Total before", "Total after", f"{level:.0%} interval")]
     rows[0] += ("Mean before", "Mean after")
     for place, index in enumerate(columns):
-        readings, added = plan.roles.values[index], np.nansum(outcome.fills[index])
+        readings, added = plan.roles.values[index], np.nansum(result.fills[index])
         before, count = np.nansum(readings), (~np.isnan(readings)).sum()
         interval = "-"
         if drawn:
             ends = np.quantile([one[place] for one in drawn], shares, method="weibull")
             ends = before + np.array([min(ends[0], added), max(ends[1], added)])
             interval = " to ".join(amount(end) for end in ends)
-        means = before / count, (before + added) / (count + outcome.counts[index])
+        means = before / count, (before + added) / (count + result.fill_counts[index])
         sums = amount(before), amount(before + added)
-        rows.append((_name(outcome, index), *sums, interval, *(figure(m, 4) for m in means)))
+        rows.append((_name(result, index), *sums, interval, *(figure(m, 4) for m in means)))
     return rows
 
 
-def by_series(outcome: FilledTable, index: int) -> Rows:
-    plan, kinds = outcome.plan, summary.kinds_of(outcome, index)
+def by_series(result: FilledTable, index: int) -> Rows:
+    plan, kinds = result.plan, result.kinds_by_series(index)
     rows: Rows = [("Series", "Filled", "Share", "Total before", "Total after", "Kind")]
     for track in plan.timeline.tracks:
-        readings, fills = plan.roles.values[index][track.rows], outcome.fills[index][track.rows]
+        readings, fills = plan.roles.values[index][track.rows], result.fills[index][track.rows]
         if count := int((~np.isnan(fills)).sum()):
             kind, before = kinds[track.name], np.nansum(readings)
-            sums = (before, before + np.nansum(fills)) if kind.adds_up else (np.nan, np.nan)
+            sums = (before, before + np.nansum(fills)) if kind.has_total else (np.nan, np.nan)
             share = percent(count / len(track.rows))
             rows.append(
                 (track.name, f"{count:,}", share, *(amount(s) for s in sums), kind.describe())
@@ -82,21 +82,21 @@ def by_series(outcome: FilledTable, index: int) -> Rows:
     return rows
 
 
-def errors(outcome: FilledTable, index: int) -> Rows:
-    check = outcome.checks_by_index[index]
+def errors(result: FilledTable, index: int) -> Rows:
+    check = result.checks_by_index[index]
     parts = check.lengths | ({"All": check} if len(check.lengths) > 1 else {})
-    headings = tuple(name.capitalize() for name in ("gaps of", *summary.check_headings(outcome)))
-    return [headings, *((k, *summary.check_cells(outcome, index, v)) for k, v in parts.items())]
+    headings = tuple(name.capitalize() for name in ("gaps of", *summary.check_headings(result)))
+    return [headings, *((k, *summary.check_cells(result, index, v)) for k, v in parts.items())]
 
 
-def gaps(outcome: FilledTable) -> tuple[Rows, int]:
+def gaps(result: FilledTable) -> tuple[Rows, int]:
     """The longest gaps, each once for all the columns that share it, and how many there are."""
-    plan = outcome.plan
+    plan = result.plan
     ticks, step = local_ticks(plan)[plan.rows], plan.axis.pace.step
     found: dict[tuple[int, int, float, float, str], list[str]] = {}
     for index in plan.roles.targets:
-        own = plan.gaps(plan.open_cells(index))
-        filled = ~np.isnan(outcome.fills[index][plan.rows[own.start]])
+        own = plan.gaps(plan.fillable_rows(index))
+        filled = ~np.isnan(result.fills[index][plan.rows[own.start]])
         # Rows that are absent at either side belong to the gap.
         first = ticks[own.start] - plan.absent[own.start] * step
         last = ticks[own.stop - 1] + np.append(plan.absent, 0)[own.stop] * step
@@ -104,9 +104,9 @@ def gaps(outcome: FilledTable) -> tuple[Rows, int]:
         for key in zip(
             *(x.tolist() for x in (-own.length, own.series, first, last, states)), strict=True
         ):
-            found.setdefault(key, []).append(_name(outcome, index))
+            found.setdefault(key, []).append(_name(result, index))
     for at in np.flatnonzero(plan.absent).tolist():
-        series = int(np.searchsorted(plan.bounds, at, "right") - 1)
+        series = int(np.searchsorted(plan.series_starts, at, "right") - 1)
         key = -int(plan.absent[at]), series, ticks[at - 1] + step, ticks[at] - step, "rows absent"
         found[key] = ["all"]
     longest = sorted(found)[:MOST_ROWS]
@@ -119,10 +119,10 @@ def gaps(outcome: FilledTable) -> tuple[Rows, int]:
     return rows, len(found)
 
 
-def suspects(outcome: FilledTable) -> Rows:
-    plan = outcome.plan
+def suspects(result: FilledTable) -> Rows:
+    plan = result.plan
     table, ticks = plan.table, local_ticks(plan)
-    cells = [(index, row) for index, rows in outcome.suspects.items() for row in rows][:MOST_ROWS]
+    cells = [(index, row) for index, rows in result.suspects.items() for row in rows][:MOST_ROWS]
     times = moments(plan, ticks[[row for _, row in cells]])
     rows: Rows = [("Column", "Time", "Reading", "Place")]
     for (index, row), time in zip(cells, times, strict=True):

@@ -69,78 +69,78 @@ def _folded(rows: Rows, noun: str, shown: int = _SHOWN_ROWS) -> str:
     return _table(head) * (shown > 0) + folded
 
 
-def render_report(outcome: FilledTable, *, title: str) -> bytes:
+def render_report(result: FilledTable, *, title: str) -> bytes:
     parts = [_HEAD, f"<title>{_text(title)}</title>", f"<h1>{_text(title)}</h1>"]
-    parts += [*_opening(outcome), *_gaps(outcome)]
-    if len(totals := listings.totals(outcome)) > 1:
+    parts += [*_opening(result), *_gaps(result)]
+    if len(totals := listings.totals(result)) > 1:
         note = "Before counts the readings alone. After adds the fills, as they were written."
         parts += ["<h2>Totals</h2>", _paragraph(note), _folded(totals, "columns", 25)]
-    if count := sum(map(len, outcome.suspects.values())):
+    if count := sum(map(len, result.suspects.values())):
         note = (
             f"{counted(count, 'reading')} disagree{'s' * (count == 1)} with the readings "
             "nearby. Such readings are unchanged, and had little weight in the fills."
         )
         parts += ["<h2>Suspect readings</h2>", _paragraph(note)]
-        parts.append(_folded(listings.suspects(outcome), "readings"))
-    if outcome.counts:
-        parts += [*_columns(outcome), *_method(outcome)]
+        parts.append(_folded(listings.suspects(result), "readings"))
+    if result.fill_counts:
+        parts += [*_columns(result), *_method(result)]
     return "\n".join([*parts, "</html>\n"]).encode()
 
 
-def _opening(outcome: FilledTable) -> list[str]:
-    plan = outcome.plan
+def _opening(result: FilledTable) -> list[str]:
+    plan = result.plan
     ticks, series = local_ticks(plan)[plan.rows], len(plan.timeline.tracks)
     first, last = moments(plan, np.array([ticks.min(), ticks.max()]))
-    missing = sum(int(plan.open_cells(index).sum()) for index in plan.roles.targets)
+    missing = sum(int(plan.fillable_rows(index).sum()) for index in plan.roles.targets)
     cells = len(plan.rows) * len(plan.roles.targets)
     extent = f"{series:,} series" if series > 1 else counted(len(plan.rows), "row")
     lead = (
         f"{extent} from {first} to {last}. {missing:,} of {cells:,} cells were missing "
-        f"({percent(missing / max(cells, 1))}). {summary.headline(outcome)} No reading was changed."
+        f"({percent(missing / max(cells, 1))}). {summary.headline(result)} No reading was changed."
     )
-    overview = listings.overview(outcome)
+    overview = listings.overview(result)
     return [_paragraph(lead, "lead"), *[_folded(overview, "columns", 25)] * (len(overview) > 1)]
 
 
-def _gaps(outcome: FilledTable) -> list[str]:
-    rows, count = listings.gaps(outcome)
+def _gaps(result: FilledTable) -> list[str]:
+    rows, count = listings.gaps(result)
     cut = f" The longest {len(rows) - 1:,} are listed." if count >= len(rows) else ""
     note = f"{counted(count, 'gap')}{', longest first' * (count > 1)}.{cut}"
     return ["<h2>Gaps</h2>", _paragraph(note), _folded(rows, "gaps")] if count else []
 
 
-def _columns(outcome: FilledTable) -> list[str]:
+def _columns(result: FilledTable) -> list[str]:
     parts = ["<h2>The fills, and how far to trust them</h2>"]
-    parts.append(_paragraph(f"{summary.check_legend(outcome)} Lower is better."))
-    shown = {index: _chosen_series(outcome, index) for index in outcome.counts}
-    most_first = sorted(shown, key=lambda index: -outcome.counts[index])
+    parts.append(_paragraph(f"{summary.check_legend(result)} Lower is better."))
+    shown = {index: _chosen_series(result, index) for index in result.fill_counts}
+    most_first = sorted(shown, key=lambda index: -result.fill_counts[index])
     within = np.cumsum([len(shown[index]) for index in most_first]) <= _MOST_PICTURES
     drawn = set(np.array(most_first)[within].tolist())
     if not within.all():
         parts.append(_paragraph(f"The {len(drawn)} columns with the most fills are drawn."))
-    for index in outcome.progress(shown, "report"):
-        name = outcome.plan.table.columns[index].name
-        parts += [f"<h3>{_text(name)}</h3>", _table(listings.errors(outcome, index))]
+    for index in result.progress(shown, "report"):
+        name = result.plan.table.columns[index].name
+        parts += [f"<h3>{_text(name)}</h3>", _table(listings.errors(result, index))]
         for track, why in shown[index] if index in drawn else ():
             picture = io.BytesIO()
-            draw_series(outcome, index, track).savefig(picture, format="png")
+            draw_series(result, index, track).savefig(picture, format="png")
             source = "data:image/png;base64," + base64.b64encode(picture.getvalue()).decode()
             caption = f"<figcaption><b>{_text(track.name)}</b>{why}</figcaption>" * bool(track.name)
             image = f'<img alt="Readings and fills of {_text(name)}" src="{source}">'
             parts.append(f"<figure>{caption}{image}</figure>")
-        if labels := outcome.plan.roles.labels.get(index):
+        if labels := result.plan.roles.labels.get(index):
             key = ", ".join(f"{place} is {label}" for place, label in enumerate(labels))
             parts.append(_paragraph(f"In the picture, {key}.", "small"))
-        if len(outcome.plan.timeline.tracks) > 1:
-            rows = listings.by_series(outcome, index)[: 5 * listings.MOST_ROWS]
+        if len(result.plan.timeline.tracks) > 1:
+            rows = listings.by_series(result, index)[: 5 * listings.MOST_ROWS]
             parts.append(_folded(rows, "series, with their totals", 0))
     return parts
 
 
-def _chosen_series(outcome: FilledTable, index: int) -> list[tuple[Track, str]]:
+def _chosen_series(result: FilledTable, index: int) -> list[tuple[Track, str]]:
     """All of a few. Of many, a typical one, the largest and the worst, each with its reason."""
-    fills, readings = outcome.fills[index], outcome.plan.roles.values[index]
-    tracks = [t for t in outcome.plan.timeline.tracks if not np.isnan(fills[t.rows]).all()]
+    fills, readings = result.fills[index], result.plan.roles.values[index]
+    tracks = [t for t in result.plan.timeline.tracks if not np.isnan(fills[t.rows]).all()]
     if len(tracks) <= 4:
         return [(track, "") for track in tracks]
     shares = np.array([np.mean(~np.isnan(fills[track.rows])) for track in tracks])
@@ -159,8 +159,8 @@ def _chosen_series(outcome: FilledTable, index: int) -> list[tuple[Track, str]]:
     return [(tracks[place], reason) for place, reason in chosen.items()]
 
 
-def _method(outcome: FilledTable) -> list[str]:
-    settings = outcome.plan.settings
+def _method(result: FilledTable) -> list[str]:
+    settings = result.plan.settings
     source = "earlier readings only" if settings.past_only else "the readings on both sides of it"
     rivals = (
         "repeating the last value or the last cycle"
@@ -177,7 +177,7 @@ def _method(outcome: FilledTable) -> list[str]:
         "test assumes that gaps resemble the rest: if a sensor fails whenever it is hot, the real "
         "error is larger.",
     )
-    notes = [*summary.time_notes(outcome), *summary.model_notes(outcome, advice=False)]
-    notes += [*summary.untested_notes(outcome), *summary.left_notes(outcome)]
+    notes = [*summary.time_notes(result), *summary.model_notes(result, advice=False)]
+    notes += [*summary.untested_notes(result), *summary.left_notes(result)]
     items = "".join(f"<li>{_text(note)}</li>" for note in notes)
     return ["<h2>Method</h2>", *map(_paragraph, method), f"<ul>{items}</ul>"]

@@ -8,8 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from tsjax.tables.columns.kinds import Angle, Number, State
-from tsjax.tables.report.summary import kinds_of
+from tsjax.tables.columns.kinds import Angle, Kind
 from tsjax.tables.report.wording import local_ticks, span
 from tsjax.tables.result import FilledTable
 from tsjax.tables.time.clock import as_times
@@ -19,17 +18,17 @@ from tsjax.tables.time.grid import Track
 _READING, _FILL = "#33415c", "#e8590c"
 
 
-def draw_series(outcome: FilledTable, index: int, track: Track) -> Figure:
+def draw_series(result: FilledTable, index: int, track: Track) -> Figure:
     """The figure holds no text of the user's, so no header can be taken for markup."""
-    plan, (lower, upper) = outcome.plan, outcome.interval
+    plan, (lower, upper) = result.plan, result.interval
     times = as_times(local_ticks(plan)[track.rows], plan.timeline.clock.unit)
-    columns = plan.roles.values, outcome.fills, lower, upper
+    columns = plan.roles.values, result.fills, lower, upper
     series = np.stack([own[index][track.rows] for own in columns])
     gaps = find_gaps(~np.isnan(series[1]), track.absent, np.array([0, len(times)]))
     longest_first = np.argsort(-gaps.length, kind="stable")
     ranks = np.unique(np.ceil(np.array([0, 0.1, 0.5]) * (len(longest_first) - 1)).astype(int))
     chosen = longest_first[ranks].tolist() if len(times) > 120 else []
-    kind = kinds_of(outcome, index)[track.name]
+    kind = result.kinds_by_series(index)[track.name]
 
     figure = Figure(figsize=(11, 4.4 if len(chosen) else 2.4), dpi=100, layout="constrained")
     grid = figure.add_gridspec(2 if len(chosen) else 1, max(len(chosen), 1))
@@ -64,7 +63,7 @@ def draw_series(outcome: FilledTable, index: int, track: Track) -> Figure:
     return figure
 
 
-def _draw_whole(axes: Axes, times: np.ndarray, series: np.ndarray, kind: Number) -> None:
+def _draw_whole(axes: Axes, times: np.ndarray, series: np.ndarray, kind: Kind) -> None:
     line = "" if isinstance(kind, Angle) else "-"
     if len(times) > 4000 and line:  # A pixel shows no more than the range of its rows.
         edges = np.linspace(0, len(times), 2000, endpoint=False).astype(int)
@@ -76,11 +75,11 @@ def _draw_whole(axes: Axes, times: np.ndarray, series: np.ndarray, kind: Number)
 
 
 def _draw_close(
-    axes: Axes, times: np.ndarray, series: np.ndarray, level: float, kind: Number
+    axes: Axes, times: np.ndarray, series: np.ndarray, level: float, kind: Kind
 ) -> None:
     if isinstance(kind, Angle):  # The axis is turned so that the fills lie in its middle.
         middle = series[1][~np.isnan(series[1])][0]
-        readings, fills = middle + kind.miss(series[:2], middle)
+        readings, fills = middle + kind.error(series[:2], middle)
         below, above = (series[1] - series[2]) % kind.turn, (series[3] - series[1]) % kind.turn
         series = np.stack([readings, fills, fills - below, fills + above])
     readings, filled = series[0], ~np.isnan(series[1])
@@ -88,7 +87,7 @@ def _draw_close(
     line, lower, upper = (
         np.where(filled, x, np.where(beside, readings, np.nan)) for x in series[1:]
     )
-    steps = isinstance(kind, State)
+    steps = kind.discrete
     style: dict[str, Any] = {"marker": ".", "markersize": 4 if len(times) < 150 else 0}
     style["drawstyle"] = "steps-mid" if steps else "default"
     axes.plot(times, readings, color=_READING, lw=0.9, label="readings", zorder=3, **style)

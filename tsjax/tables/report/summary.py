@@ -1,4 +1,4 @@
-"""An outcome in words, for the terminal and for the report."""
+"""An result in words, for the terminal and for the report."""
 
 import collections
 import re
@@ -18,22 +18,24 @@ if TYPE_CHECKING:
 _MOST_LINES = 80  # Of the table of errors, beyond which lengths of gap are left to the report.
 
 
-def headline(outcome: FilledTable) -> str:
-    if not (counts := list(outcome.counts.values())):
-        return "Nothing was filled." if left_notes(outcome) else "There are no empty cells to fill."
-    where = "" if outcome.plan.across else f" in {counted(len(counts), 'column')}"
+def headline(result: FilledTable) -> str:
+    if not (counts := list(result.fill_counts.values())):
+        return "Nothing was filled." if left_notes(result) else "There are no empty cells to fill."
+    where = "" if result.plan.across else f" in {counted(len(counts), 'column')}"
     return f"Filled {counted(sum(counts), 'cell')}{where}."
 
 
-def time_notes(outcome: FilledTable) -> list[str]:
+def time_notes(result: FilledTable) -> list[str]:
     """How the rows were placed in time."""
-    plan = outcome.plan
+    plan = result.plan
     table, (clock, ids, tracks, new) = plan.table, plan.timeline
     if plan.across:
         return [plan.across.describe()]
     axis = plan.axis
     notes = [f"{len(tracks):,} series, told apart by {' + '.join(axis.ids)}."] if ids else []
-    if clock.unit == "row" or (not plan.saved and all(len(track.rows) == 1 for track in tracks)):
+    if clock.unit == "row" or (
+        not plan.saved_model and all(len(track.rows) == 1 for track in tracks)
+    ):
         return [*notes, "No time column is used: rows are taken as evenly spaced."]
     step = re.sub(r"^1 (?=\D+$)", "", span(plan, 1)) if axis.tick else f"{axis.pace.step:.4g}"
     pace = "every" if all(track.regular for track in tracks) else "irregular, usually every"
@@ -52,29 +54,24 @@ def time_notes(outcome: FilledTable) -> list[str]:
     return notes
 
 
-def kinds_of(outcome: FilledTable, index: int) -> dict[str, Number]:
-    """A column's kind in each series, as it was last found."""
-    return {one.series.name: one.kinds[outcome.places[index]] for one in outcome.completions}
-
-
-def model_notes(outcome: FilledTable, *, advice: bool = True) -> list[str]:
+def model_notes(result: FilledTable, *, advice: bool = True) -> list[str]:
     """The periods, kinds and relations that the fills follow."""
-    if not outcome.counts:
+    if not result.fill_counts:
         return []
-    plan, model = outcome.plan, outcome.completions[-1].model
-    periods = [_period(outcome, rows) for rows in model.periods]
+    plan, model = result.plan, result.decoders[-1].model
+    periods = [_period(result, rows) for rows in model.periods]
     notes = [f"Periods: {listed(periods) or 'none found'}."]
     special: dict[str, list[str]] = {}
     averaged = []
-    for index in outcome.counts:
-        name, kinds = plan.table.columns[index].name, kinds_of(outcome, index)
+    for index in result.fill_counts:
+        name, kinds = plan.table.columns[index].name, result.kinds_by_series(index)
         series: dict[str, list[str]] = {}
         for own, kind in kinds.items():
             series.setdefault(kind.describe(), []).append(own)
         for described, own_names in series.items():
             some = listed(own_names) if len(own_names) <= 3 else f"{len(own_names):,} series"
             special.setdefault(described, []).append(name + f" ({some})" * (len(series) > 1))
-        averaged += [name] * any(kind.averaged for kind in kinds.values())
+        averaged += [name] * any(kind.fills_are_averages for kind in kinds.values())
     special.pop(Number().describe(), None)
     if special:
         found = "; ".join(f"{listed(names)}: {kind}" for kind, names in special.items())
@@ -90,16 +87,16 @@ def model_notes(outcome: FilledTable, *, advice: bool = True) -> list[str]:
     return notes
 
 
-def _period(outcome: FilledTable, rows: float) -> str:
-    axis, text = outcome.plan.axis, counted(float(f"{rows:.5g}"), "row")
+def _period(result: FilledTable, rows: float) -> str:
+    axis, text = result.plan.axis, counted(float(f"{rows:.5g}"), "row")
     for name in ("day", "week", "year") if axis.tick else ():
         if abs(rows / axis.rows(DURATIONS[name]) - 1) < 0.005:
             return f"a {name} ({text})"
     return text
 
 
-def suspect_notes(outcome: FilledTable) -> list[str]:
-    table, suspects = outcome.plan.table, outcome.suspects
+def suspect_notes(result: FilledTable) -> list[str]:
+    table, suspects = result.plan.table, result.suspects
     if not (count := sum(map(len, suspects.values()))):
         return []
     first = [(index, row) for index, rows in suspects.items() for row in rows[:3]][:3]
@@ -111,17 +108,20 @@ def suspect_notes(outcome: FilledTable) -> list[str]:
     return [f"Suspect readings, kept but given little weight: {cells}{more}."]
 
 
-def left_notes(outcome: FilledTable) -> list[str]:
+def left_notes(result: FilledTable) -> list[str]:
     """Everything that still has gaps, and why."""
-    plan = outcome.plan
+    plan = result.plan
     table = plan.table
     by_reason = collections.defaultdict(list)
-    for index, (gaps, reason) in plan.roles.left.items():
+    for index, (gaps, reason) in plan.roles.skipped.items():
         if table.columns[index].numbers is not None and reason != "no values":
             reason += f"; name it in {table.option('columns')} to fill it"
         by_reason[reason].append(f"{table.columns[index].name} ({gaps:,})")
-    for index, wanted in outcome.wanted.items():
-        reasons, unseen = dict(outcome.left[index]), wanted & np.isnan(outcome.fills[index])
+    for index, wanted in result.selection.to_fill.items():
+        reasons, unseen = (
+            dict(result.selection.excluded[index]),
+            wanted & np.isnan(result.fills[index]),
+        )
         if unseen.any():
             names = [track.name for track in plan.timeline.tracks if unseen[track.rows].any()]
             reasons["no values" + f" for {listed(names, 5)}" * any(names)] = int(unseen.sum())
@@ -145,14 +145,14 @@ def left_notes(outcome: FilledTable) -> list[str]:
     return notes
 
 
-def check_headings(outcome: FilledTable) -> tuple[str, ...]:
-    settings = outcome.plan.settings
+def check_headings(result: FilledTable) -> tuple[str, ...]:
+    settings = result.plan.settings
     rivals = ("last value", "last cycle") if settings.past_only else ("line", "seasonal")
     return "filled", "error", *rivals, f"in {settings.level:.0%} interval", "tested on"
 
 
-def check_legend(outcome: FilledTable) -> str:
-    states = any(_is_state(outcome, index) for index in outcome.counts)
+def check_legend(result: FilledTable) -> str:
+    states = any(_is_state(result, index) for index in result.fill_counts)
     return (
         "Errors are root mean squares in the column's units"
         + " (for a state, the share wrong)" * states
@@ -160,48 +160,48 @@ def check_legend(outcome: FilledTable) -> str:
     )
 
 
-def _is_state(outcome: FilledTable, index: int) -> bool:
-    return all(kind.name == "state" for kind in kinds_of(outcome, index).values())
+def _is_state(result: FilledTable, index: int) -> bool:
+    return all(kind.discrete for kind in result.kinds_by_series(index).values())
 
 
-def check_cells(outcome: FilledTable, index: int, check: ColumnCheck) -> tuple[str, ...]:
+def check_cells(result: FilledTable, index: int, check: ColumnCheck) -> tuple[str, ...]:
     """The cells under `check_headings`."""
     errors = check.error, check.linear_error, check.seasonal_error
-    shown = (percent(e**2) for e in errors) if _is_state(outcome, index) else map(figure, errors)
+    shown = (percent(e**2) for e in errors) if _is_state(result, index) else map(figure, errors)
     return f"{check.filled:,}", *shown, percent(check.coverage), f"{check.cells:,}"
 
 
-def untested_notes(outcome: FilledTable) -> list[str]:
+def untested_notes(result: FilledTable) -> list[str]:
     untested = []
-    for index, check in outcome.checks_by_index.items():
+    for index, check in result.checks_by_index.items():
         if lengths := [label for label, part in check.lengths.items() if not part.cells]:
-            untested.append(f"{outcome.plan.table.columns[index].name} ({'; '.join(lengths)})")
-    new = " that the model has not seen" * bool(outcome.plan.saved)
+            untested.append(f"{result.plan.table.columns[index].name} ({'; '.join(lengths)})")
+    new = " that the model has not seen" * bool(result.plan.saved_model)
     note = f"Not tested, for too few readings{new}, so the error there is unknown: "
     return [f"{note}{listed(untested)}."] if untested else []
 
 
-def _check_lines(outcome: FilledTable) -> list[str]:
-    checks, rows = outcome.checks_by_index, [("column", *check_headings(outcome))]
+def _check_lines(result: FilledTable) -> list[str]:
+    checks, rows = result.checks_by_index, [("column", *check_headings(result))]
     by_length = sum(1 + len(check.lengths) for check in checks.values()) <= _MOST_LINES
     for index, check in checks.items():
-        name = printable(outcome.plan.table.columns[index].name)
+        name = printable(result.plan.table.columns[index].name)
         if len(check.lengths) == 1:
             name += f", {next(iter(check.lengths))}" * by_length
-        rows.append((name, *check_cells(outcome, index, check)))
+        rows.append((name, *check_cells(result, index, check)))
         for label, part in check.lengths.items() if by_length and len(check.lengths) > 1 else ():
-            rows.append((f"  {label}", *check_cells(outcome, index, part)))
+            rows.append((f"  {label}", *check_cells(result, index, part)))
     first, *widths = (max(map(len, cells)) for cells in zip(*rows, strict=True))
     lines = [
         "  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths, strict=True)])
         for row in rows
     ]
     more = [] if by_length else ["The report gives them for each length of gap."]
-    return ["", *lines, check_legend(outcome), *more, *untested_notes(outcome), ""]
+    return ["", *lines, check_legend(result), *more, *untested_notes(result), ""]
 
 
-def summarise(outcome: FilledTable, *, checked: bool = True) -> str:
-    note = outcome.plan.table.note
-    lines = [*[note] * bool(note), *time_notes(outcome), *model_notes(outcome), headline(outcome)]
-    lines += _check_lines(outcome) if checked and outcome.counts else []
-    return "\n".join(map(printable, lines + suspect_notes(outcome) + left_notes(outcome))).rstrip()
+def summarise(result: FilledTable, *, checked: bool = True) -> str:
+    note = result.plan.table.note
+    lines = [*[note] * bool(note), *time_notes(result), *model_notes(result), headline(result)]
+    lines += _check_lines(result) if checked and result.fill_counts else []
+    return "\n".join(map(printable, lines + suspect_notes(result) + left_notes(result))).rstrip()

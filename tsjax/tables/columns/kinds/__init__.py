@@ -1,21 +1,24 @@
-"""Kinds of column. Each is a way into the imputer and a way back; `number.py` has the contract."""
+"""Kinds of column. To add one, subclass `base.Kind` in a new file and list it in `KINDS`."""
 
 from tsjax.tables.columns.kinds.angle import Angle
+from tsjax.tables.columns.kinds.base import Kind, Readings
 from tsjax.tables.columns.kinds.count import Count
-from tsjax.tables.columns.kinds.mass import Mass
-from tsjax.tables.columns.kinds.number import Number, Readings
-from tsjax.tables.columns.kinds.state import State
-from tsjax.tables.columns.kinds.total import Total
+from tsjax.tables.columns.kinds.mass import PointMass
+from tsjax.tables.columns.kinds.number import Number
+from tsjax.tables.columns.kinds.state import DiscreteState
+from tsjax.tables.columns.kinds.total import RunningTotal
 
-# A column is of the first kind that suits it.
-KINDS: dict[str, type[Number]] = {
-    kind.name: kind for kind in (Angle, Total, State, Count, Mass, Number)
+# A column takes the first kind that matches it. `Number` matches all, so it stays last.
+KINDS: dict[str, type[Kind]] = {
+    kind.name: kind for kind in (Angle, RunningTotal, DiscreteState, Count, PointMass, Number)
 }
 
 
-def find_kind(readings: Readings, stated: str | None = None) -> Number:
-    if not len(readings.seen):
-        return State() if stated == "state" or readings.binary else Number.of(readings)
+def find_kind(readings: Readings, stated: str | None = None) -> Kind:
+    """Returns the kind that the user `stated`, or else the first that matches, fitted to them."""
+    if not len(readings.observed):
+        is_state = stated == DiscreteState.name or readings.binary
+        return DiscreteState() if is_state else Number.fit(readings)
     if stated:
-        return KINDS[stated].of(readings)
-    return next(kind for kind in KINDS.values() if kind.suits(readings)).of(readings)
+        return KINDS[stated].fit(readings)
+    return next(kind for kind in KINDS.values() if kind.matches(readings)).fit(readings)

@@ -1,4 +1,4 @@
-"""Counts: the fill is the expected number, and draws and the ends of intervals are whole."""
+"""A count of things, such as sales or visits."""
 
 import dataclasses
 from typing import ClassVar, Self
@@ -6,32 +6,41 @@ from typing import ClassVar, Self
 import numpy as np
 
 from tsjax.errors import InputError
-from tsjax.tables.columns.kinds.mass import Mass
-from tsjax.tables.columns.kinds.number import Readings
+from tsjax.tables.columns.kinds.base import Readings
+from tsjax.tables.columns.kinds.mass import PointMass
 
-_WORDS = {"count", "counts", "sales", "units", "sold", "qty", "quantity", "orders", "cases"}
-_WORDS |= {"visits", "visitors", "calls", "passengers", "trips", "deaths", "clicks", "num"}
+_COUNT_WORDS = {"count", "counts", "sales", "units", "sold", "qty", "quantity", "orders", "cases"}
+_COUNT_WORDS |= {"visits", "visitors", "calls", "passengers", "trips", "deaths", "clicks", "num"}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Count(Mass):
+class Count(PointMass):
+    """Has a point mass at 0. The fill is the expected count; draws and intervals are whole."""
+
     name: ClassVar[str] = "count"
 
     @classmethod
-    def suits(cls, readings: Readings) -> bool:
+    def matches(cls, readings: Readings) -> bool:
+        """Returns whether it is whole and not negative, and is small or headed like a count."""
         if not readings.whole or readings.lowest < 0:
             return False
-        if readings.words & _WORDS:
+        if readings.words & _COUNT_WORDS:
             return True
-        some = readings.seen[readings.seen > 0]
-        small = len(some) and some.min() <= 2 and np.median(some) <= 10 and some.max() <= 100
-        return bool(small and len(readings.seen) >= max(10, 2 * len(readings.tally.values)))
+        positive = readings.observed[readings.observed > 0]
+        if not len(positive):
+            return False
+        small = positive.min() <= 2 and np.median(positive) <= 10 and positive.max() <= 100
+        values_repeat = len(readings.observed) >= max(10, 2 * len(readings.histogram.values))
+        return bool(small and values_repeat)
 
     @classmethod
-    def of(cls, readings: Readings) -> Self:
+    def fit(cls, readings: Readings) -> Self:
         if readings.lowest < 0:
-            raise InputError(f"Column {readings.name!r} has negative readings, so it is no count.")
-        return dataclasses.replace(cls.resting_on(readings, 0.0), whole=True, high=np.inf)
+            raise InputError(
+                f"Column {readings.name!r} has negative readings, so it is no count. Give it "
+                "another kind."
+            )
+        return dataclasses.replace(cls.fit_at(readings, 0.0), whole=True, high=np.inf)
 
     def describe(self) -> str:
         return "a count"

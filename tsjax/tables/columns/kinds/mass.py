@@ -1,116 +1,162 @@
-"""A column that often rests on its lowest or highest value, as sunshine and rain do on 0."""
+"""A column that often equals its lowest or highest value exactly, as rain and sunshine equal 0."""
 
 import dataclasses
 from typing import ClassVar, Self
 
 import numpy as np
 
-from tsjax.tables.columns.kinds.guess import Guess, Sample, share_below
-from tsjax.tables.columns.kinds.number import Number, Readings, natural_bounds
+from tsjax.tables.columns.kinds.base import (
+    ColumnPosterior,
+    Kind,
+    Readings,
+    Sample,
+    natural_bounds,
+    normal_cdf,
+)
 
-_NEIGHBOURS = 7  # Cycles to each side that say whether it always rests at this time.
+_MIN_SHARE = 0.1  # Of the readings, that must equal the point.
+_SNAP_DISTANCE = 0.02  # In mean distances. A fill that is nearer to the point becomes the point.
+# For the rule that a column is always at the point at some phases of a cycle:
+_NEARBY_CYCLES = 7  # The readings on each side, at the same phase, that must all be at the point.
+_MIN_TRIALS = 20  # The readings on which the rule must have been tested.
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Mass(Number):
-    """The fill is the mean, or exactly the point where that is all but certain."""
+class PointMass(Kind):
+    """A mixture of one exact value and a continuous part, as in a zero-inflated model.
+
+    The fill is the mean, or exactly the point where that is almost certain.
+    """
 
     name: ClassVar[str] = "mass"
-    has_glitches: ClassVar[bool] = False  # A lone wet day is no glitch.
-    averaged: ClassVar[bool] = True
+    fills_are_averages: ClassVar[bool] = True
+    can_be_suspect: ClassVar[bool] = False  # One wet day among dry ones is no fault.
 
     point: float = 0.0
-    side: int = 1  # Whether the other readings lie above or below it.
-    # Of the other readings' distances from the point; all 0 if no reading is at the point.
-    least: float = 0.0
-    typical: float = 0.0
-    squared: float = 0.0
+    side: int = 1  # 1 if the other readings lie above the point, and -1 if below.
+    # Of the other readings from the point. All are 0 unless some readings are at it and some not.
+    min_distance: float = 0.0
+    mean_distance: float = 0.0
+    mean_square_distance: float = 0.0
 
     @classmethod
-    def suits(cls, readings: Readings) -> bool:
-        values, counts = readings.tally
-        at = counts.argmax()
-        if at not in (0, len(values) - 1) or len(values) < 4 or counts[at] < 0.1 * counts.sum():
+    def matches(cls, readings: Readings) -> bool:
+        """Returns whether an extreme value is by far the commonest, and is returned to."""
+        values, counts = readings.histogram
+        mode = counts.argmax()
+        is_extreme = mode in (0, len(values) - 1)
+        if not is_extreme or len(values) < 4 or counts[mode] < _MIN_SHARE * counts.sum():
             return False
-        visits = np.count_nonzero(np.diff(readings.seen == values[at]))
-        return bool(visits >= 4 and counts[at] >= 4 * np.delete(counts, at).max())
+        arrivals_and_departures = np.count_nonzero(np.diff(readings.observed == values[mode]))
+        next_commonest = np.delete(counts, mode).max()
+        return bool(arrivals_and_departures >= 4 and counts[mode] >= 4 * next_commonest)
 
     @classmethod
-    def of(cls, readings: Readings) -> Self:
-        counts = readings.tally.counts
-        above = counts[0] >= counts[-1]
-        return cls.resting_on(readings, readings.lowest if above else readings.highest)
+    def fit(cls, readings: Readings) -> Self:
+        """Returns the kind with its point at the commoner of the two extremes."""
+        counts = readings.histogram.counts
+        point = readings.lowest if counts[0] >= counts[-1] else readings.highest
+        return cls.fit_at(readings, point)
 
     @classmethod
-    def resting_on(cls, readings: Readings, point: float) -> Self:
+    def fit_at(cls, readings: Readings, point: float) -> Self:
+        """Returns the kind for a given point, which also bounds the fills."""
         low, high = natural_bounds(readings)
-        side = 1 if point <= readings.lowest else -1
-        low, high = (point, high) if side > 0 else (low, point)
-        kind = cls(low=low, high=high, whole=readings.whole, point=point, side=side)
-        away = np.abs(readings.seen[readings.seen != point] - point)
-        if not 0 < len(away) < len(readings.seen):
+        if point <= readings.lowest:
+            kind = cls(low=point, high=high, whole=readings.whole, point=point, side=1)
+        else:
+            kind = cls(low=low, high=point, whole=readings.whole, point=point, side=-1)
+        distances = np.abs(readings.observed[readings.observed != point] - point)
+        if not 0 < len(distances) < len(readings.observed):
             return kind
-        least, typical, squared = float(away.min()), float(away.mean()), float((away**2).mean())
-        return dataclasses.replace(kind, least=least, typical=typical, squared=squared)
+        return dataclasses.replace(
+            kind,
+            min_distance=float(distances.min()),
+            mean_distance=float(distances.mean()),
+            mean_square_distance=float((distances**2).mean()),
+        )
 
     def describe(self) -> str:
         return f"often exactly {self.point:g}"
 
-    def fill(self, guess: Guess) -> np.ndarray:
-        mean = guess.mean[:, 0]
-        return np.where(np.abs(mean - self.point) < 0.02 * self.typical, self.point, mean)
+    def decode(self, posterior: ColumnPosterior) -> np.ndarray:
+        mean = posterior.mean[:, 0]
+        near = np.abs(mean - self.point) < _SNAP_DISTANCE * self.mean_distance
+        return np.where(near, self.point, mean)
 
-    def value(self, guess: Guess, sample: Sample) -> np.ndarray:
-        """Whether it leaves the point is drawn first, with the chance that gives its moments.
-
-        If it leaves with chance p, by amounts shaped like the readings', then for its distance d,
-        E[d]^2 / E[d^2] = p typical^2 / squared.
-        """
+    def decode_sample(self, posterior: ColumnPosterior, sample: Sample) -> np.ndarray:
+        """Returns the sample's value where its quantile is off the point, and else the point."""
         values = sample.values[:, 0]
-        if not self.typical:
+        if not self.mean_distance:
             return values
-        distance = (self.side * (guess.mean[:, 0] - self.point)).clip(0)
-        moments = distance**2 / (distance**2 + guess.spread()[:, 0] ** 2 + 1e-300)
-        chance = np.minimum(moments * self.squared / self.typical**2, 1)
-        # A tail that is too light makes that chance too large, unless it is near 1.
-        chance = np.clip(distance / self.typical, chance**2, chance)
-        leaves = share_below(self.side * sample.normal[:, 0]) > 1 - chance
-        amount = self.side * (values - self.point)
-        amount = np.where(chance < 1, np.maximum(amount, self.least), amount)
-        return self.point + self.side * amount * leaves
+        chance = self._chance_off_point(posterior)
+        off_point = normal_cdf(self.side * sample.z_scores[:, 0]) > 1 - chance
+        distance = self.side * (values - self.point)
+        distance = np.where(chance < 1, np.maximum(distance, self.min_distance), distance)
+        return self.point + self.side * distance * off_point
 
-    def limits(self, guess: Guess) -> tuple[np.ndarray | float, np.ndarray | float]:
-        if not self.typical:
+    def _chance_off_point(self, posterior: ColumnPosterior) -> np.ndarray:
+        """Returns the probability p that each value is not the point, by matching moments.
+
+        If a value leaves the point by amounts distributed like the readings', up to a scale, then
+        its distance d has E[d]² / E[d²] = p * mean_distance² / mean_square_distance.
+        """
+        distance = (self.side * (posterior.mean[:, 0] - self.point)).clip(0)
+        moment_ratio = distance**2 / (distance**2 + posterior.std()[:, 0] ** 2 + 1e-300)
+        chance = np.minimum(moment_ratio * self.mean_square_distance / self.mean_distance**2, 1)
+        # The posterior's tail is light, which overstates p. So lower it towards the estimate from
+        # the mean alone, but not below p², which keeps a p near 1 as it is.
+        return np.clip(distance / self.mean_distance, chance**2, chance)
+
+    def limits(self, posterior: ColumnPosterior) -> tuple[np.ndarray | float, np.ndarray | float]:
+        """Returns limits that allow only the point, where nearby cycles and the mean agree."""
+        if not self.mean_distance:
             return -np.inf, np.inf
-        certain = always_rests(guess, self.point)
-        certain &= np.abs(guess.mean[:, 0] - self.point) < self.typical / 2
+        certain = always_equals_at_phase(posterior, self.point)
+        certain &= np.abs(posterior.mean[:, 0] - self.point) < self.mean_distance / 2
         return np.where(certain, self.point, -np.inf), np.where(certain, self.point, np.inf)
 
 
-def always_rests(guess: Guess, point: float) -> np.ndarray:
-    """Where the nearby cycles all rest at the same phase, if that holds for 99% of readings."""
-    rests = np.zeros(len(guess.time), bool)
-    for cycle in guess.cycles:
+def always_equals_at_phase(posterior: ColumnPosterior, value: float) -> np.ndarray:
+    """Returns for each point whether nearby cycles all read `value` at its phase, as at night.
+
+    A cycle counts only if this rule predicts the readings themselves with 99% precision.
+    """
+    always = np.zeros(len(posterior.time), bool)
+    for cycle in posterior.cycles:
         if abs(cycle - round(cycle)) < 0.01:
-            rests |= _rests_in_cycle(guess, point, round(cycle))
-    return rests
+            predicted = _nearby_cycles_equal(posterior, value, round(cycle))
+            always |= predicted & _is_reliable(predicted, posterior, value)
+    return always
 
 
-def _rests_in_cycle(guess: Guess, point: float, cycle: int) -> np.ndarray:
-    phase = np.round(guess.time - guess.time[0]).astype(np.int64) % cycle
-    order = np.argsort(phase, kind="stable")
-    phase, readings = phase[order], guess.readings[order]
-    seen = ~np.isnan(readings)
-    moved = np.concatenate([[0], np.cumsum(readings[seen] != point)])
-    own = np.cumsum(seen) - seen  # Each point's place among the readings.
-    first = np.maximum(own - _NEIGHBOURS, np.searchsorted(phase[seen], phase))
-    last = np.minimum(own + seen + _NEIGHBOURS, np.searchsorted(phase[seen], phase, "right"))
-    last = own + seen if guess.past_only else last
-    others_moved = moved[last] - moved[first] - (seen & (readings != point))
-    rests = np.empty(len(order), bool)
-    rests[order] = (last - first - seen >= 2) & (others_moved == 0)
+def _nearby_cycles_equal(posterior: ColumnPosterior, value: float, cycle: int) -> np.ndarray:
+    """Returns whether each point has two or more other readings at its phase, all of `value`."""
+    phase = np.round(posterior.time - posterior.time[0]).astype(np.int64) % cycle
+    by_phase = np.argsort(phase, kind="stable")
+    phase, readings = phase[by_phase], posterior.readings[by_phase]
+    observed = ~np.isnan(readings)
 
-    tried = rests & ~np.isnan(guess.readings)
-    failed = tried & (guess.readings != point)
-    trials, failures = (np.cumsum(x) if guess.past_only else x.sum() for x in (tried, failed))
-    return rests & (trials >= 20) & (failures <= trials / 100)
+    # Each point's neighbours, itself included, are `readings[observed][start:stop]`.
+    rank = np.cumsum(observed) - observed
+    start = np.maximum(rank - _NEARBY_CYCLES, np.searchsorted(phase[observed], phase))
+    stop = rank + observed
+    if not posterior.past_only:
+        stop = np.minimum(stop + _NEARBY_CYCLES, np.searchsorted(phase[observed], phase, "right"))
+
+    differing = np.concatenate([[0], np.cumsum(readings[observed] != value)])
+    others_differing = differing[stop] - differing[start] - (observed & (readings != value))
+    all_equal = np.empty(len(by_phase), bool)
+    all_equal[by_phase] = (stop - start - observed >= 2) & (others_differing == 0)
+    return all_equal
+
+
+def _is_reliable(predicted: np.ndarray, posterior: ColumnPosterior, value: float) -> np.ndarray:
+    """Returns whether 99% of the readings that are `predicted` to equal `value` do so."""
+    tested = predicted & ~np.isnan(posterior.readings)
+    failed = tested & (posterior.readings != value)
+    if posterior.past_only:
+        trials, failures = np.cumsum(tested), np.cumsum(failed)
+    else:
+        trials, failures = tested.sum(), failed.sum()
+    return (trials >= _MIN_TRIALS) & (failures <= trials / 100)

@@ -1,143 +1,192 @@
-"""A running total goes in as its rise at each step, and comes back scaled to meet its readings."""
+"""A running total, such as a meter's reading, which never falls except by a reset to 0."""
 
 import dataclasses
 from typing import ClassVar, Self
 
 import numpy as np
 
-from tsjax.tables.columns.kinds.guess import Guess, Sample
-from tsjax.tables.columns.kinds.mass import always_rests
-from tsjax.tables.columns.kinds.number import Number, Readings
+from tsjax.tables.columns.kinds.base import ColumnPosterior, Kind, Readings, Sample
+from tsjax.tables.columns.kinds.mass import always_equals_at_phase
 from tsjax.tables.time import gaps
 
-_WORDS = {"total", "cum", "cumul", "cumulative", "cumulated", "accumulated", "running", "meter"}
-_WORDS |= {"odometer", "counter", "mileage", "kwh", "mwh", "wh", "ytd", "zählerstand"}
+_TOTAL_WORDS = {"total", "cum", "cumul", "cumulative", "cumulated", "accumulated", "running"}
+_TOTAL_WORDS |= {"meter", "odometer", "counter", "mileage", "kwh", "mwh", "wh", "ytd"}
+_TOTAL_WORDS |= {"zählerstand"}
+_MIN_RISES = 4  # That a column needs to be a total, if its header suggests one.
+_MIN_RISES_WITHOUT_HINT = 40
+_RISES_PER_CORRECTION = 200  # A total may be corrected downwards, but rarely.
+_MIN_RESETS_TO_MODEL = 3  # From fewer, the imputer cannot learn when they happen.
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Total(Number):
-    """It never falls, except by a reset to 0."""
+class RunningTotal(Kind):
+    """The imputer gets the rise per step. Its rises are summed, and scaled to meet the readings."""
 
     name: ClassVar[str] = "total"
-    adds_up: ClassVar[bool] = False
-    has_glitches: ClassVar[bool] = False
-    interval_by_draws: ClassVar[bool] = True
+    interval_from_draws: ClassVar[bool] = True
+    can_be_suspect: ClassVar[bool] = False
+    has_total: ClassVar[bool] = False
+    in_orders: ClassVar[bool] = False
 
-    resets: int = 0
+    resets: int = 0  # How many the readings show.
 
     @classmethod
-    def suits(cls, readings: Readings) -> bool:
-        rises, resets = (readings.steps > 0).sum(), _resets(readings.seen).sum()
-        hinted = bool(readings.words & _WORDS)
-        if readings.lowest < 0 or rises < (4 if hinted else 40) or rises < 5 * resets:
+    def matches(cls, readings: Readings) -> bool:
+        """Returns whether it hardly ever falls, and is headed like a total or rises unevenly."""
+        rises, resets = (readings.changes > 0).sum(), _is_reset(readings.observed).sum()
+        hinted = bool(readings.words & _TOTAL_WORDS)
+        min_rises = _MIN_RISES if hinted else _MIN_RISES_WITHOUT_HINT
+        if readings.lowest < 0 or rises < min_rises or rises < 5 * resets:
             return False
-        # Across a gap a reset may look like a small fall. Corrections are rare.
-        values = readings.values if resets else readings.seen
-        corrections = ((np.diff(values) < 0) & ~_resets(values)).sum()
-        if corrections > rises / 200 or hinted:
-            return bool(corrections <= rises / 200)
-        # With no hint, a long series must also rise by fits and starts, as a trend does not.
-        steps = np.diff(readings.values)
-        steps = steps[steps >= 0]
-        return bool(len(steps) >= 80 and np.abs(np.diff(steps)).mean() > 0.1 * steps.mean())
+        # A reset inside a gap can look like a small fall, so then only adjacent rows are compared.
+        values = readings.values if resets else readings.observed
+        corrections = ((np.diff(values) < 0) & ~_is_reset(values)).sum()
+        if corrections > rises / _RISES_PER_CORRECTION:
+            return False
+        return hinted or _rises_unevenly(readings.values)
 
     @classmethod
-    def of(cls, readings: Readings) -> Self:
+    def fit(cls, readings: Readings) -> Self:
         low = 0.0 if readings.lowest >= 0 else -np.inf
-        return cls(low=low, whole=readings.whole, resets=int(_resets(readings.seen).sum()))
+        return cls(low=low, whole=readings.whole, resets=int(_is_reset(readings.observed).sum()))
 
     @property
-    def often_reset(self) -> bool:
-        """Often enough for the imputer to learn when."""
-        return self.resets >= 3
+    def models_resets(self) -> bool:
+        """Whether the imputer gets a second channel, which is 1 at a reset and otherwise 0."""
+        return self.resets >= _MIN_RESETS_TO_MODEL
 
     def describe(self) -> str:
-        return "a running total" + " with resets" * (self.resets > 0)
+        return "a running total with resets" if self.resets else "a running total"
 
-    def channels(self) -> tuple[str, ...]:
-        return (" (rise)", " (reset)")[: 1 + self.often_reset]
+    def channel_suffixes(self) -> tuple[str, ...]:
+        return (" (rise)", " (reset)") if self.models_resets else (" (rise)",)
 
     def encode(self, readings: np.ndarray, time: np.ndarray) -> np.ndarray:
-        rise, waited = np.diff(readings, prepend=np.nan), np.diff(time, prepend=np.nan)
-        rise[~((waited > 0) & (waited < 2))] = np.nan
-        rate = np.where(rise < 0, np.nan, rise) / np.where(waited > 0, waited, 1)
-        reset = np.where(np.isnan(rise), np.nan, rise < 0)
-        return np.column_stack([rate, reset])[:, : len(self.channels())]
+        """Returns the rise per step since the previous point, and perhaps whether it was reset."""
+        rise, elapsed = np.diff(readings, prepend=np.nan), np.diff(time, prepend=np.nan)
+        adjacent = (elapsed > 0) & (elapsed < 2)
+        rise[~adjacent] = np.nan
+        rate = np.where(rise < 0, np.nan, rise) / np.where(elapsed > 0, elapsed, 1)
+        if not self.models_resets:
+            return rate[:, None]
+        return np.column_stack([rate, np.where(np.isnan(rise), np.nan, rise < 0)])
 
-    def fill(self, guess: Guess) -> np.ndarray:
-        return self._summed(guess, guess.mean[:, 0])
+    def decode(self, posterior: ColumnPosterior) -> np.ndarray:
+        return self._accumulate(posterior.mean[:, 0], posterior)
 
-    def value(self, guess: Guess, sample: Sample) -> np.ndarray:
-        return self._summed(guess, sample.values[:, 0])
+    def decode_sample(self, posterior: ColumnPosterior, sample: Sample) -> np.ndarray:
+        return self._accumulate(sample.values[:, 0], posterior)
 
-    def limits(self, guess: Guess) -> tuple[np.ndarray, np.ndarray]:
-        left, right = gaps.last_reading(guess.readings), _ahead(guess)
-        resets = np.cumsum(self._likely_resets(guess))
-        first, last = gaps.before(guess.readings), gaps.after(guess.readings)
+    def limits(self, posterior: ColumnPosterior) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the readings before and after each gap, unless a reset may lie between."""
+        left, right = _readings_around(posterior)
+        resets = np.cumsum(self._likely_resets(posterior))
+        resets_at_left = resets[gaps.before(posterior.readings).clip(0)]
+        resets_at_right = resets[gaps.after(posterior.readings).clip(max=len(resets) - 1)]
         fell = right < left
-        no_reset_yet = resets == resets[first.clip(0)]
-        none_to_come = resets == resets[last.clip(max=len(resets) - 1)]
-        low = np.where(no_reset_yet & ~fell & ~np.isnan(left), left, -np.inf)
-        return low, np.where(none_to_come & ~fell & ~np.isnan(right), right, np.inf)
+        above_left = (resets == resets_at_left) & ~fell & ~np.isnan(left)
+        below_right = (resets == resets_at_right) & ~fell & ~np.isnan(right)
+        return np.where(above_left, left, -np.inf), np.where(below_right, right, np.inf)
 
-    def _likely_resets(self, guess: Guess) -> np.ndarray:
-        return guess.mean[:, -1] > 0.5 if self.often_reset else np.zeros(len(guess.time), bool)
+    def _likely_resets(self, posterior: ColumnPosterior) -> np.ndarray:
+        """Returns whether a reset at each point is more likely than not."""
+        if not self.models_resets:
+            return np.zeros(len(posterior.time), bool)
+        return posterior.mean[:, 1] > 0.5
 
-    def _summed(self, guess: Guess, rates: np.ndarray) -> np.ndarray:
-        readings, waited = guess.readings, np.diff(guess.time, prepend=guess.time[0])
-        rises = self.encode(readings, guess.time)[:, 0]
-        resting = always_rests(guess._replace(readings=rises), 0.0)  # As a solar meter at night.
-        climb = np.cumsum(np.nan_to_num(rates).clip(0) * np.where(resting, 0, waited))
-        left, right = gaps.last_reading(readings), _ahead(guess)
-        onward, backward = _from_readings(climb, readings)
-        # Where no rise was expected, what there is goes evenly.
-        since, until = _from_readings(np.cumsum(waited * ~resting), readings)
-        throughout = since + until == 0
-        since, until = np.where(throughout, _from_readings(guess.time, readings), (since, until))
-        even = 0.01 * np.abs(right - left) / np.maximum(since + until, 1e-12)
-        share = (onward + even * since) / (onward + backward + even * (since + until) + 1e-300)
-        values = np.where(np.isnan(right), left + onward, left + share * (right - left))
-        values = np.where(np.isnan(left), right - backward, values)
+    def _accumulate(self, rates: np.ndarray, posterior: ColumnPosterior) -> np.ndarray:
+        """Returns the total at each point, given its rise per step at each."""
+        readings, time = posterior.readings, posterior.time
+        # A solar meter, for one, never rises at night.
+        observed_rates = self.encode(readings, time)[:, 0]
+        idle = always_equals_at_phase(posterior._replace(readings=observed_rates), 0.0)
+        active_time = np.where(idle, 0, np.diff(time, prepend=time[0]))
+        risen = np.cumsum(np.nan_to_num(rates).clip(0) * active_time)
+        totals = _between_readings(risen, np.cumsum(active_time), posterior)
 
-        reset = right < left if self.often_reset else right < left / 2
-        likely = self._likely_resets(guess)
-        beside = np.isnan(readings) & (reset | likely | np.roll(likely, -1)) & ~np.isnan(left)
-        following = gaps.after(readings)
-        for first in np.unique(gaps.before(readings)[beside]):
-            span = slice(first, following[first + 1] + 1)
-            chance = guess.mean[span, -1] if self.often_reset else None
-            values[span] = _across_resets(readings[first], right[first + 1], climb[span], chance)
-        return values
+        left, right = _readings_around(posterior)
+        fell = right < left if self.models_resets else right < left / 2
+        likely = self._likely_resets(posterior)
+        with_reset = np.isnan(readings) & (fell | likely | np.roll(likely, -1)) & ~np.isnan(left)
+        next_read = gaps.after(readings)
+        for start in np.unique(gaps.before(readings)[with_reset]):
+            span = slice(start, next_read[start + 1] + 1)
+            chance = posterior.mean[span, 1] if self.models_resets else None
+            totals[span] = _across_resets(readings[start], right[start + 1], risen[span], chance)
+        return totals
 
 
-def _resets(values: np.ndarray) -> np.ndarray:
+def _is_reset(values: np.ndarray) -> np.ndarray:
+    """Returns for each value but the first whether it is under half of the one before."""
     return values[1:] < values[:-1] / 2
 
 
-def _from_readings(running: np.ndarray, readings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """How far a running sum has come since the last reading, and has to go until the next."""
-    known = np.where(np.isnan(readings), np.nan, running)
-    return running - gaps.last_reading(known), gaps.next_reading(known) - running
+def _rises_unevenly(values: np.ndarray) -> bool:
+    """Returns whether there are many rises, and they vary as a smooth trend's would not."""
+    rises = np.diff(values)
+    rises = rises[rises >= 0]
+    return bool(len(rises) >= 80 and np.abs(np.diff(rises)).mean() > 0.1 * rises.mean())
 
 
-def _ahead(guess: Guess) -> np.ndarray:
-    unknown = np.full(len(guess.time), np.nan)
-    return unknown if guess.past_only else gaps.next_reading(guess.readings)
+def _readings_around(posterior: ColumnPosterior) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the last and the next reading at each point. With `past_only`, the next is NaN."""
+    left = gaps.last_reading(posterior.readings)
+    if posterior.past_only:
+        return left, np.full(len(left), np.nan)
+    return left, gaps.next_reading(posterior.readings)
+
+
+def _since_and_until(running: np.ndarray, readings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Returns how much a running sum has grown since the last reading, and will until the next."""
+    at_readings = np.where(np.isnan(readings), np.nan, running)
+    return running - gaps.last_reading(at_readings), gaps.next_reading(at_readings) - running
+
+
+def _between_readings(
+    risen: np.ndarray, active_time: np.ndarray, posterior: ColumnPosterior
+) -> np.ndarray:
+    """Returns totals that share out each gap's known rise in proportion to the predicted rises.
+
+    Before the first reading and after the last, the predicted rises are taken as they are.
+
+    Args:
+        risen: The running sum of the predicted rises.
+        active_time: The running sum of the time in which the total can rise.
+        posterior: The column's readings and times.
+    """
+    readings, (left, right) = posterior.readings, _readings_around(posterior)
+    rise_since, rise_until = _since_and_until(risen, readings)
+    since, until = _since_and_until(active_time, readings)
+    always_idle = since + until == 0
+    since, until = np.where(always_idle, _since_and_until(posterior.time, readings), (since, until))
+    # A small constant rate is added, so that a rise is spread evenly where none was predicted.
+    base_rate = 0.01 * np.abs(right - left) / np.maximum(since + until, 1e-12)
+    whole_rise = rise_since + rise_until + base_rate * (since + until) + 1e-300
+    share = (rise_since + base_rate * since) / whole_rise
+    totals = np.where(np.isnan(right), left + rise_since, left + share * (right - left))
+    return np.where(np.isnan(left), right - rise_until, totals)
 
 
 def _across_resets(
-    left: float, right: float, climb: np.ndarray, chance: np.ndarray | None
+    left: float, right: float, risen: np.ndarray, chance: np.ndarray | None
 ) -> np.ndarray:
-    """A gap and the readings around it: on from the left, and from 0 after each reset."""
-    places = [] if chance is None else (1 + np.flatnonzero(chance[1:] > 0.5)).tolist()
-    if not places and right < left:
+    """Returns the totals over one gap and its two readings, restarting from 0 at each reset.
+
+    Args:
+        left: The reading before the gap.
+        right: The reading after it, or NaN.
+        risen: The running sum of the predicted rises.
+        chance: The probability of a reset at each point, if the imputer models it.
+    """
+    resets = [] if chance is None else (1 + np.flatnonzero(chance[1:] > 0.5)).tolist()
+    if not resets and right < left:
         if chance is not None and chance[1:].max() > 0.1:
-            places = [1 + int(chance[1:].argmax())]
-        else:  # As late as leaves time to climb to the right reading.
-            places = [1 + int(np.flatnonzero(climb[-1] - climb[:-1] >= right).max(initial=0))]
-    values = left + climb - climb[0]
-    for place in places:
-        values[place:] = climb[place:] - climb[place - 1]
-    if places and not np.isnan(right):
-        values[places[-1] :] *= right / max(values[-1], 1e-300)
-    return values
+            resets = [1 + int(chance[1:].argmax())]
+        else:  # The latest point that leaves time to rise to the right reading.
+            resets = [1 + int(np.flatnonzero(risen[-1] - risen[:-1] >= right).max(initial=0))]
+    totals = left + risen - risen[0]
+    for reset in resets:
+        totals[reset:] = risen[reset:] - risen[reset - 1]
+    if resets and not np.isnan(right):
+        totals[resets[-1] :] *= right / max(totals[-1], 1e-300)
+    return totals

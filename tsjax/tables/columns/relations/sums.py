@@ -9,133 +9,152 @@ from tsjax.tables.columns.relations.cells import Cells
 from tsjax.tables.table import strided_sample
 from tsjax.tables.time.gaps import interpolate
 
-_MOST_COLUMNS = 500
+_MAX_COLUMNS = 500
 
 
 class Sum(NamedTuple):
-    """The columns `parts` add up to the columns `whole`, plus `constant`."""
+    """The columns `parts` add up to the columns `totals`, plus `constant`."""
 
     parts: list[int]
-    whole: list[int]
+    totals: list[int]
     constant: float = 0.0
 
     @property
     def columns(self) -> list[int]:
-        return [*self.parts, *self.whole]
+        return [*self.parts, *self.totals]
 
     @property
     def signs(self) -> np.ndarray:
-        return np.repeat([1.0, -1.0], [len(self.parts), len(self.whole)])
+        """The coefficient of each of `columns` in the equation `signs @ values == constant`."""
+        return np.repeat([1.0, -1.0], [len(self.parts), len(self.totals)])
 
-    def broken(self, values: np.ndarray) -> np.ndarray:
-        """The rows that have all its columns, and in which it fails by more than float32 would."""
-        own = values[:, self.columns]
-        size = np.abs(own).sum(axis=1)
-        exact = np.array_equal(own, np.round(own), equal_nan=True)
-        return np.abs(own @ self.signs - self.constant) > size * (1e-15 if exact else 1e-7)
+    def violated(self, values: np.ndarray) -> np.ndarray:
+        """Returns whether each row has all the columns, and misses by more than rounding."""
+        terms = values[:, self.columns]
+        size = np.abs(terms).sum(axis=1)
+        integers = np.array_equal(terms, np.round(terms), equal_nan=True)
+        return np.abs(terms @ self.signs - self.constant) > size * (1e-15 if integers else 1e-7)
 
     def describe(self, names: Sequence[str]) -> str:
-        parts, whole = (" + ".join(names[c] for c in side) for side in (self.parts, self.whole))
-        return f"{whole} = {parts}" if whole else f"{parts} = {self.constant:g}"
+        parts, totals = (" + ".join(names[c] for c in side) for side in (self.parts, self.totals))
+        return f"{totals} = {parts}" if totals else f"{parts} = {self.constant:g}"
 
 
-def find_sums(values: np.ndarray, among: list[int]) -> list[Sum]:
-    """Regresses each column on the free ones before it, and tests what has whole coefficients."""
-    if not 2 <= len(among) <= _MOST_COLUMNS:
+def find_sums(values: np.ndarray, candidates: list[int]) -> list[Sum]:
+    """Returns the sums among some columns that hold in every complete row of `values`.
+
+    Each column is regressed on the independent columns before it. If that explains it well, the
+    coefficients are rounded to integers and tested as a sum.
+    """
+    if not 2 <= len(candidates) <= _MAX_COLUMNS:
         return []
-    rows = values[:, among]
+    rows = values[:, candidates]
     complete = ~np.isnan(rows).any(axis=1)
-    if complete.sum() > min(len(among) + 1, 0.5 * len(rows)) and complete.sum() >= len(among):
+    if complete.sum() > min(len(candidates) + 1, 0.5 * len(rows)) and complete.sum() >= len(
+        candidates
+    ):
         rows = rows[complete]
-    else:  # Few rows of a wide table are whole. Lines blur the coefficients, but rounding mends it.
-        rows = np.column_stack([interpolate(np.arange(len(rows)), one) for one in rows.T])
+    else:  # A wide table has few complete rows. Rounding removes the bias of interpolating.
+        rows = np.column_stack([interpolate(np.arange(len(rows)), x) for x in rows.T])
     rows = strided_sample(rows, 5000)
-    mean, spread = rows.mean(axis=0), rows.std(axis=0)
-    unit = (rows - mean) / np.where(spread > 0, spread, 1)
-    gram = unit.T @ unit / len(unit)
-    sums, free, inverse = [], list[int](), np.zeros((0, 0))
-    for column in np.flatnonzero(spread > 0).tolist():
-        slopes = inverse @ gram[free, column]
-        unexplained = 1 - gram[free, column] @ slopes
-        signs = np.zeros(len(among))
-        signs[free], signs[column] = np.round(slopes * spread[column] / spread[free]), -1
-        if unexplained < 0.5 and (found := _tested(values, np.array(among), signs)):
+    mean, std = rows.mean(axis=0), rows.std(axis=0)
+    standardised = (rows - mean) / np.where(std > 0, std, 1)
+    correlation = standardised.T @ standardised / len(standardised)
+    # `inverse` is that of the independent columns' correlations, and grows by bordering.
+    sums, independent, inverse = [], list[int](), np.zeros((0, 0))
+    for column in np.flatnonzero(std > 0).tolist():
+        slopes = inverse @ correlation[independent, column]
+        unexplained = 1 - correlation[independent, column] @ slopes
+        signs = np.zeros(len(candidates))
+        signs[independent] = np.round(slopes * std[column] / std[independent])
+        signs[column] = -1
+        if unexplained < 0.5 and (found := _verified_sum(values, np.array(candidates), signs)):
             sums.append(found)
         elif unexplained > 1e-10:
             border = np.append(slopes, -1)
             inverse = np.pad(inverse, (0, 1)) + np.outer(border, border) / unexplained
-            free.append(column)
+            independent.append(column)
     return sums
 
 
-def _tested(values: np.ndarray, among: np.ndarray, signs: np.ndarray) -> Sum | None:
+def _verified_sum(values: np.ndarray, candidates: np.ndarray, signs: np.ndarray) -> Sum | None:
+    """Returns the sum with these signs if they are all 0 or ±1 and it holds, and else None."""
     if np.abs(signs).max() > 1 or np.count_nonzero(signs) < 2:
         return None
-    whole, parts = sorted((among[signs < 0].tolist(), among[signs > 0].tolist()), key=len)
-    own = values[:, parts + whole]
-    own = own[~np.isnan(own).any(axis=1)]
-    if len(own) < (3 if own.shape[1] > 2 else 10):
+    totals, parts = sorted(
+        (candidates[signs < 0].tolist(), candidates[signs > 0].tolist()), key=len
+    )
+    terms = values[:, parts + totals]
+    terms = terms[~np.isnan(terms).any(axis=1)]
+    if len(terms) < (3 if terms.shape[1] > 2 else 10):
         return None
-    for constant in (0.0,) if whole else (0.0, 1.0, 100.0):
-        if not (found := Sum(parts, whole, constant)).broken(values).any():
+    for constant in (0.0,) if totals else (0.0, 1.0, 100.0):
+        if not (found := Sum(parts, totals, constant)).violated(values).any():
             return found
     return None
 
 
-def deduced(sums: Sequence[Sum], values: np.ndarray, trusted: np.ndarray) -> np.ndarray:
-    """`values` with every cell that is the only one of a sum to be missing."""
+def deduce_from_sums(sums: Sequence[Sum], values: np.ndarray, applies: np.ndarray) -> np.ndarray:
+    """Returns `values` with each sum's only missing term solved for, where `applies` is set."""
     values = values.copy() if sums else values
-    for one in list(sums) * len(sums[:3]):  # A cell that is found may give another.
-        own = values[:, one.columns]
-        rows = np.flatnonzero((np.isnan(own).sum(axis=1) == 1) & trusted)
-        place = np.isnan(own[rows]).argmax(axis=1)
-        rest = np.nan_to_num(own[rows]) @ one.signs - one.constant
+    passes = min(len(sums), 3)  # A cell that one sum gives may let another sum give one.
+    for rule in list(sums) * passes:
+        terms = values[:, rule.columns]
+        rows = np.flatnonzero((np.isnan(terms).sum(axis=1) == 1) & applies)
+        unknown = np.isnan(terms[rows]).argmax(axis=1)
+        rest = np.nan_to_num(terms[rows]) @ rule.signs - rule.constant
         # What is left of large numbers that cancel is rounding error.
-        rest *= np.abs(rest) > 1e-14 * np.nansum(np.abs(own[rows]), axis=1)
-        values[rows, np.array(one.columns)[place]] = -rest * one.signs[place] + 0.0
+        rest *= np.abs(rest) > 1e-14 * np.nansum(np.abs(terms[rows]), axis=1)
+        values[rows, np.array(rule.columns)[unknown]] = -rest * rule.signs[unknown] + 0.0
     return values
 
 
 def narrow_by_sums(sums: Sequence[Sum], cells: Cells, column: int) -> None:
-    """Keeps a column to what the other columns of its sums can make up for."""
-    for one in (one for one in sums if column in one.columns):
+    """Tightens a column's bounds to the values that the other terms of its sums can balance."""
+    for rule in (rule for rule in sums if column in rule.columns):
         least, most = np.zeros((2, len(cells.values)))
-        for other, sign in zip(one.columns, one.signs, strict=True):
+        for other, sign in zip(rule.columns, rule.signs, strict=True):
             if other != column:
-                ends = [sign * end for end in cells.reach(other)][:: int(sign)]
-                least, most = least + ends[0], most + ends[1]
-        if column in one.parts:
-            cells.narrow(column, one.constant - most, one.constant - least)
+                low, high = cells.possible_range(other)
+                least += low if sign > 0 else -high
+                most += high if sign > 0 else -low
+        if column in rule.parts:
+            cells.narrow(column, rule.constant - most, rule.constant - least)
         else:
-            cells.narrow(column, least - one.constant, most - one.constant)
+            cells.narrow(column, least - rule.constant, most - rule.constant)
 
 
 def _conditioned(sums: Sequence[Sum], cells: Cells, rows: np.ndarray) -> tuple[np.ndarray, ...]:
-    """The values and variances of independent normal errors, given that the sums hold."""
+    """Returns the means and variances of independent normal cells, given that the sums hold.
+
+    For the sums A x = b and variances V, the gain is K = V Aᵀ (A V Aᵀ)⁺, as in a Kalman update.
+    """
     matrix = np.zeros((len(sums), cells.values.shape[1]))
-    for row, one in zip(matrix, sums, strict=True):
-        row[one.columns] = one.signs
+    for row, rule in zip(matrix, sums, strict=True):
+        row[rule.columns] = rule.signs
     values, variance = cells.values[rows], cells.variance[rows] * cells.free[rows]
     usable = (np.isnan(values) @ np.abs(matrix).T) == 0  # A series may lack a column altogether.
     equations = matrix * usable[:, :, None]
-    off = usable * ([one.constant for one in sums] - np.nan_to_num(values) @ matrix.T)
+    residual = usable * ([rule.constant for rule in sums] - np.nan_to_num(values) @ matrix.T)
     weighted = equations * variance[:, None]
     gain = np.linalg.pinv(weighted @ matrix.T * usable[:, None], hermitian=True) @ weighted
-    return values + np.einsum("rs,rsc->rc", off, gain), variance - (gain * weighted).sum(axis=1)
+    return values + np.einsum("rs,rsc->rc", residual, gain), variance - (gain * weighted).sum(
+        axis=1
+    )
 
 
-def settle_sums(sums: Sequence[Sum], cells: Cells) -> None:
-    """Settles a column at a time, the totals last, so that rounding and bounds break no sum."""
-    wholes = {column for one in sums for column in one.whole}
-    columns = {column for one in sums for column in one.columns}
-    for column in sorted(columns, key=lambda column: (column in wholes, column)):
+def enforce_sums(sums: Sequence[Sum], cells: Cells) -> None:
+    """Finalises rule column at a time, totals last, so that rounding and bounds break no sum."""
+    totals = {column for rule in sums for column in rule.totals}
+    columns = {column for rule in sums for column in rule.columns}
+    for column in sorted(columns, key=lambda column: (column in totals, column)):
         if len(rows := np.flatnonzero(cells.free[:, column])):
             cells.values[rows] = _conditioned(sums, cells, rows)[0]
             narrow_by_sums(sums, cells, column)
-            cells.settle(column)
+            cells.finalise(column)
 
 
-def shrinkage(sums: Sequence[Sum], cells: Cells) -> np.ndarray:
-    """The share of each cell's margin of error that is left once the sums are known."""
+def margin_shrinkage(sums: Sequence[Sum], cells: Cells) -> np.ndarray:
+    """Returns each cell's standard deviation given the sums, over that without them."""
     variance = _conditioned(sums, cells, np.arange(len(cells.values)))[1]
     return np.sqrt((variance / cells.variance).clip(0, 1))

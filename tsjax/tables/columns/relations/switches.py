@@ -5,40 +5,47 @@ from typing import NamedTuple
 
 import numpy as np
 
-_FEWEST_ROWS = 20
-_MOST_FLAGS = 50
+_MIN_ROWS = 20
+_MAX_FLAGS = 50
 
 
 class Switch(NamedTuple):
+    """`column` is 0 wherever the column `flag` has the value `off`."""
+
     column: int
     flag: int
-    off: float  # The flag's value at which the column is always 0.
+    off: float
 
-    def broken(self, values: np.ndarray) -> np.ndarray:
-        return np.asarray((values[:, self.flag] == self.off) & (np.abs(values[:, self.column]) > 0))
+    def violated(self, values: np.ndarray) -> np.ndarray:
+        """Returns whether each row has the flag off, and a reading other than 0."""
+        is_off = values[:, self.flag] == self.off
+        return np.asarray(is_off & (np.abs(values[:, self.column]) > 0))
 
     def describe(self, names: Sequence[str]) -> str:
         return f"{names[self.flag]} turns {names[self.column]} off"
 
 
-def find_switches(values: np.ndarray, among: list[int]) -> list[Switch]:
-    """The switches that hold in every row, for columns that are otherwise seldom 0."""
+def find_switches(values: np.ndarray, candidates: list[int]) -> list[Switch]:
+    """Returns the switches that hold in every row, for columns that are otherwise mostly not 0."""
     two_valued = ((values == 0) | (values == 1) | np.isnan(values)).all(axis=0)
-    columns = [column for column in among if not two_valued[column]]
+    columns = [column for column in candidates if not two_valued[column]]
     switches = []
-    for flag in np.flatnonzero(two_valued)[:_MOST_FLAGS].tolist():
+    for flag in np.flatnonzero(two_valued)[:_MAX_FLAGS].tolist():
         for off in (0.0, 1.0):
-            stopped, running = (values[values[:, flag] == at][:, columns] for at in (off, 1 - off))
-            holds = (stopped == 0).sum(axis=0) >= _FEWEST_ROWS
+            stopped = values[values[:, flag] == off][:, columns]
+            running = values[values[:, flag] == 1 - off][:, columns]
+            holds = (stopped == 0).sum(axis=0) >= _MIN_ROWS
             holds &= ~(np.abs(stopped) > 0).any(axis=0)
             holds &= (np.abs(running) > 0).sum(axis=0) > (running == 0).sum(axis=0)
-            switches += [Switch(columns[at], flag, off) for at in np.flatnonzero(holds)]
+            switches += [Switch(columns[k], flag, off) for k in np.flatnonzero(holds)]
     return switches
 
 
-def switched_off(switches: Sequence[Switch], values: np.ndarray, trusted: np.ndarray) -> np.ndarray:
-    """`values`, with 0 in the gaps of the `trusted` rows in which a flag says so."""
+def zero_where_off(
+    switches: Sequence[Switch], values: np.ndarray, applies: np.ndarray
+) -> np.ndarray:
+    """Returns `values` with 0 in each gap whose flag is off, in the rows where `applies` is set."""
     values = values.copy() if switches else values
     for column, flag, off in switches:
-        values[trusted & (values[:, flag] == off) & np.isnan(values[:, column]), column] = 0
+        values[applies & (values[:, flag] == off) & np.isnan(values[:, column]), column] = 0
     return values
