@@ -7,9 +7,10 @@ from typing import Any
 from tsjax.progress import Progress, when_slow
 from tsjax.tables.formats.containers import is_dask, open_container
 from tsjax.tables.pipeline import fill_table
-from tsjax.tables.report.summary import left_notes
+from tsjax.tables.report.summary import unfilled_notes
 from tsjax.tables.result import FilledTable
 from tsjax.tables.settings import Settings
+lazy from tsjax.tables.partitioned import fill_partitioned
 
 
 def fill[Data](table: Data, *, progress: Progress | None = None, **options: Any) -> Data:
@@ -50,22 +51,27 @@ def fill[Data](table: Data, *, progress: Progress | None = None, **options: Any)
     """
     settings = Settings.from_keywords(options)
     if is_dask(table):
-        from tsjax.tables.partitioned import fill_partitioned
-
         return fill_partitioned(table, settings, progress or when_slow()).filled
-    return _run(table, settings, progress).filled
+    return _fill_container(table, settings, progress).filled
 
 
 def fill_details(table: Any, *, progress: Progress | None = None, **options: Any) -> FilledTable:
-    """As `fill`, with the intervals, flags, draws, model, check and report."""
-    return _run(table, Settings.from_keywords(options), progress)
+    """Returns the fills of `fill` with their intervals, flags, draws, model, checks and report."""
+    return _fill_container(table, Settings.from_keywords(options), progress)
 
 
-def _run(data: Any, settings: Settings, progress: Progress | None) -> FilledTable:
+def _fill_container(data: Any, settings: Settings, progress: Progress | None) -> FilledTable:
+    """Returns the result for a table in memory, and warns of any gaps that stay."""
     container = open_container(data, settings)
-    implied = {k: v for k, v in container.options.items() if k == "id" or not getattr(settings, k)}
+    # A container's shape can imply options. The user's come first, except for `id`: the container
+    # has already turned that into columns of its own.
+    implied = {
+        name: value
+        for name, value in container.options.items()
+        if name == "id" or not getattr(settings, name)
+    }
     settings = dataclasses.replace(settings, **implied)
-    outcome = fill_table(container.table, settings, progress or when_slow(), container=container)
-    if notes := left_notes(outcome):
+    result = fill_table(container.table, settings, progress or when_slow(), container=container)
+    if notes := unfilled_notes(result):
         warnings.warn(" ".join(notes), stacklevel=3)
-    return outcome
+    return result

@@ -18,24 +18,28 @@ from tsjax.tables.result import FilledTable
 from tsjax.tables.settings import Option, Settings, keyword
 
 BATCH_CELLS = 500_000
-_KEY, _BATCH, _PLACE = _HELPERS = ["_tsjax_key", "_tsjax_batch", "_tsjax_place"]
+# Each row's hash of its ids, its batch, and its position in the original table.
+_HASH, _BATCH, _POSITION = _ADDED_COLUMNS = ["_tsjax_hash", "_tsjax_batch", "_tsjax_position"]
 
 
 class Partitioned(NamedTuple):
+    """A Dask table's lazy result, with what is already known about it."""
+
     filled: Any  # A lazy Dask DataFrame, with each series' rows together.
-    sample: FilledTable
-    series: int
+    sample: FilledTable  # The first batch, which the model was fitted to.
+    series: int  # How many there are.
 
 
-class _Job:
-    """What each worker needs. Dask would take a tuple or a dataclass apart."""
+class _BatchFiller:
+    """Fills batches on a worker. It is a plain class, since Dask would take a dataclass apart."""
 
     def __init__(self, settings: Settings, option: Option) -> None:
         self.settings, self.option = settings, option
 
-    def run(self, batch: pd.DataFrame, progress: Progress) -> tuple[pd.DataFrame, FilledTable]:
-        batch = batch.sort_values([_KEY, _PLACE]).drop(columns=_HELPERS)
-        # A row number says how the table was partitioned, and nothing of its time.
+    def fill(self, batch: pd.DataFrame, progress: Progress) -> tuple[pd.DataFrame, FilledTable]:
+        """Returns a batch's filled rows without the added columns, and the details."""
+        batch = batch.sort_values([_HASH, _POSITION]).drop(columns=_ADDED_COLUMNS)
+        # An unnamed integer index comes from the partitioning, and must not be taken for a time.
         numbered = batch.index.name is None and batch.index.dtype.kind in "iu"
         frame = PandasContainer(batch.reset_index(drop=True) if numbered else batch)
         ids = [frame.table.columns[index].cells for index in frame.table.find(self.settings.id)]
@@ -43,15 +47,16 @@ class _Job:
             option=self.option,
             row_name=lambda row: f"a row of {' '.join(str(x[row]) for x in ids)}",
         )
-        outcome = fill_table(table, self.settings, progress)
-        filled = frame.edited(outcome.edits(outcome.fills))
-        return filled.set_axis(batch.index) if len(filled) == len(batch) else filled, outcome
+        result = fill_table(table, self.settings, progress, container=frame)
+        if len(result.filled) != len(batch):  # Rows were inserted.
+            return result.filled, result
+        return result.filled.set_axis(batch.index), result
 
 
 def fill_partitioned(
     data: Any, settings: Settings, progress: Progress, option: Option = keyword
 ) -> Partitioned:
-    """Reads the ids and the sample now. The rest is read when the result is computed."""
+    """Returns the lazily filled table. Only the ids and the first batch are read now."""
     import dask
 
     if settings.past_only:
@@ -60,26 +65,30 @@ def fill_partitioned(
             "ahead. Fill it a part at a time."
         )
     ids = _id_columns(data, settings, option)
-    keys = data[ids].map_partitions(_keys, meta=(_KEY, "uint64"))
-    sizes = keys.value_counts().compute().sort_index()
+    hashes = data[ids].map_partitions(_hash_ids, meta=(_HASH, "uint64"))
+    sizes = hashes.value_counts().compute().sort_index()
     if sizes.empty:
         raise InputError("The table is empty.")
-    batches = (sizes.cumsum() - sizes).to_numpy() * len(data.columns) // BATCH_CELLS
-    firsts = sizes.index.to_numpy()[np.unique(batches, return_index=True)[1]]
-    meta = data._meta.assign(**dict.fromkeys(_HELPERS, np.uint64(0)))
-    keyed = data.map_partitions(_keyed, ids, firsts, meta=meta)
+    cells_before = (sizes.cumsum() - sizes).to_numpy() * len(data.columns)
+    batches = cells_before // BATCH_CELLS
+    first_hashes = sizes.index.to_numpy()[np.unique(batches, return_index=True)[1]]
+    meta = data._meta.assign(**dict.fromkeys(_ADDED_COLUMNS, np.uint64(0)))
+    labelled = data.map_partitions(_with_batches, ids, first_hashes, meta=meta)
 
-    sample = keyed[keyed[_BATCH] == 0].compute()
-    _, outcome = _Job(settings, option).run(sample, progress)
-    model, table = settings.model or outcome.model, outcome.plan.table
-    columns = [table.columns[index].name for index in outcome.plan.roles.targets]
-    job = _Job(dataclasses.replace(settings, model=model, columns=columns), option)
-    shuffled = keyed.shuffle(on=_BATCH, npartitions=len(firsts))
-    filled = shuffled.map_partitions(_filled, dask.delayed(job, traverse=False), meta=data._meta)
-    return Partitioned(filled, outcome, len(sizes))
+    sample = labelled[labelled[_BATCH] == 0].compute()
+    _, result = _BatchFiller(settings, option).fill(sample, progress)
+    model, table = settings.model or result.model, result.plan.table
+    columns = [table.columns[index].name for index in result.plan.roles.targets]
+    filler = _BatchFiller(dataclasses.replace(settings, model=model, columns=columns), option)
+    shuffled = labelled.shuffle(on=_BATCH, npartitions=len(first_hashes))
+    filled = shuffled.map_partitions(
+        _fill_partition, dask.delayed(filler, traverse=False), meta=data._meta
+    )
+    return Partitioned(filled, result, len(sizes))
 
 
 def _id_columns(data: Any, settings: Settings, option: Option) -> list[Any]:
+    """Returns the labels of the columns that `id` names. It is required here."""
     if not settings.id:
         raise InputError(
             f"Name the column that tells the series apart with {option('id')}. A table in parts is "
@@ -89,20 +98,23 @@ def _id_columns(data: Any, settings: Settings, option: Option) -> list[Any]:
     return [data.columns[index] for index in names.find(settings.id)]
 
 
-def _keys(ids: pd.DataFrame) -> pd.Series:
-    return pd.util.hash_pandas_object(ids, index=False).rename(_KEY)
+def _hash_ids(ids: pd.DataFrame) -> pd.Series:
+    """Returns a hash of each row's ids."""
+    return pd.util.hash_pandas_object(ids, index=False).rename(_HASH)
 
 
-def _keyed(
-    part: pd.DataFrame, ids: list[Any], firsts: np.ndarray, partition_info: Any = None
+def _with_batches(
+    part: pd.DataFrame, ids: list[Any], first_hashes: np.ndarray, partition_info: Any = None
 ) -> pd.DataFrame:
-    keys = _keys(part[ids]).to_numpy()
-    batch = np.searchsorted(firsts, keys, "right") - 1
-    place = (partition_info["number"] << 32) + np.arange(len(part))
-    values = (own.astype(np.uint64) for own in (keys, batch, place))
-    return part.assign(**dict(zip(_HELPERS, values, strict=True)))
+    """Returns a partition with the added columns. `first_hashes` has each batch's lowest hash."""
+    hashes = _hash_ids(part[ids]).to_numpy()
+    batch = np.searchsorted(first_hashes, hashes, "right") - 1
+    position = (partition_info["number"] << 32) + np.arange(len(part))
+    values = (array.astype(np.uint64) for array in (hashes, batch, position))
+    return part.assign(**dict(zip(_ADDED_COLUMNS, values, strict=True)))
 
 
-def _filled(part: pd.DataFrame, job: _Job) -> pd.DataFrame:
-    batches = [job.run(batch, silent)[0] for _, batch in part.groupby(_BATCH)]
-    return pd.concat(batches) if batches else part.drop(columns=_HELPERS)
+def _fill_partition(part: pd.DataFrame, filler: _BatchFiller) -> pd.DataFrame:
+    """Returns a partition, which holds whole batches, with each batch filled."""
+    batches = [filler.fill(batch, silent)[0] for _, batch in part.groupby(_BATCH)]
+    return pd.concat(batches) if batches else part.drop(columns=_ADDED_COLUMNS)

@@ -1,4 +1,4 @@
-"""What a user may say about how to fill a table. Nothing is required."""
+"""The options for filling a table, and how a message spells them."""
 
 import dataclasses
 import difflib
@@ -40,6 +40,7 @@ class Settings:
 
     @classmethod
     def from_keywords(cls, options: Mapping[str, Any]) -> Self:
+        """Returns the settings, or raises TypeError with the nearest name for an unknown one."""
         known = [field.name for field in dataclasses.fields(cls)]
         for name in options.keys() - known:
             close = difflib.get_close_matches(name, known, 1)
@@ -49,9 +50,9 @@ class Settings:
 
     def __post_init__(self) -> None:
         for name in ("columns", "missing", "real", "time", "id", "without"):
-            object.__setattr__(self, name, _listed(getattr(self, name)))
+            object.__setattr__(self, name, _as_tuple(getattr(self, name)))
         if self.periods is not None:
-            object.__setattr__(self, "periods", _listed(self.periods))
+            object.__setattr__(self, "periods", _as_tuple(self.periods))
         object.__setattr__(self, "kinds", self.kinds or {})
         if not isinstance(self.kinds, Mapping):
             raise InputError(f'Give kinds by column, as in {{"wd": "angle"}}, not {self.kinds!r}.')
@@ -65,18 +66,20 @@ class Settings:
             raise InputError(f"The seed must lie between 0 and 2**31, not {self.seed}.")
 
 
-def _listed(value: Any) -> tuple[Any, ...]:
+def _as_tuple(value: Any) -> tuple[Any, ...]:
+    """Returns one item, several or None as a tuple. A string is one item."""
     if value is None:
         return ()
     return tuple(value) if np.iterable(value) and not isinstance(value, str) else (value,)
 
 
+# `keyword` or `flag`: spells an option, and perhaps its value, as the user would type it.
 Option = Callable[..., str]
-"""Takes a keyword of `tsjax.fill`, and perhaps a value for it."""
 
 
 def keyword(name: str, value: Any = None) -> str:
-    """
+    """Returns an option as a keyword of `tsjax.fill`.
+
     >>> keyword("missing", -200), keyword("time", False), keyword("columns")
     ('missing=-200', 'time=False', 'columns=')
     """
@@ -84,7 +87,8 @@ def keyword(name: str, value: Any = None) -> str:
 
 
 def flag(name: str, value: Any = None) -> str:
-    """
+    """Returns an option as a flag of `tsjax fill`.
+
     >>> flag("missing", -200), flag("time", False), flag("insert_rows", True), flag("id", "a b")
     ('--missing=-200', '--time=none', '--insert-rows', "--id='a b'")
     """

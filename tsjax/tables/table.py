@@ -1,4 +1,4 @@
-"""The form that all files and containers take on their way to being filled."""
+"""`Table`, which every format is read into, and `Edits`, which every format writes back."""
 
 import re
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -11,62 +11,75 @@ from tsjax.tables.settings import Option, keyword
 
 MAX_ROWS = 10_000_000
 MAX_CELLS = 30_000_000
-MAX_COLUMNS = 2000  # Of readings.
+MAX_COLUMNS = 2000  # That hold numbers.
 
 
 class Column(NamedTuple):
+    """One column's cells, with what its format knows about them."""
+
     name: str
     cells: Any  # As given: an object array of text, or a pandas Index.
     numbers: np.ndarray | None = None  # float64 with NaN for gaps, if this is a column of numbers.
     text_rows: np.ndarray | None = None  # Rows of such a column that hold text, such as "<0.5".
-    in_index: bool = False  # A level of a pandas index.
-    decimals: int | None = None  # The fewest that it is written with; None if it holds any float.
-    categorical: bool = False  # Its type says that it takes few values, as a boolean's does.
+    in_index: bool = False  # Whether it is a level of a pandas index.
+    decimals: int | None = None  # The fewest that a fill is written with. None is no rounding.
+    categorical: bool = False  # Whether its type has few values, as a boolean's has.
     locked_rows: np.ndarray | None = (
         None  # Rows that must not be written, as a workbook's formulas.
     )
 
     @property
     def is_text(self) -> bool:
+        """Whether it holds text, rather than numbers or times."""
         return self.numbers is None and isinstance(self.cells, np.ndarray)
 
 
 class Table(NamedTuple):
+    """Columns of equal length, and the words in which messages should refer to them."""
+
     columns: list[Column]
     row_name: Callable[[int], str]  # Names a row as its user would look for it, such as "line 12".
-    only_readings: bool = False  # An array or Series: every column is known to be a measurement.
+    only_readings: bool = False  # Whether no column can be a time or an id, as in an array.
     option: Option = keyword  # Names an option as its user would give it.
-    note: str = ""  # For the summary, on which part of a file it is.
+    note: str = ""  # The first line of the summary, such as which sheet was read.
 
     @property
     def length(self) -> int:
+        """The number of rows."""
         return len(self.columns[0].cells)
 
     def find(self, names: Iterable[Hashable]) -> list[int]:
-        """The positions of named columns. A name may also be "column3", or a list with commas."""
+        """Returns the indices of named columns. A name may be "column3", or a list like "a,b"."""
         found: list[int] = []
         for name in map(str, names):
-            matches = [i for i, column in enumerate(self.columns) if column.name == name] or [
-                i
-                for i, column in enumerate(self.columns)
-                if name.strip().casefold() in (column.name.casefold(), f"column{i + 1}")
-            ]
+            matches = self._matching(name)
             if not matches and "," not in name:
                 known = ", ".join(repr(column.name) for column in self.columns[:30])
                 raise InputError(f"There is no column {name!r}. The columns are {known}.")
             found += matches or self.find(name.split(","))
         return list(dict.fromkeys(found))
 
+    def _matching(self, name: str) -> list[int]:
+        """Returns the columns with exactly this name, or else with it in any case or by number."""
+        if exact := [index for index, column in enumerate(self.columns) if column.name == name]:
+            return exact
+        return [
+            index
+            for index, column in enumerate(self.columns)
+            if name.strip().casefold() in (column.name.casefold(), f"column{index + 1}")
+        ]
+
 
 class NewRows(NamedTuple):
-    """Inserted rows. They are numbered after the table's own."""
+    """Rows that are inserted where a time was absent. They are numbered after the table's own."""
 
     previous: np.ndarray  # For each, the row of its series that precedes it in time.
-    ticks: np.ndarray
+    ticks: np.ndarray  # The time of each.
     order: np.ndarray  # Every row, old and new, in the order to write them.
 
     @classmethod
-    def none(cls, length: int) -> "NewRows":
+    def none(cls, length: int) -> NewRows:
+        """Returns no inserted rows, for a table of `length` rows."""
         return cls(np.zeros(0, int), np.zeros(0), np.arange(length))
 
 
@@ -74,45 +87,46 @@ class Edits(NamedTuple):
     """What a format has to write. The arrays run over the table's rows, then the inserted ones."""
 
     values: dict[int, np.ndarray]  # For each column to fill; NaN leaves a cell as it is.
-    labels: dict[int, list[str]]  # For a column of text, its values are places in this list.
+    labels: dict[int, list[str]]  # For a column of text, `values` are indices in this list.
     new: NewRows
     times: dict[int, Any]  # The inserted rows' cells in the time columns.
-    copied: list[int]  # Columns in which an inserted row repeats the row near it, as ids do.
+    copied: list[int]  # Columns in which an inserted row repeats its previous row, as ids do.
 
     def rows(self, index: int) -> np.ndarray:
+        """Returns the rows in which a column gets a value."""
         return np.flatnonzero(~np.isnan(self.values[index]))
 
     def cells(self, index: int) -> np.ndarray:
-        """The numbers or texts for `rows(index)`."""
+        """Returns the numbers or texts that go into `rows(index)`."""
         values = self.values[index][self.rows(index)]
         if index not in self.labels:
             return values
         return np.array(self.labels[index], object)[values.astype(int)]
 
     def flags(self, index: int) -> np.ndarray:
-        """Whether each row is filled, in the order to write them."""
+        """Returns whether each row of a column is filled, in the order in which rows are written."""
         if index not in self.values:
             return np.zeros(len(self.new.order), bool)
         return ~np.isnan(self.values[index])[self.new.order]
 
     def cells_and_indices(self, index: int) -> tuple[Any, np.ndarray]:
-        """A column's new cells, and each written row's place among its old cells and then those.
+        """Returns a column's new cells, and indices for `concatenate([old_cells, new_cells])`.
 
-        A cell that stays empty has the place -1.
+        Taking those indices gives the column to write. A cell that stays empty has the index -1.
         """
         inserted = len(self.new.previous)
         length = len(self.new.order) - inserted
-        places, fresh = np.arange(length + inserted), self.times.get(index, np.zeros(0))
+        indices, new_cells = np.arange(length + inserted), self.times.get(index, np.zeros(0))
         if index not in self.times:
-            places[length:] = self.new.previous if index in self.copied else -1
+            indices[length:] = self.new.previous if index in self.copied else -1
         if index in self.values:
-            fresh = self.cells(index)
-            places[self.rows(index)] = length + np.arange(len(fresh))
-        return fresh, places[self.new.order]
+            new_cells = self.cells(index)
+            indices[self.rows(index)] = length + np.arange(len(new_cells))
+        return new_cells, indices[self.new.order]
 
 
 def name_words(name: str) -> list[str]:
-    """Splits a header into lower-case words, without a unit in brackets.
+    """Returns a header's words in lower case, up to any unit in brackets.
 
     >>> name_words("StationID"), name_words("Time (s)")
     (['station', 'id'], ['time'])
@@ -122,22 +136,27 @@ def name_words(name: str) -> list[str]:
 
 
 def factorize(cells: Iterable[Any]) -> tuple[np.ndarray, list[Any]]:
-    """Each cell's place among the distinct cells. Unlike pandas's, it takes any text."""
-    places: dict[Any, int] = {}
-    codes = np.array([places.setdefault(cell, len(places)) for cell in cells], int)
-    return codes, list(places)
+    """Returns each cell's index among the distinct cells, and those in order of appearance.
+
+    Unlike `pandas.factorize`, it takes text with undecodable bytes.
+    """
+    indices: dict[Any, int] = {}
+    codes = np.array([indices.setdefault(cell, len(indices)) for cell in cells], int)
+    return codes, list(indices)
 
 
 def strided_sample(items: Sequence[Any] | np.ndarray, size: int) -> Any:
-    """At most `size` items, from all over `items`."""
+    """Returns at most `size` evenly spaced items."""
     return items[:: len(items) // size + 1]
 
 
 def fits_in_memory(rows: int, columns: int) -> bool:
+    """Returns whether a table is small enough to be filled in one piece."""
     return rows <= MAX_ROWS and rows * columns <= MAX_CELLS
 
 
 def check_size(rows: int, columns: int) -> None:
+    """Raises InputError if a table is too large to be filled in one piece."""
     if not fits_in_memory(rows, columns):
         raise InputError(
             f"The table has {rows:,} rows of {columns:,} columns, and the limits are "

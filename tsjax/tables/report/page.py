@@ -178,6 +178,6 @@ def _method(result: FilledTable) -> list[str]:
         "error is larger.",
     )
     notes = [*summary.time_notes(result), *summary.model_notes(result, advice=False)]
-    notes += [*summary.untested_notes(result), *summary.left_notes(result)]
+    notes += [*summary.untested_notes(result), *summary.unfilled_notes(result)]
     items = "".join(f"<li>{_text(note)}</li>" for note in notes)
     return ["<h2>Method</h2>", *map(_paragraph, method), f"<ul>{items}</ul>"]

@@ -20,7 +20,9 @@ _MOST_LINES = 80  # Of the table of errors, beyond which lengths of gap are left
 
 def headline(result: FilledTable) -> str:
     if not (counts := list(result.fill_counts.values())):
-        return "Nothing was filled." if left_notes(result) else "There are no empty cells to fill."
+        return (
+            "Nothing was filled." if unfilled_notes(result) else "There are no empty cells to fill."
+        )
     where = "" if result.plan.across else f" in {counted(len(counts), 'column')}"
     return f"Filled {counted(sum(counts), 'cell')}{where}."
 
@@ -108,7 +110,7 @@ def suspect_notes(result: FilledTable) -> list[str]:
     return [f"Suspect readings, kept but given little weight: {cells}{more}."]
 
 
-def left_notes(result: FilledTable) -> list[str]:
+def unfilled_notes(result: FilledTable) -> list[str]:
     """Everything that still has gaps, and why."""
     plan = result.plan
     table = plan.table
@@ -204,4 +206,6 @@ def summarise(result: FilledTable, *, checked: bool = True) -> str:
     note = result.plan.table.note
     lines = [*[note] * bool(note), *time_notes(result), *model_notes(result), headline(result)]
     lines += _check_lines(result) if checked and result.fill_counts else []
-    return "\n".join(map(printable, lines + suspect_notes(result) + left_notes(result))).rstrip()
+    return "\n".join(
+        map(printable, lines + suspect_notes(result) + unfilled_notes(result))
+    ).rstrip()
