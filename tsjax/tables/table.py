@@ -24,9 +24,7 @@ class Column(NamedTuple):
     in_index: bool = False  # Whether it is a level of a pandas index.
     decimals: int | None = None  # The fewest that a fill is written with. None is no rounding.
     categorical: bool = False  # Whether its type has few values, as a boolean's has.
-    locked_rows: np.ndarray | None = (
-        None  # Rows that must not be written, as a workbook's formulas.
-    )
+    locked_rows: np.ndarray | None = None  # Rows not to be written, as a workbook's formulas.
 
     @property
     def is_text(self) -> bool:
@@ -104,7 +102,7 @@ class Edits(NamedTuple):
         return np.array(self.labels[index], object)[values.astype(int)]
 
     def flags(self, index: int) -> np.ndarray:
-        """Returns whether each row of a column is filled, in the order in which rows are written."""
+        """Returns whether each row of a column is filled, in the order of writing."""
         if index not in self.values:
             return np.zeros(len(self.new.order), bool)
         return ~np.isnan(self.values[index])[self.new.order]

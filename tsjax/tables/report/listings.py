@@ -1,73 +1,92 @@
 """The report's tables, each as rows of text under a row of headings."""
 
+from typing import NamedTuple
+
 import numpy as np
 
+from tsjax.tables.fill.decoding import central_interval
 from tsjax.tables.report import summary
-from tsjax.tables.report.wording import amount, figure, listed, local_ticks, moments, percent, span
+from tsjax.tables.report.wording import (
+    amount,
+    duration_of_rows,
+    figure,
+    listed,
+    local_ticks,
+    percent,
+    time_labels,
+)
 from tsjax.tables.result import FilledTable
 
 Rows = list[tuple[str, ...]]
-MOST_ROWS = 1000
-_DRAWS = 39
-_MOST_CELLS_FOR_DRAWS = 1_000_000
-
-
-def _name(result: FilledTable, index: int) -> str:
-    return result.plan.table.columns[index].name
+MAX_LISTED_ROWS = 1000
+_DRAWS = 39  # The fewest whose extremes make a 95% interval.
+_MAX_CELLS_FOR_DRAWS = 1_000_000
 
 
 def overview(result: FilledTable) -> Rows:
-    """For each column with gaps: how much is missing, and how well it can be filled."""
+    """Returns for each column with gaps how much is missing, and how much of that was filled."""
     plan = result.plan
     rows: Rows = [("Column", "Missing", "Share", "Filled", "Left empty", "Longest gap", "Kind")]
+
+    def counts(index: int, missing: int) -> tuple[str, ...]:
+        filled, share = result.fill_counts.get(index, 0), percent(missing / len(plan.rows))
+        name = result.column_name(index)
+        return name, f"{missing:,}", share, f"{filled:,}", f"{missing - filled:,}"
+
     for index in plan.roles.targets:
-        if missing := int((empty := plan.fillable_rows(index)).sum()):
-            filled = result.fill_counts.get(index, 0)
-            kinds = result.kinds_by_series(index).values() if filled else ()
-            rows.append(
-                (
-                    *(_name(result, index), f"{missing:,}", percent(missing / len(plan.rows))),
-                    *(f"{filled:,}", f"{missing - filled:,}"),
-                    span(plan, plan.gaps(empty).length.max()),
-                    listed(list(dict.fromkeys(kind.describe() for kind in kinds)), 3),
-                )
-            )
+        empty = plan.fillable_rows(index)
+        if empty.any():
+            longest = duration_of_rows(plan, plan.gaps(empty).length.max())
+            kinds = result.kinds_by_series(index).values() if index in result.fill_counts else ()
+            descriptions = list(dict.fromkeys(kind.describe() for kind in kinds))
+            rows.append((*counts(index, int(empty.sum())), longest, listed(descriptions, 3)))
     for index, (missing, reason) in plan.roles.skipped.items():
-        share = percent(missing / len(plan.rows))
-        rows.append((_name(result, index), f"{missing:,}", share, "0", f"{missing:,}", "", reason))
+        rows.append((*counts(index, missing), "", reason))
     return rows
-
-
-def _adds_up(result: FilledTable, index: int) -> bool:
-    return all(kind.has_total for kind in result.kinds_by_series(index).values())
 
 
 def totals(result: FilledTable) -> Rows:
-    """Sums and means before and after, for the columns in which they mean something."""
-    plan, level = result.plan, result.plan.settings.level
-    columns = [index for index in result.fill_counts if _adds_up(result, index)]
-    drawn = []
-    if columns and len(plan.rows) * len(plan.specs) <= _MOST_CELLS_FOR_DRAWS and level <= 0.95:
-        draws = result.draw_values(_DRAWS, plan.settings.seed)
-        drawn = [[np.nansum(draw[index]) for index in columns] for draw in draws]
-    shares = (1 - level) / 2, (1 + level) / 2
-    rows: Rows = [("Column", "Total before", "Total after", f"{level:.0%} interval")]
-    rows[0] += ("Mean before", "Mean after")
-    for place, index in enumerate(columns):
-        readings, added = plan.roles.values[index], np.nansum(result.fills[index])
+    """Returns sums and means before and after filling, for the columns that can be summed."""
+    level = result.plan.settings.level
+    indices = [
+        index
+        for index in result.fill_counts
+        if all(kind.has_total for kind in result.kinds_by_series(index).values())
+    ]
+    drawn = _drawn_sums(result, indices)
+    interval_heading = f"{level:.0%} interval"
+    rows: Rows = [
+        ("Column", "Total before", "Total after", interval_heading, "Mean before", "Mean after")
+    ]
+    for index in indices:
+        readings, added = result.plan.roles.values[index], np.nansum(result.fills[index])
         before, count = np.nansum(readings), (~np.isnan(readings)).sum()
         interval = "-"
         if drawn:
-            ends = np.quantile([one[place] for one in drawn], shares, method="weibull")
-            ends = before + np.array([min(ends[0], added), max(ends[1], added)])
-            interval = " to ".join(amount(end) for end in ends)
-        means = before / count, (before + added) / (count + result.fill_counts[index])
+            low, high = central_interval(drawn[index], level)
+            interval = f"{amount(before + min(low, added))} to {amount(before + max(high, added))}"
         sums = amount(before), amount(before + added)
-        rows.append((_name(result, index), *sums, interval, *(figure(m, 4) for m in means)))
+        mean_after = (before + added) / (count + result.fill_counts[index])
+        means = figure(before / count, 4), figure(mean_after, 4)
+        rows.append((result.column_name(index), *sums, interval, *means))
     return rows
 
 
+def _drawn_sums(result: FilledTable, indices: list[int]) -> dict[int, list[float]]:
+    """Returns each column's sum of fills in each draw, or nothing if that would take too long."""
+    plan = result.plan
+    too_large = len(plan.rows) * len(plan.specs) > _MAX_CELLS_FOR_DRAWS
+    if not indices or too_large or plan.settings.level > 0.95:
+        return {}
+    sums: dict[int, list[float]] = {index: [] for index in indices}
+    for draw in result.draw_values(_DRAWS, plan.settings.seed):
+        for index in indices:
+            sums[index].append(np.nansum(draw[index]))
+    return sums
+
+
 def by_series(result: FilledTable, index: int) -> Rows:
+    """Returns one column's count of fills and totals in each series that got any."""
     plan, kinds = result.plan, result.kinds_by_series(index)
     rows: Rows = [("Series", "Filled", "Share", "Total before", "Total after", "Kind")]
     for track in plan.timeline.tracks:
@@ -83,47 +102,68 @@ def by_series(result: FilledTable, index: int) -> Rows:
 
 
 def errors(result: FilledTable, index: int) -> Rows:
+    """Returns one column's check for each length of gap, and for all of them."""
     check = result.checks_by_index[index]
     parts = check.lengths | ({"All": check} if len(check.lengths) > 1 else {})
-    headings = tuple(name.capitalize() for name in ("gaps of", *summary.check_headings(result)))
-    return [headings, *((k, *summary.check_cells(result, index, v)) for k, v in parts.items())]
+    rows: Rows = [("Gaps of", *map(str.capitalize, summary.check_headings(result)))]
+    for label, part in parts.items():
+        rows.append((label, *summary.check_cells(result, index, part)))
+    return rows
+
+
+class _ListedGap(NamedTuple):
+    """A gap in one or more columns."""
+
+    length: int
+    series: int
+    first_tick: float
+    last_tick: float
+    status: str
 
 
 def gaps(result: FilledTable) -> tuple[Rows, int]:
-    """The longest gaps, each once for all the columns that share it, and how many there are."""
+    """Returns the longest gaps, each once with all its columns, and how many there are in all."""
+    plan, columns = result.plan, _columns_by_gap(result)
+    longest = sorted(columns, key=lambda gap: (-gap.length, gap))[:MAX_LISTED_ROWS]
+    starts = time_labels(plan, np.array([gap.first_tick for gap in longest]))
+    ends = time_labels(plan, np.array([gap.last_tick for gap in longest]))
+    rows: Rows = [("Series", "From", "To", "Duration", "Columns", "Status")]
+    for gap, start, end in zip(longest, starts, ends, strict=True):
+        series, duration = plan.timeline.tracks[gap.series].name, duration_of_rows(plan, gap.length)
+        rows.append((series, start, end, duration, listed(columns[gap], 4), gap.status))
+    if len(plan.timeline.tracks) == 1:
+        rows = [row[1:] for row in rows]
+    return rows, len(columns)
+
+
+def _columns_by_gap(result: FilledTable) -> dict[_ListedGap, list[str]]:
+    """Returns the names of the columns that have each gap. Absent rows are a gap in "all"."""
     plan = result.plan
     ticks, step = local_ticks(plan)[plan.rows], plan.axis.pace.step
-    found: dict[tuple[int, int, float, float, str], list[str]] = {}
+    columns: dict[_ListedGap, list[str]] = {}
     for index in plan.roles.targets:
-        own = plan.gaps(plan.fillable_rows(index))
-        filled = ~np.isnan(result.fills[index][plan.rows[own.start]])
+        runs = plan.gaps(plan.fillable_rows(index))
         # Rows that are absent at either side belong to the gap.
-        first = ticks[own.start] - plan.absent[own.start] * step
-        last = ticks[own.stop - 1] + np.append(plan.absent, 0)[own.stop] * step
-        states = np.where(filled, "filled", "left empty")
-        for key in zip(
-            *(x.tolist() for x in (-own.length, own.series, first, last, states)), strict=True
-        ):
-            found.setdefault(key, []).append(_name(result, index))
+        first = ticks[runs.start] - plan.absent[runs.start] * step
+        last = ticks[runs.stop - 1] + np.append(plan.absent, 0)[runs.stop] * step
+        unfilled = np.isnan(result.fills[index][plan.rows[runs.start]])
+        fields = runs.length, runs.series, first, last, np.where(unfilled, "left empty", "filled")
+        for gap in map(_ListedGap, *(field.tolist() for field in fields), strict=True):
+            columns.setdefault(gap, []).append(result.column_name(index))
     for at in np.flatnonzero(plan.absent).tolist():
         series = int(np.searchsorted(plan.series_starts, at, "right") - 1)
-        key = -int(plan.absent[at]), series, ticks[at - 1] + step, ticks[at] - step, "rows absent"
-        found[key] = ["all"]
-    longest = sorted(found)[:MOST_ROWS]
-    starts, ends = (moments(plan, np.array([key[at] for key in longest])) for at in (2, 3))
-    several = len(plan.timeline.tracks) > 1
-    rows: Rows = [(*("Series",) * several, "From", "To", "Duration", "Columns", "Status")]
-    for key, start, end in zip(longest, starts, ends, strict=True):
-        name, names = plan.timeline.tracks[key[1]].name, listed(found[key], 4)
-        rows.append((*(name,) * several, start, end, span(plan, -key[0]), names, key[4]))
-    return rows, len(found)
+        first, last = ticks[at - 1] + step, ticks[at] - step
+        columns[_ListedGap(int(plan.absent[at]), series, first, last, "rows absent")] = ["all"]
+    return columns
 
 
 def suspects(result: FilledTable) -> Rows:
+    """Returns the suspect readings, with their times and their places in the table."""
     plan = result.plan
     table, ticks = plan.table, local_ticks(plan)
-    cells = [(index, row) for index, rows in result.suspects.items() for row in rows][:MOST_ROWS]
-    times = moments(plan, ticks[[row for _, row in cells]])
+    cells = [(index, row) for index, rows in result.suspects.items() for row in rows]
+    cells = cells[:MAX_LISTED_ROWS]
+    times = time_labels(plan, ticks[[row for _, row in cells]])
     rows: Rows = [("Column", "Time", "Reading", "Place")]
     for (index, row), time in zip(cells, times, strict=True):
         column = table.columns[index]

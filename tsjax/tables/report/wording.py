@@ -12,21 +12,24 @@ from tsjax.tables.time.paces import DURATIONS
 
 
 def printable(text: str) -> str:
-    """Replaces control codes and undecodable bytes, which a terminal or a page would misread."""
+    """Returns text with control codes and undecodable bytes replaced, to be safe to show."""
     return "".join(letter if letter.isprintable() else "\ufffd" for letter in text)
 
 
 def counted(number: float, noun: str) -> str:
+    """Returns a number with its noun, such as "1 row" or "1,200 rows"."""
     return f"{number:,.10g} {noun}{'' if number == 1 else 's'}"
 
 
 def listed(items: Sequence[str], most: int = 8) -> str:
+    """Returns the first items with commas, and then "and N more"."""
     more = f" and {len(items) - most:,} more" if len(items) > most else ""
     return ", ".join(items[:most]) + more
 
 
 def figure(value: float, digits: int = 3) -> str:
-    """
+    """Returns a value rounded to some significant digits, or "-" for NaN.
+
     >>> figure(12345.6), figure(0.012345), figure(float("nan"))
     ('12,300', '0.0123', '-')
     """
@@ -34,18 +37,21 @@ def figure(value: float, digits: int = 3) -> str:
 
 
 def amount(value: float) -> str:
-    """A total, to the last whole unit."""
+    """Returns a total to six significant digits, or if it is large to the last whole unit."""
     return f"{value:,.0f}" if 1e5 <= abs(value) < 1e15 else figure(value, 6)
 
 
 def percent(share: float) -> str:
+    """Returns a share as a percentage, with a decimal if it is small, or "-" for NaN."""
     if math.isnan(share):
         return "-"
-    return "<0.1%" if 0 < share < 0.001 else f"{share:.{int(0 < share < 0.095)}%}"
+    if 0 < share < 0.001:
+        return "<0.1%"
+    return f"{share:.1%}" if 0 < share < 0.095 else f"{share:.0%}"
 
 
 def duration(microseconds: float) -> str:
-    """The two largest units, from days down.
+    """Returns a duration in its two largest units, from days down.
 
     >>> duration(26.5 * 3600e6), duration(90e6)
     ('1 day 2 hours', '1 minute 30 seconds')
@@ -60,8 +66,8 @@ def duration(microseconds: float) -> str:
     return counted(first, units[0]) + (f" {counted(second, units[1])}" if second else "")
 
 
-def span(plan: Plan, rows: float) -> str:
-    """How long so many rows last."""
+def duration_of_rows(plan: Plan, rows: float) -> str:
+    """Returns how long a number of rows lasts, in words."""
     axis = plan.axis
     if axis.pace.workdays:
         return counted(rows, "working day")
@@ -71,7 +77,7 @@ def span(plan: Plan, rows: float) -> str:
 
 
 def local_ticks(plan: Plan) -> np.ndarray:
-    """Each row's time as its own clock showed it, inserted rows included."""
+    """Returns each row's local time, inserted rows included. Row numbers start from 1."""
     clock, new = plan.timeline.clock, plan.timeline.new
     offset = np.broadcast_to(clock.offset, clock.ticks.shape)
     if clock.unit == "row":
@@ -79,14 +85,16 @@ def local_ticks(plan: Plan) -> np.ndarray:
     return np.concatenate([clock.ticks + offset, new.ticks + offset[new.previous]])
 
 
-def moments(plan: Plan, ticks: np.ndarray) -> list[str]:
-    """Times in ISO form, as finely as the table's step needs."""
-    unit, step = plan.timeline.clock.unit, plan.axis.pace.step
-    if unit in ("row", "number"):
-        return [f"{'row ' * (unit == 'row')}{tick:.12g}" for tick in ticks]
+def time_labels(plan: Plan, ticks: np.ndarray) -> list[str]:
+    """Returns times as text: dates in ISO form, as precise as the table's step needs."""
+    clock, step = plan.timeline.clock, plan.axis.pace.step
+    if clock.unit in ("row", "number"):
+        prefix = "row " if clock.unit == "row" else ""
+        return [f"{prefix}{tick:.12g}" for tick in ticks]
     sizes = {"D": DAY, "m": 60 * SECOND, "s": SECOND, "us": 0}
-    fineness = "M" if unit == "month" else next(name for name in sizes if step >= sizes[name])
-    texts = as_times(ticks, unit).astype(f"datetime64[{fineness}]").astype(str)
-    timeless = plan.timeline.clock.ticks.max(initial=0, where=~np.isnan(plan.timeline.clock.ticks))
-    cut = 11 if unit == "microsecond" and 0 <= timeless < DAY else 0  # A time of day with no date.
-    return [text.replace("T", " ")[cut:] for text in texts.tolist()]
+    precision = "M" if clock.unit == "month" else next(u for u in sizes if step >= sizes[u])
+    texts = as_times(ticks, clock.unit).astype(f"datetime64[{precision}]").astype(str).tolist()
+    latest = clock.ticks.max(initial=0, where=~np.isnan(clock.ticks))
+    if clock.unit == "microsecond" and latest < DAY:  # Times of day, with no date.
+        return [text[len("1970-01-01T") :] for text in texts]
+    return [text.replace("T", " ") for text in texts]
