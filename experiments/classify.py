@@ -8,13 +8,14 @@ from absl import flags as absl
 
 from tsjax._system.commands import progress_bar
 from tsjax.studies import Report, Study, flags, vary
-from tsjax.studies.classification import PARTS, Classifier, run_classification
+from tsjax.studies.paper.classification import PARTS, REPS, Classifier, run_classification
 
 flags.define(Study(), out_dir="results/classify", without=["rep"])
 STEPS = absl.DEFINE_integer("cnn_steps", Classifier.training.steps, "Training steps of each CNN.")
 CLEAN = absl.DEFINE_boolean("train_on_clean", False, "Train every CNN on clean data.")
 SIZE = absl.DEFINE_integer("cnn_size", Classifier.size, "The side of the images that a CNN sees.")
 WANTED = absl.DEFINE_list("parts", list(PARTS), "paper is Table 4; ours is tsjax.fit_classifier.")
+SHOWN = absl.DEFINE_list("reps", list(REPS), "The representations in Table 4, as for --rep.")
 FILLS = absl.DEFINE_list("fills", ["linear"], "Methods that fill half of each series for ours.")
 IMAGES = absl.DEFINE_list("images", [], "Images whose features ours adds: rp, gasf.")
 
@@ -26,6 +27,7 @@ def experiment() -> Report:
         study,
         classifier,
         parts=WANTED.value,
+        reps=SHOWN.value,
         fills=fills,
         images=IMAGES.value,
         cells=flags.cells(),

@@ -8,8 +8,8 @@ from absl import flags as absl
 
 from tsjax._system.commands import progress_bar
 from tsjax.studies import Report, Study, flags, improved
-from tsjax.studies.blending import run_blending
-from tsjax.studies.improvement import run_improvement
+from tsjax.studies.paper.blending import run_blending
+from tsjax.studies.paper.improvement import run_improvement
 
 flags.define(Study(), out_dir="results/improve", without=["improved"])
 REFERENCE = absl.DEFINE_string("reference", "default", "What to compare with: default or fast.")

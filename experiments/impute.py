@@ -8,7 +8,7 @@ from absl import flags as absl
 
 from tsjax._system.commands import progress_bar
 from tsjax.studies import Report, Study, flags, run_imputation
-from tsjax.studies.imputation import BASELINES
+from tsjax.studies.paper.imputation import BASELINES
 
 flags.define(Study(), out_dir="results/impute")
 METHODS = absl.DEFINE_list(

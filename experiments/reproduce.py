@@ -11,7 +11,7 @@ from absl import flags as absl
 
 from tsjax._system.commands import progress_bar
 from tsjax.studies import Report, Study, flags
-from tsjax.studies.reproduction import PARTS, run_reproduction
+from tsjax.studies.paper.reproduction import PARTS, run_reproduction
 
 flags.define(Study(), out_dir="results/reproduce", without=["rep"])
 PART = absl.DEFINE_enum("part", "tables", list(PARTS), "Which results.")

@@ -1,6 +1,7 @@
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 ROOT = Path(__file__).parents[1]
@@ -17,6 +18,15 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
     assert examples
     monkeypatch.chdir(tmp_path)
     exec("\n".join(examples), {})
+
+
+def test_the_method_in_50_lines_learns_to_fill():
+    text = (ROOT / "docs/method.md").read_text(encoding="utf-8")
+    own, library = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
+    assert len([line for line in own.splitlines() if line]) <= 52
+    exec(own + library, names := {"__name__": "example"})
+    assert names["error"] < 0.5 * names["test"].var()  # The error of the zeros in the gaps.
+    assert np.isfinite(names["influence"]).all()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -34,13 +34,13 @@ def is_traced(tree: Any) -> bool:
 def chunks(arrays: Any, row_bytes: int) -> Iterator[Any]:
     """The arrays of a pytree on the device, as many rows at a time as fit in `working_memory`.
 
-    The size is a power of two and the last chunk is padded with repeats, so few shapes compile.
+    So that few shapes compile, the size is a power of two and the last chunk is padded.
     """
     count = len(jax.tree.leaves(arrays)[0])
     fitting = max(working_memory() // row_bytes, 1)
     size = min(2 ** (fitting.bit_length() - 1), 2 ** (count - 1).bit_length())
     for start in range(0, count, size):
-        rows = np.minimum(np.arange(start, start + size), count - 1)
+        rows = np.arange(start, start + size) % count
         if namespace(arrays) is np:
             yield jax.device_put(jax.tree.map(operator.itemgetter(rows), arrays))
         else:
@@ -53,7 +53,7 @@ def take_rows(arrays: Any, rows: jax.Array) -> Any:
     return jax.tree.map(operator.itemgetter(rows), arrays)
 
 
-def in_chunks(function: Callable[[Any], Any], arrays: Any, *, row_bytes: int) -> Any:
+def map_chunks(function: Callable[[Any], Any], arrays: Any, *, row_bytes: int) -> Any:
     """`function(arrays)`, for a function that treats each row alone and needs `row_bytes` for it.
 
     NumPy's arrays give NumPy's. Traced or sharded ones go in whole, as their caller has sized them.
@@ -63,11 +63,17 @@ def in_chunks(function: Callable[[Any], Any], arrays: Any, *, row_bytes: int) ->
     if xp is not np and (is_traced(leaves) or any(map(_is_sharded, leaves))):
         return function(arrays)
     results = [function(chunk) for chunk in chunks(arrays, row_bytes)]
-    if is_traced(results):  # The function closes over traced values, such as weights.
-        xp = jax.numpy
-    if xp is np:
-        results = jax.device_get(results)
+    if xp is np and not is_traced(results):  # The function may close over traced weights.
+        return _joined(jax.device_get(results), count)
+    return _joined_on_device(results, count)
+
+
+def _joined(results: list[Any], count: int) -> Any:
+    xp = namespace(results)
     return jax.tree.map(lambda *parts: xp.concatenate(parts)[:count], *results)
+
+
+_joined_on_device = jax.jit(_joined, static_argnums=1)
 
 
 def _is_sharded(array: Any) -> bool:

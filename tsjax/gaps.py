@@ -6,6 +6,7 @@ A pattern with a parameter named `values` is also given the series.
 
 import inspect
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -13,6 +14,8 @@ import numpy as np
 from jax.typing import ArrayLike
 from jaxtyping import Array, Bool, PRNGKeyArray
 
+from tsjax._arrays import namespace
+from tsjax._devices import is_traced
 from tsjax.errors import InputError
 
 Pattern = Callable[..., Bool[Array, "... time"]]
@@ -74,17 +77,30 @@ _traced = jax.jit(
 )
 
 
-def hidden_by(pattern: Pattern, key: PRNGKeyArray, series: np.ndarray, rate: float) -> np.ndarray:
-    """The cells of `(series, ..., time)` that a pattern hides, on the host, after `sparing`."""
-    if "values" in inspect.signature(pattern).parameters:
+def needs_host(pattern: Pattern) -> bool:
+    """Whether it is a user's pattern that looks at the values, which it is given as NumPy's."""
+    return _takes_values(pattern) and pattern not in PATTERNS.values()
+
+
+def _takes_values(pattern: Pattern) -> bool:
+    return "values" in inspect.signature(pattern).parameters
+
+
+def hidden_by(pattern: Pattern, key: PRNGKeyArray, series: Any, rate: ArrayLike) -> Any:
+    """The cells of `(series, ..., time)` that a pattern hides, after `sparing`."""
+    if _takes_values(pattern):
         return sparing(pattern(key, series.shape, rate, values=series.copy()), series)
-    return sparing(_traced(pattern, key, series.shape, rate), series)
+    return sparing(_traced(pattern, key, series.shape, jax.device_put(rate)), series)
 
 
-def sparing(hidden: ArrayLike, series: np.ndarray) -> np.ndarray:
-    """The observed cells among `hidden`, but none of a series that would be left with nothing."""
-    observed = ~np.isnan(series)
-    hidden = np.asarray(hidden, dtype=bool) & observed
+def sparing(hidden: Any, series: Any) -> Any:
+    """The observed cells among `hidden`, but none of a series that would be left with nothing.
+
+    The result is NumPy's if the series are, unless `hidden` is being traced.
+    """
+    xp = jnp if is_traced(hidden) else namespace(series)
+    observed = ~xp.isnan(series)
+    hidden = xp.asarray(jax.device_get(hidden) if xp is np else hidden, dtype=bool) & observed
     left = (observed & ~hidden).any(axis=tuple(range(1, series.ndim)), keepdims=True)
     return hidden & left
 

@@ -15,11 +15,12 @@ from tsjax import training
 from tsjax import transforms as t
 from tsjax.classifiers import series_features
 from tsjax.imputers import baselines
-from tsjax.imputers.autoencoder.representations import read_rows
+from tsjax.imputers.autoencoder.reading import read_rows
 from tsjax.networks.autoencoders import ConvDAE
+from tsjax.networks.calling import Linen
 
 from . import references as plain
-from .training import initialize, squared_error
+from .training import squared_error
 
 
 class Check(NamedTuple):
@@ -136,7 +137,7 @@ def _trained(fused: bool) -> np.ndarray:
     """Two runs of the paper's autoencoder, by steps that do not amplify rounding as Adam's do."""
     keys = list(jax.random.split(jax.random.key(0)))
     images = np.random.default_rng(0).random((8, 8, 8, 1), np.float32)
-    starts = [initialize(ConvDAE(), key, images) for key in keys]
+    starts = [Linen(ConvDAE()).initialize(key, images.shape) for key in keys]
     settings = training.Training(epochs=2, batch_size=4, optimizer="sgd", fused=fused)
     runs = training.train_runs(keys, starts, squared_error, (images, images), settings=settings)
     moves = jax.tree.map(np.subtract, [run.params for run in runs], starts)

@@ -11,8 +11,8 @@ import numpy as np
 
 from tsjax import training
 from tsjax.classifiers.network import CrossEntropy
-from tsjax.networks import calling
 from tsjax.networks.autoencoders import ConvDAE
+from tsjax.networks.calling import Linen
 from tsjax.networks.classifiers import PaperCNN
 from tsjax.training import steps
 from tsjax.training.settings import make_optimizer
@@ -21,17 +21,16 @@ from .timing import Call, Case, Limit, optional
 
 _BATCH, _CLASSES = 20, 10
 _STEPS = 10  # In a row, as in training: PyTorch's threads spin after a call, and slow what follows.
-initialize = jax.jit(calling.initialize, static_argnums=0, compiler_options=calling.RUN_ONCE)
 
 
 def squared_error(variables: training.Variables, batch: Any, key: jax.Array) -> tuple[Any, Any]:
     """The loss of the paper's autoencoder."""
-    return jnp.mean((calling.apply(ConvDAE(), variables, batch[0]) - batch[1]) ** 2), {}
+    return jnp.mean((Linen(ConvDAE()).apply(variables, batch[0]) - batch[1]) ** 2), {}
 
 
 def _our_step(network: nn.Module, loss: training.Loss, batch: tuple[np.ndarray, ...]) -> Call:
     key, optimizer = jax.random.key(0), make_optimizer(training.Training(), 1000, 5)
-    variables = initialize(network, key, batch[0])
+    variables = Linen(network).initialize(key, batch[0].shape)
     state = steps.start(key, variables, optimizer=optimizer)
 
     def call() -> jax.Array:
@@ -103,7 +102,7 @@ def _ten_runs(batch: tuple[np.ndarray, ...], epochs: int) -> Case:
         list(jax.random.split(jax.random.key(0), 10)),
         [np.tile(a, (5, 1, 1, 1)) for a in batch],
     )
-    params = [initialize(ConvDAE(), key, batch[0]) for key in keys]
+    params = [Linen(ConvDAE()).initialize(key, batch[0].shape) for key in keys]
     settings = training.Training(epochs=epochs, patience=epochs)
 
     def repeated(step: Call) -> Call:
@@ -137,6 +136,6 @@ def cases(quick: bool) -> Iterator[Case]:
         yield Case(
             f"CNN, {_STEPS} steps",
             " x ".join(map(str, (_BATCH, *space))),
-            _our_step(network, CrossEntropy(network), batch),
+            _our_step(network, CrossEntropy(Linen(network)), batch),
             _peers(functools.partial(_torch_cnn, space), batch, modes),
         )

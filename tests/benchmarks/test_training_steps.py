@@ -11,9 +11,11 @@ def test_the_peer_is_the_same_network():
     peer, x = training.torch_dae(torch.nn), torch.rand(2, 1, 8, 8)
     convs, params = [layer for layer in peer if isinstance(layer, torch.nn.Conv2d)], {}
     for name, conv in zip(("encode1", "encode2", "decode1", "decode2"), convs, strict=True):
-        params[f"{name}_kernel"] = conv.weight.detach().permute(2, 3, 1, 0).numpy()
-        params[f"{name}_bias"] = conv.bias.detach().numpy()
-    ours = jax.jit(ConvDAE().apply)({"params": params}, x[:, 0, :, :, None].numpy())
+        kernel = conv.weight.detach().permute(2, 3, 1, 0).numpy()
+        params[name] = {"kernel": kernel, "bias": conv.bias.detach().numpy()}
+    ours = jax.default_matmul_precision("highest")(jax.jit(ConvDAE().apply))(
+        {"params": params}, x[:, 0, :, :, None].numpy()
+    )
     np.testing.assert_allclose(ours[..., 0], peer(x)[:, 0].detach(), atol=1e-5)
 
 

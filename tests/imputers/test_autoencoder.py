@@ -4,6 +4,7 @@ import flax.linen as nn
 import jax
 import numpy as np
 import pytest
+from scipy import signal
 
 from tsjax.imputers import autoencoder
 from tsjax.imputers.autoencoder import IMPROVEMENTS, Autoencoder, tiles
@@ -50,6 +51,21 @@ def test_a_fill_depends_on_its_own_series_alone(improved_rp):
     np.testing.assert_array_equal(filled[3], 9)
 
 
+def test_the_improved_network_fills_a_channel_from_the_others():
+    random = np.random.default_rng(0)
+    shared = signal.lfilter([1], [1, -0.7], random.normal(size=(96, 1, 24)))
+    series = shared * np.array([[[1], [-2], [0.5]]]) + random.normal(0, 0.05, (96, 3, 24))
+    training = dataclasses.replace(IMPROVEMENTS["training"], steps=300)
+    settings = Autoencoder(**IMPROVEMENTS | {"size": 12, "training": training})
+    model = autoencoder.fit(series[:64], settings)
+    gappy = autoencoder.hide(jax.random.key(0), series[64:], settings)
+    ours = mse(autoencoder.impute(model, gappy), series[64:], where=np.isnan(gappy))
+    # For such an AR(1) series, no fill from one channel is much better than a line.
+    assert ours < 0.6 * mse(linear(gappy), series[64:], where=np.isnan(gappy))
+    with pytest.raises(ValueError, match="fills 3 channels together"):
+        autoencoder.impute(model, gappy[:, :2])
+
+
 def test_training_leaves_real_gaps_out_and_lowers_the_loss():
     train = autoencoder.hide(jax.random.key(1), TRAIN, Autoencoder())
     train[0] = np.nan
@@ -82,12 +98,10 @@ def test_zeros_go_in_before_scaling():
 
 @pytest.mark.parametrize(("length", "width", "stride"), [(5, 24, 1), (48, 8, 1), (101, 12, 7)])
 def test_tiles_cover_every_time_at_linear_cost(length, width, stride):
-    series, times = (
-        RANDOM.normal(size=(2, length)),
-        tiles.covering(length, width, stride),
-    )
-    cut = tiles.cut(series, times[None])
-    np.testing.assert_allclose(tiles.stitch(cut, times, length), series)
+    series, count = RANDOM.normal(size=(2, length)), tiles.most_tiles(length, width, stride)
+    times = tiles.covering(stride, length=length, width=width, count=count)
+    stitched = tiles.stitch(tiles.cut(jax.numpy.array(series), times), times, length=length)
+    np.testing.assert_allclose(stitched, series, rtol=1e-5)
     assert times.size <= 2 * length + 2 * width * stride
 
 
@@ -105,7 +119,7 @@ def test_tiles_cover_every_time_at_linear_cost(length, width, stride):
         ({"network": nn.Sequential([nn.Dense(1)])}, TRAIN, "tuples, not lists"),
         ({}, TRAIN * np.inf, "finite"),
         ({}, TRAIN * np.nan, "all empty"),
-        ({"network": nn.Dense(2), "size": 4}, TRAIN, "return 1 channel"),
+        ({"network": nn.Dense(3), "size": 4}, TRAIN, "return 1 channel"),
     ],
 )
 def test_bad_input_is_named(settings, series, message):

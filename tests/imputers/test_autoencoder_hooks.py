@@ -9,10 +9,11 @@ import pytest
 
 import tsjax
 from tsjax.imputers import autoencoder
-from tsjax.imputers.autoencoder import Autoencoder, Representation
+from tsjax.imputers.autoencoder import Autoencoder, Representation, denoising
 from tsjax.imputers.baselines import linear
 from tsjax.metrics import mse
-from tsjax.networks import calling
+from tsjax.networks.autoencoders import ConvDAE
+from tsjax.networks.calling import as_network
 from tsjax.training import Training
 
 RANDOM = np.random.default_rng(0)
@@ -57,12 +58,13 @@ class SwitchedByField(nn.Module):
 )
 def test_dropout_and_statistics_follow_the_mode(network):
     x = RANDOM.normal(5, size=(200, 1)).astype(np.float32)
-    variables = calling.initialize(network, KEY, x)
-    output, statistics = calling.apply_in_training(network, variables, x, KEY)
+    network = as_network(network)
+    variables = network.initialize(KEY, x.shape)
+    output, statistics, _ = network.apply_in_training(variables, x, KEY)
     assert 0.4 < np.mean(output == 0) < 0.6
     mean, _ = jax.tree.leaves(statistics)
     np.testing.assert_allclose(mean, 0.01 * x.mean(), rtol=1e-4)
-    np.testing.assert_allclose(calling.apply(network, variables, x), x, rtol=1e-4)
+    np.testing.assert_allclose(network.apply(variables, x), x, rtol=1e-4)
 
 
 def test_only_batches_move_the_running_statistics_and_a_fill_is_repeatable():
@@ -140,3 +142,110 @@ def test_noise_which_no_line_can_guess_is_read_back_from_a_clean_image(rep, most
 def test_a_representation_with_no_way_back_is_refused():
     with pytest.raises(ValueError, match="no gradient and no inverse"):
         fit(rep=Representation(lambda x, _: tsjax.mtf(x)))
+
+
+class Penalised(nn.Module):
+    """Its output ignores its one weight, which a sown loss pulls towards 3."""
+
+    @nn.compact
+    def __call__(self, x):
+        self.sow("losses", "pull", (self.param("free", nn.initializers.zeros, ()) - 3) ** 2)
+        return x
+
+
+def test_a_sown_loss_is_minimised_too():
+    model = fit(network=Penalised(), epochs=60, optimizer=optax.adam(0.2))
+    assert model.params.weights["free"] == pytest.approx(3, abs=0.05)
+
+
+class WithVariance(nn.Module):
+    """Answers with a value and the logarithm of a variance for each time, whatever it is shown."""
+
+    @nn.compact
+    def __call__(self, x):
+        names = "mean", "log_variance"
+        return [0 * x + self.param(name, nn.initializers.zeros, (1, 32, 1)) for name in names]
+
+
+@pytest.mark.parametrize("head", [{"variance": True}, {"network": WithVariance()}])
+def test_a_variance_head_gives_intervals_that_hold_and_are_wide_where_the_noise_is(head, tmp_path):
+    random = np.random.default_rng(1)
+    series = np.tile(np.linspace(0, 1, 32), (400, 1))
+    series[:, 16:] += random.normal(0, 0.15, (400, 16))
+    series[:, :16] += random.normal(0, 0.02, (400, 16))
+    settings = Autoencoder(rep="raw", size=32, training=Training(epochs=60), **head)
+    model = autoencoder.fit(series[:200], settings)
+    tsjax.save(model, tmp_path / "model")
+    model = tsjax.load(tmp_path / "model", **({} if "variance" in head else head))
+
+    gappy = autoencoder.hide(KEY, series[200:], settings)
+    hidden, (filled, lower, upper) = np.isnan(gappy), autoencoder.impute_interval(model, gappy)
+    assert 0.85 < np.mean((lower <= series[200:]) & (series[200:] <= upper), where=hidden) < 0.95
+    widths = np.mean(upper - lower, axis=0, where=hidden)
+    assert widths[20:].mean() > 2 * widths[:12].mean()
+    np.testing.assert_array_equal(
+        [x[~hidden] for x in (filled, lower, upper)], [gappy[~hidden]] * 3
+    )
+
+
+def test_intervals_without_a_variance_head_are_refused():
+    with pytest.raises(ValueError, match="variance=True"):
+        autoencoder.impute_interval(fit(network=Level()), GAPPY)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"network": ConvDAE(widths=(16, 32, 64))},
+        {"network": "conv", "depth": 3, "dtype": "bfloat16"},
+    ],
+)
+def test_a_deeper_network_learns_in_any_dtype(options):
+    model = fit(epochs=30, **options)
+    assert model.params.weights["encode3"]["kernel"].shape[-1] == 64
+    assert model.losses[-1] < 0.5 * model.losses[0]
+    assert np.isfinite(autoencoder.impute(model, GAPPY)).all()
+
+
+@pytest.mark.parametrize("scales", [8, 9])
+def test_a_scalogram_is_an_image_whose_mask_follows_its_time_axis(scales):
+    def scalogram(x, settings):
+        return jnp.stack([x - jnp.roll(x, k + 1, axis=-1) for k in range(scales)], axis=1)
+
+    rep = Representation(scalogram, axes=("scale", "time"))
+    settings = Autoencoder(rep=rep, size=32, mask=True)
+    assert autoencoder.draw(WAVES, WAVES, settings).shape == (32, 32, 32)
+    mask = denoising.pixel_shares(HIDDEN[:1, None], settings)
+    np.testing.assert_array_equal(mask[0, ..., 0], np.tile(HIDDEN[0], (32, 1)))
+    undeclared = Autoencoder(rep=Representation(scalogram), size=32)
+    assert autoencoder.draw(WAVES, WAVES, undeclared).shape == (32, 32, scales)
+
+
+def test_validation_records_a_loss_and_changes_no_weight():
+    settings = Autoencoder(rep="raw", training=Training(epochs=20))
+    plain, epochs = autoencoder.fit(WAVES[:24], settings), []
+    model = autoencoder.fit(WAVES[:24], settings, validation=WAVES[24:], watch=epochs.append)
+    jax.tree.map(np.testing.assert_array_equal, model.params, plain.params)
+    assert [epoch.validation_loss for epoch in epochs] == list(model.validation_losses)
+    assert model.validation_losses[-1] < model.validation_losses[0]
+    shorter = autoencoder.fit(WAVES[:24], Autoencoder(rep="raw", training=Training(epochs=5)))
+    jax.tree.map(np.testing.assert_array_equal, epochs[4].params, shorter.params)
+
+
+@pytest.mark.parametrize("fused", [False, True])
+def test_a_stopped_run_goes_on_from_its_checkpoint_as_if_it_had_not_stopped(fused, tmp_path):
+    def stop_at_the_fourth(epoch):
+        if epoch.number == 3:
+            raise KeyboardInterrupt
+
+    network = nn.Sequential((nn.BatchNorm(), nn.Dropout(0.1), nn.Dense(1)))
+    training = Training(epochs=8, batch_size=8, fused=fused)
+    settings, path = Autoencoder(rep="raw", network=network, training=training), tmp_path / "state"
+    with pytest.raises(KeyboardInterrupt):
+        autoencoder.fit(WAVES, settings, checkpoint=path, watch=stop_at_the_fourth)
+    epochs = []
+    resumed = autoencoder.fit(WAVES, settings, checkpoint=path, watch=epochs.append)
+    assert [epoch.number for epoch in epochs] == [3, 4, 5, 6, 7]
+    jax.tree.map(np.testing.assert_array_equal, resumed, autoencoder.fit(WAVES, settings))
+    with pytest.raises(ValueError, match="checkpoint of other settings, data or seeds"):
+        autoencoder.fit(WAVES + 1e-3 * WAVES**2, settings, checkpoint=path)

@@ -1,4 +1,4 @@
-"""The tuned networks against the same ones in plain Flax, outputs and gradients."""
+"""What a CPU runs in place of the plain Flax layers, against those layers."""
 
 import flax.linen as nn
 import jax
@@ -6,66 +6,77 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from tsjax.networks.autoencoders import ConvDAE
+from tsjax.networks import autoencoders, classifiers, layers
+from tsjax.networks.autoencoders import ConvDAE, DenseDAE
 from tsjax.networks.classifiers import PaperCNN
 
-
-def conv(params, name, x, padding="SAME"):
-    kernel = params[f"{name}_kernel"]
-    layer = nn.Conv(kernel.shape[-1], kernel.shape[:-2], padding=padding)
-    return layer.apply({"params": {"kernel": kernel, "bias": params[f"{name}_bias"]}}, x)
+KEY = jax.random.key(0)
 
 
-def pool(x):
-    return nn.max_pool(nn.relu(x), (2,) * (x.ndim - 2), (2,) * (x.ndim - 2))
-
-
-def upsample(x):
-    return jax.image.resize(x, (len(x), *(2 * n for n in x.shape[1:-1]), x.shape[-1]), "nearest")
-
-
-def plain_dae(params, x):
-    half = pool(conv(params, "encode1", x))
-    back = nn.relu(conv(params, "decode1", upsample(pool(conv(params, "encode2", half)))))
-    if "direct_kernel" not in params:
-        return conv(params, "decode2", upsample(back))
-    return conv(params, "decode2", upsample(back + half)) + conv(params, "direct", x)
-
-
-def plain_cnn(params, x):
-    x = pool(conv(params, "second", pool(conv(params, "first", x, "VALID")), "VALID"))
-    hidden = nn.Dense(128).apply({"params": params["Dense_0"]}, x.reshape(len(x), -1))
-    return nn.Dense(3).apply({"params": params["Dense_1"]}, nn.relu(hidden))
+def use_plain_layers(monkeypatch):
+    for module in (autoencoders, classifiers):
+        for name in {"conv_relu_pool", "upsample_conv", "convolve"} & vars(module).keys():
+            monkeypatch.setattr(module, name, getattr(layers, name).__wrapped__)
 
 
 @pytest.mark.parametrize(
-    ("network", "plain", "shape"),
+    ("network", "shape"),
     [
-        (ConvDAE(), plain_dae, (5, 64, 64, 1)),  # Large enough to run as two unequal halves.
-        (ConvDAE(skips=True), plain_dae, (2, 8, 12, 3)),
-        (ConvDAE(skips=True), plain_dae, (2, 12, 3)),
-        (PaperCNN(3), plain_cnn, (2, 19, 19, 1)),  # Odd sides, whose last cell pooling drops.
+        (ConvDAE(), (9, 64, 64, 1)),  # Large enough to run as two unequal halves.
+        (ConvDAE(widths=(4, 8, 6), skips=True), (2, 8, 16, 3)),
+        (ConvDAE(skips=True), (2, 12, 3)),
+        (PaperCNN(3), (2, 19, 19, 1)),  # Odd sides, whose last cell pooling drops.
     ],
 )
-def test_tuned_networks_equal_plain_ones(network, plain, shape):
+@jax.default_matmul_precision("highest")
+def test_the_fast_layers_give_the_plain_ones_outputs_and_derivatives(network, shape, monkeypatch):
     random = np.random.default_rng(0)
     x = random.normal(size=shape).astype(np.float32)
-    shapes = jax.eval_shape(network.init, jax.random.key(0), x)["params"]
+    shapes = jax.eval_shape(network.init, KEY, x)
     params = jax.tree.map(lambda s: random.normal(0, 0.1, s.shape).astype(np.float32), shapes)
 
-    def output_and_gradients(apply):
-        out, pull = jax.vjp(apply, params, x)
-        return out, pull(jnp.cos(jnp.arange(out.size)).reshape(out.shape))
+    def derivatives():
+        def compute(params, x):
+            out, pull = jax.vjp(network.apply, params, x)
+            _, change = jax.jvp(network.apply, (params, x), (params, x[::-1]))
+            return out, change, pull(jnp.cos(jnp.arange(out.size)).reshape(out.shape))
 
-    ours = jax.jit(lambda: output_and_gradients(lambda p, x: network.apply({"params": p}, x)))()
-    theirs = jax.jit(lambda: output_and_gradients(plain))()
-    for got, right in zip(jax.tree.leaves(ours), jax.tree.leaves(theirs), strict=True):
-        np.testing.assert_allclose(got, right, atol=2e-4 * abs(right).max())
+        lowered = jax.jit(compute).lower(params, x)
+        return lowered.compile()(params, x), "reduce_window" in lowered.as_text()
+
+    ours, we_pool = derivatives()
+    use_plain_layers(monkeypatch)
+    plain, they_pool = derivatives()
+    assert they_pool and we_pool == (jax.default_backend() != "cpu")
+    for got, right in zip(jax.tree.leaves(ours), jax.tree.leaves(plain), strict=True):
+        np.testing.assert_allclose(got, right, atol=1e-3 * abs(right).max())
+
+
+def test_a_convolution_that_the_fast_layers_lack_is_left_to_flax():
+    class Dilated(nn.Module):
+        @nn.compact
+        def __call__(self, x):
+            conv = nn.Conv(2, (3, 3), kernel_dilation=2)
+            return layers.convolve(conv, x), conv(x)
+
+    x = jax.random.normal(KEY, (1, 8, 8, 1))
+    np.testing.assert_array_equal(*Dilated().apply(Dilated().init(KEY, x), x))
+
+
+@pytest.mark.parametrize("make", [ConvDAE, DenseDAE, lambda dtype: PaperCNN(3, dtype=dtype)])
+def test_every_layer_computes_in_the_networks_dtype(make):
+    network, x = make(dtype=jnp.bfloat16), jnp.zeros((2, 16, 16, 1))
+    params = jax.eval_shape(network.init, KEY, x)
+    lines = jax.jit(network.apply).lower(params, x).as_text().splitlines()
+    products = [line for line in lines if "dot_general" in line or "convolution" in line]
+    assert products and all(line.endswith("bf16>") for line in products)
+    assert jax.eval_shape(network.apply, params, x).dtype == jnp.bfloat16
+    assert {leaf.dtype.name for leaf in jax.tree.leaves(params)} == {"float32"}
 
 
 def test_the_control_has_as_many_weights_as_the_image_network():
     def weights(*shape):
-        shapes = jax.eval_shape(ConvDAE(skips=True).init, jax.random.key(0), jnp.zeros(shape))
+        shapes = jax.eval_shape(ConvDAE(skips=True).init, KEY, jnp.zeros(shape))
         return sum(leaf.size for leaf in jax.tree.leaves(shapes))
 
     assert weights(1, 24, 3) == weights(1, 24, 24, 3)

@@ -1,85 +1,62 @@
 """A resumed run never gives an old score."""
 
-import functools
-import importlib
 import os
 import shutil
 import subprocess
 import sys
-import threading
 from pathlib import Path
 
 import flax.linen as nn
-import jax
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.impute import KNNImputer
 
 import tsjax
 from tsjax import datasets, studies
 from tsjax.imputers import autoencoder
-from tsjax.studies import vary
-from tsjax.studies.cache import Cell
-from tsjax.studies.cache.values import fingerprint
+from tsjax.studies import Case, Method, evaluate, vary
+from tsjax.studies.cache import cached, path_for
 
-SCRIPT = """
-import flax.linen as nn, jax, numpy as np
-from tsjax.studies import Case, evaluate
-from tsjax.origin import PACKAGE
-
-class Network(nn.Module):
-    @nn.compact
-    def __call__(self, x):
-        return nn.relu(x)
-
-@jax.jit
-def through(x):
-    return Network().apply({}, x)
-
-def mine(train, gappy):
-    import helper
-    print("ran", end=" ")
-    return through(np.nan_to_num(gappy, nan=helper.level() + (PACKAGE / "weights").stat().st_size))
-
-case = Case({"dataset": "a"}, np.zeros((1, 2)), np.zeros((1, 2)), np.array([[True, False]]))
-print(evaluate([case], [mine], ["mae"], cells="cells").rows[0]["mae"])
-"""
+CASE = Case({"dataset": "a"}, np.zeros((1, 2)), np.zeros((1, 2)), np.array([[True, False]]))
 
 
-def test_an_edit_to_a_users_module_or_to_a_file_of_tsjax_gives_the_new_score(tmp_path):
-    def score(file, text):
-        (tmp_path / file).write_text(text)
-        environment = os.environ | {"PYTHONPATH": "", "PYTHONDONTWRITEBYTECODE": "1"}
-        command = [sys.executable, "script.py"]
-        return subprocess.check_output(command, cwd=tmp_path, env=environment, text=True).strip()
+def test_an_edit_to_any_file_of_tsjax_starts_afresh(tmp_path):
+    def result(value):
+        script = f"from tsjax.studies.cache import cached; print(cached('c', 0, lambda: {value}))"
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join([".", *sys.path])}
+        command = [sys.executable, "-c", script]
+        return int(subprocess.check_output(command, cwd=tmp_path, env=environment))
 
     shutil.copytree(Path(tsjax.__file__).parent, tmp_path / "tsjax")
-    (tmp_path / "script.py").write_text(SCRIPT)
-    (tmp_path / "tsjax/weights").write_text("")
-    assert score("helper.py", "def level(): return 1") == "ran 1.0"
-    assert score("helper.py", "def level(): return 1") == "1.0"
-    assert score("helper.py", "def level(): return 2") == "ran 2.0"
-    assert score("tsjax/weights", "abc") == "ran 5.0"
+    assert [result(1), result(2)] == [1, 1]
+    (tmp_path / "tsjax/weights.bin").write_text("abc")
+    assert result(3) == 3
 
 
-def test_a_module_that_is_saved_while_its_old_code_runs_leaves_no_old_score(tmp_path, monkeypatch):
-    def value():
-        return Cell(tmp_path / "cells", "same inputs").get(lambda: module.level())
+def test_a_users_own_code_runs_again_unless_its_method_has_settings(tmp_path):
+    def score(method, metric="mae"):
+        return evaluate([CASE], [method], {"score": metric}, cells=tmp_path).rows[0]["score"]
 
-    monkeypatch.syspath_prepend(tmp_path)
-    (tmp_path / "edited.py").write_text("def level(): return 1")
-    module = importlib.import_module("edited")
-    (tmp_path / "edited.py").write_text("def level(): return 22")
-    assert value() == 1
-    importlib.reload(module)
-    assert value() == 22
-    del sys.modules["edited"]
+    def constant(value, settings=None):
+        return Method(
+            "mine", lambda train, seed: lambda gappy: np.full((1, 2), value), settings=settings
+        )
+
+    assert [score(lambda train, gappy, n=n: np.full((1, 2), n)) for n in (1, 2)] == [1, 2]
+    assert [score(constant(n)) for n in (1, 2)] == [1, 2]
+    assert [score("linear", lambda filled, truth, n=n: n) for n in (1, 2)] == [1, 2]
+    assert [score(constant(1, "v1")), score(constant(2, "v1")), score(constant(3, "v2"))] == [
+        1,
+        1,
+        3,
+    ]
 
 
 def test_the_main_experiment_resumes_but_not_with_other_settings_or_data(
     tiny, tmp_path, monkeypatch
 ):
+    tiny = vary(tiny, network="paper", rep="raw")
+
     def scores(study, cells=tmp_path):
         return studies.run_imputation(study, baselines=["linear"], cells=cells).results
 
@@ -93,39 +70,25 @@ def test_the_main_experiment_resumes_but_not_with_other_settings_or_data(
 
 @pytest.mark.parametrize("damage", [b"", b"\x93\x01", b"\x01", b"not a cell"])
 def test_a_damaged_cell_is_made_again(tmp_path, damage):
-    cell = Cell(tmp_path, 1)
-    cell.get(lambda: [1.0])
-    cell.path.write_bytes(damage)
-    assert Cell(tmp_path, 1).get(lambda: [2.0]) == [2.0]
-
-
-def typed(source, **names):
-    exec(source, names := {"__name__": "notebook", "jax": jax, **names})
-    return names["f"]
+    cached(tmp_path, 1, lambda: [1.0])
+    (path,) = tmp_path.iterdir()
+    path.write_bytes(damage)
+    assert cached(tmp_path, 1, lambda: [2.0]) == [2.0]
 
 
 @pytest.mark.parametrize(
     "make",
     [
-        lambda n: typed("def f(x): return x * gain", gain=n),
-        lambda n: typed(f"def g(x): return x + {n}\ndef f(x): return g(x)"),
-        lambda n: typed(f"@jax.jit\ndef f(x): return x + {n}"),
-        lambda n: typed(f"class f:\n  gain = {n}\n  def __call__(self): return self.gain")(),
-        lambda n: typed(f"class f:\n  @staticmethod\n  def g(): return {n}"),
-        lambda n: lambda: n,
-        lambda n: functools.partial(round, ndigits=n),
-        lambda n: nn.Sequential((nn.Dense(n), nn.relu)),
-        lambda n: nn.Dense(1, kernel_init=nn.initializers.normal(n)),
-        lambda n: KNNImputer(n_neighbors=n).fit_transform,
+        lambda n: vary(studies.Study(), epochs=n),
         lambda n: pd.DataFrame({"a": np.where(np.arange(999) == 500, n, 0)}),
-        lambda n: jax.random.key(n),
+        lambda n: np.array(["a", n], object),
+        lambda n: np.zeros((n, 2 // n)),
     ],
 )
-def test_values_that_no_file_shows_are_told_apart(make):
-    assert fingerprint(make(1)) == fingerprint(make(1)) != fingerprint(make(2))
+def test_settings_and_data_are_told_apart(make):
+    first, again, other = (path_for("cells", make(n), suffix="") for n in (1, 1, 2))
+    assert first == again != other
 
 
-def test_an_object_that_cannot_be_seen_into_never_matches():
-    lock = threading.Lock()
-    with pytest.warns(UserWarning, match="cannot be resumed"):
-        assert fingerprint(lock) != fingerprint(lock)
+def test_nothing_is_kept_for_a_users_network():
+    assert path_for("cells", vary(studies.Study(), network=nn.Dense(1)), suffix="") is None

@@ -3,6 +3,7 @@ import threading
 from pathlib import Path
 
 import flax.linen as nn
+import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,8 +12,11 @@ import tsjax
 from tsjax import datasets, studies
 from tsjax.imputers import autoencoder
 from tsjax.metrics import mse
-from tsjax.studies import improvement, vary
-from tsjax.studies.study import with_gaps
+from tsjax.networks.autoencoders import ConvDAE
+from tsjax.studies import Representation, vary
+from tsjax.studies.data import with_gaps
+from tsjax.studies.names import by_label
+from tsjax.studies.paper import improvement
 
 SMALL = datasets.load("GeneratedSmall")
 
@@ -97,6 +101,7 @@ def test_each_part_of_the_reproduction(tiny, part, figures, caption):
     assert list(report.figures) == [f"figure{number}" for number in figures]
     assert caption in report.text
     assert "nan" not in report.text
+    assert "GeneratedSmall &" in report.latex
 
 
 class Linear(nn.Module):
@@ -122,6 +127,56 @@ def test_classification_learns_without_the_test_labels(tiny):
     pd.testing.assert_frame_equal(right.drop(columns="accuracy"), wrong.drop(columns="accuracy"))
 
 
+@pytest.mark.parametrize(
+    ("draw", "shape"),
+    [
+        (lambda x, _: x[:, :, None] - x[:, None, :], (8, 8, 1)),
+        (lambda x, _: jnp.stack([x, x**2], axis=-1), (8, 2)),
+    ],
+)
+def test_table_4_takes_ones_own_representation(tiny, draw, shape):
+    shown = set()
+
+    class Watching(Linear):
+        def __call__(self, x):
+            shown.add(x.shape[1:])
+            return super().__call__(x)
+
+    study = vary(tiny, network=nn.Dense(shape[-1]))
+    classifier = vary(studies.Classifier(network=Watching, size=8), steps=5)
+    reps = [Representation(draw)]
+    report = studies.run_classification(study, classifier, parts=["paper"], reps=reps)
+    assert shown == {shape}
+    assert list(report.results.rep) == ["<lambda>"] * 4 and report.results.accuracy.notna().all()
+    assert "imputed" in report.latex
+
+
+def test_an_ablation_of_a_setting_that_does_nothing_gets_a_message(tiny):
+    with pytest.raises(ValueError, match="Every delay would give the same result with rep=gasf"):
+        studies.run_ablation(tiny, {"delay": [2, 4]})
+    report = studies.run_ablation(tiny, {"delay": [2, 4], "rep": ["gasf", "rp"]})
+    assert report.text.endswith("|\n\ndelay made no difference with rep=gasf.")
+    assert report.latex.count(r"\textbf") == 4
+
+
+def test_networks_of_one_class_are_labelled_by_what_differs():
+    networks = [ConvDAE(widths=(8, 16)), ConvDAE(), nn.Dense(1)]
+    assert list(by_label(networks)) == [
+        "ConvDAE(widths=(8, 16))",
+        "ConvDAE(widths=(16, 32))",
+        "Dense",
+    ]
+    stacks = [nn.Sequential((nn.Dense(4), act, nn.Dense(1))) for act in (nn.relu, nn.tanh)]
+    assert list(by_label(stacks)) == ["Sequential(layers.1=relu)", "Sequential(layers.1=tanh)"]
+
+
+def test_a_share_of_train_gives_a_validation_loss(tiny):
+    report = studies.run_imputation(vary(tiny, validation=0.25), baselines=[])
+    assert len(report.models["autoencoder"].validation_losses) == 2
+    with pytest.raises(ValueError, match="holds out 0 of"):
+        studies.run_imputation(vary(tiny, validation=0.001), baselines=[])
+
+
 def test_the_rungs_end_at_the_improved_study():
     *_, (_, last) = improvement._rungs(studies.Study())
     assert last == studies.improved(studies.Study())
@@ -131,7 +186,7 @@ def test_the_ladder_and_the_blend(tiny, monkeypatch):
     monkeypatch.setattr(improvement, "RUNGS", {"first": (), "last": ("interpolate", "train_set")})
     report = studies.run_improvement(tiny, reference="ar3")
     assert set(report.results.method) == {"gasf", "rp", "1d", "linear", "ar3"}
-    assert "The last rung, block" in report.text
+    assert "The last rung, block" in report.text and "last &" in report.latex
     scattered = studies.run_blending(tiny, reference="linear").results.iloc[0]
     assert scattered.mse_blend < 1.05 * scattered.mse_reference < scattered.mse_dae
 

@@ -1,17 +1,17 @@
 """The library side of the experiments: settings in, a `Report` of tables and figures out."""
 
 from tsjax.imputers.autoencoder import IMPROVEMENTS, Autoencoder, Representation
-from tsjax.studies.ablation import run_ablation
 from tsjax.studies.benchmarks.comparison import Comparison, run_comparison
-from tsjax.studies.blending import run_blending
-from tsjax.studies.classification import Classifier, run_classification
 from tsjax.studies.evaluation import Case, evaluate
-from tsjax.studies.improvement import run_improvement
-from tsjax.studies.imputation import run_imputation
 from tsjax.studies.method import Fill, Method
+from tsjax.studies.paper.ablation import run_ablation
+from tsjax.studies.paper.blending import run_blending
+from tsjax.studies.paper.classification import Classifier, run_classification
+from tsjax.studies.paper.improvement import run_improvement
+from tsjax.studies.paper.imputation import run_imputation
+from tsjax.studies.paper.reproduction import run_reproduction
 from tsjax.studies.publishing import latex_table, rank_methods
 from tsjax.studies.report import Report
-from tsjax.studies.reproduction import run_reproduction
 from tsjax.studies.scores import load_fills, score_fills
 from tsjax.studies.study import Study, improved, vary
 from tsjax.training import Training

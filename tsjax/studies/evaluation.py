@@ -16,8 +16,7 @@ from tsjax.errors import InputError
 from tsjax.metrics import CRPS_LEVELS
 from tsjax.progress import Progress, silent
 from tsjax.studies import scores
-from tsjax.studies.cache import Cell, Folder, Rows
-from tsjax.studies.cache.values import fingerprint
+from tsjax.studies.cache import Folder, Rows, cached
 from tsjax.studies.method import Fill, Filler, Method, as_fill
 from tsjax.studies.registry import Choice, resolve
 from tsjax.studies.scores import Metric, Metrics, Outcome
@@ -41,7 +40,7 @@ class Case(NamedTuple):
     seed: int = 0
 
     def gappy(self) -> Any:
-        """A fresh copy of what a method is shown."""
+        """Returns a fresh copy of what a method is shown."""
         if isinstance(self.truth, pd.DataFrame):
             return self.truth.mask(self.hidden)
         return np.where(self.hidden, np.nan, self.truth)
@@ -55,12 +54,13 @@ class Scores(NamedTuple):
 
 
 def _timed(call: Callable[..., Any], *arguments: Any) -> tuple[Any, np.ndarray]:
+    """Returns the call's result, and the wall-clock and CPU seconds that it took."""
     start = np.array([time.perf_counter(), time.process_time()])
     return call(*arguments), np.array([time.perf_counter(), time.process_time()]) - start
 
 
 def _peak_gb() -> float:
-    """The most memory that this process has yet held, and so a bound on any one case's."""
+    """Returns the most memory that this process has held, which bounds any one case's."""
     if sys.platform == "win32":
         return psutil.Process().memory_info().peak_wset / 1e9
     import resource
@@ -70,6 +70,8 @@ def _peak_gb() -> float:
 
 
 def _outcome(method: Method, fill: Fill, case: Case, with_quantiles: bool) -> Outcome:
+    """Checks a method's fill, and returns it beside the truth with time on the last axis."""
+
     def as_array(part: Any) -> Any:
         if np.shape(part) != case.hidden.shape:
             raise InputError(
@@ -102,6 +104,7 @@ def _run(
     metrics: dict[str, Metric],
     keep_fills: bool,
 ) -> dict[str, Any]:
+    """Fills one case, and returns its row of scores and, if it is to be kept, the fill."""
     filler, fit_time = fit()
     result, fill_time = _timed(filler, case.gappy())
     fill = as_fill(result)
@@ -146,20 +149,21 @@ def evaluate(
     """
     resolved, result = resolve(methods), Scores([], [])
     metrics = scores.named_metrics(metrics)
-    # Taken before anything runs, as running may change a user's objects.
-    recipes = [cells and fingerprint([m.settings or m.fit, metrics, keep_fills]) for m in resolved]
     for (name, _), group in itertools.groupby(cases, lambda c: (c.labels["dataset"], id(c.train))):
         shared = list(group)
         _check(resolved, shared[0])
-        for method, recipe in progress(list(zip(resolved, recipes, strict=True)), name):
+        for method in progress(resolved, name):
             fit_shared = functools.cache(functools.partial(_timed, method.fit, shared[0].train))
+            folder = None if method.settings is None else cells
             for case in shared:
                 fit_seed = case.seed if method.refits else seed
                 fit = functools.partial(fit_shared, fit_seed)
-                if case.train is None:
+                if case.train is None:  # A table is learned from as it is filled.
                     fit = functools.partial(_timed, method.fit, case.gappy(), fit_seed)
-                cell = Cell(cells, recipe, fit_seed, case.train, case.truth, case.hidden)
-                done = cell.get(_run, method, fit, case, metrics, keep_fills)
+                data = case.train, case.truth, case.hidden
+                inputs = method.name, method.settings, fit_seed, data, metrics, keep_fills
+                run = functools.partial(_run, method, fit, case, metrics, keep_fills)
+                done = cached(folder, inputs, run)
                 labels = {**case.labels, "method": method.name}
                 result.rows.append(labels | done["row"])
                 result.fills.extend([Outcome(labels, *done["fill"])] if keep_fills else [])

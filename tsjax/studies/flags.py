@@ -1,7 +1,13 @@
-"""The command-line flags that the experiments share. Importing this defines none."""
+"""The command-line flags that the experiments share. Importing this defines none.
 
-import ast
+Each field of `Study`, `Autoencoder` and `Training` is a flag. Its annotation says how to read it,
+and its entry in the class's docstring is its help.
+"""
+
+import inspect
+import re
 import sys
+import typing
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,65 +16,70 @@ from absl import app, flags, logging
 
 from tsjax._system.commands import command
 from tsjax.errors import InputError
+from tsjax.imputers.autoencoder import Autoencoder
 from tsjax.studies.report import Report
-from tsjax.studies.study import Study, flatten, improved, vary
+from tsjax.studies.study import NESTED, Study, flatten, improved, vary
+from tsjax.training import Training
 
-_FLAGS: dict[str, tuple[Callable[..., Any], str]] = {
-    "datasets": (flags.DEFINE_list, "Archive sets, or their folders. Default: the paper's seven."),
-    "data_dir": (flags.DEFINE_string, "Where the sets are. Default: TSJAX_DATA, else download."),
-    "train_set": (flags.DEFINE_string, "The set to train on, or 'own'. Default: ECG200."),
-    "test_series": (flags.DEFINE_integer, "Score at most this many series of each set."),
-    "runs": (flags.DEFINE_integer, "Repeats, each with its own weights and gaps."),
-    "seed": (flags.DEFINE_integer, "The first run's seed."),
-    "rep": (flags.DEFINE_string, "gasf, gadf, rp, mtf, raw, or images stacked as in rp+gasf."),
-    "rate": (flags.DEFINE_float, "The share of each series that is hidden."),
-    "pattern": (flags.DEFINE_string, "How it is hidden: scattered, block, ends or peaks."),
-    "test_rate": (flags.DEFINE_float, "The share that is hidden for scoring. Default: --rate."),
-    "test_pattern": (flags.DEFINE_string, "How that is hidden. Default: --pattern."),
-    "size": (flags.DEFINE_integer, "The side of an image, a multiple of 4."),
-    "dimension": (flags.DEFINE_integer, "The embedding dimension of a recurrence plot."),
-    "delay": (flags.DEFINE_integer, "The embedding delay of a recurrence plot."),
-    "epochs": (flags.DEFINE_integer, "The most epochs that the autoencoder trains for."),
-    "steps": (flags.DEFINE_integer, "The most steps that it trains for."),
-    "metrics": (flags.DEFINE_list, "More scores, such as mae, mre, crps or coverage."),
-    "keep_fills": (flags.DEFINE_boolean, "Write every fill into fills.npz, to be scored again."),
-    "patience_in_steps": (flags.DEFINE_boolean, "Count the plateau's patience of 10 in steps."),
+_CLASSES = Study, Autoencoder, Training
+_TYPES = {
+    name: typing.get_args(annotation) or (annotation,)
+    for cls in _CLASSES
+    for name, annotation in typing.get_type_hints(cls).items()
+    if name not in NESTED
 }
+"""For each setting, the alternatives of its annotation."""
+_LISTS = ("datasets", "metrics")
+_PARSERS: dict[type, tuple[Any, str]] = {
+    bool: (flags.BooleanParser(), "true or false"),
+    int: (flags.IntegerParser(), "a whole number"),
+    float: (flags.FloatParser(), "a number"),
+}
+
+
+def _help_texts() -> dict[str, str]:
+    docstrings = "\n".join(inspect.getdoc(cls) or "" for cls in _CLASSES)
+    entries = re.findall(r"^    (\w+): (.*(?:\n        .*)*)", docstrings, re.MULTILINE)
+    return {name: " ".join(text.split()) for name, text in entries}
+
+
+def _parse(name: str, text: str) -> Any:
+    """Returns `text` as the type that the setting takes. "none" is None, where that is allowed."""
+    types = _TYPES.get(name, ())
+    if text.lower() == "none" and type(None) in types:
+        return None
+    for kind, (parser, wanted) in _PARSERS.items():
+        if kind in types:
+            try:
+                return parser.parse(text)
+            except ValueError:
+                raise InputError(f"{name} takes {wanted}, not {text!r}.") from None
+    return text
 
 
 def define(base: Study, *, out_dir: str, without: Sequence[str] = ()) -> None:
     """Defines the shared flags as the running script's own, with `base` for their defaults."""
-    defaults = flatten(base)
+    defaults, help_texts = flatten(base), _help_texts()
     script: dict[str, Any] = {"module_name": sys.argv[0]}
-    for name, (kind, text) in _FLAGS.items():
-        if name not in without:
-            kind(name, defaults[name], text, **script)
+    for name in _TYPES:
+        if name in without:
+            continue
+        default, text = defaults[name], help_texts.get(name, name)
+        if name in _LISTS:
+            flags.DEFINE_list(name, default, text, **script)
+        elif bool in _TYPES[name]:
+            flags.DEFINE_boolean(name, default, text, **script)
+        else:
+            flags.DEFINE_string(name, None if default is None else str(default), text, **script)
     flags.DEFINE_string("out_dir", out_dir, "Where the results are written.", **script)
-    flags.DEFINE_multi_string("set", [], "Any other setting, as NAME=VALUE.", **script)
+    flags.DEFINE_multi_string("set", [], "Any setting, as NAME=VALUE.", **script)
     if "improved" not in without:
         text = "Start from the best autoencoder, trained on each set, rather than the paper's."
         flags.DEFINE_boolean("improved", False, text, **script)
 
 
-def _value(name: str, text: str) -> Any:
-    """`text` as the kind of value that the setting takes."""
-    default = flatten(
-        vary(Study(), steps=1, clip=1.0, test_series=1, test_rate=0.5, fused=False)
-    ).get(name)
-    if not isinstance(default, int | float):
-        return text
-    try:
-        value = ast.literal_eval(text.capitalize())
-    except ValueError, SyntaxError:
-        value = text
-    optional = value is None and (name == "epochs" or flatten(Study())[name] is None)
-    if not optional and type(value) not in {type(default), int}:
-        raise InputError(f"{name} takes a value such as {default}, not {text!r}.")
-    return value if optional else type(default)(value)
-
-
 def assignments(texts: Sequence[str]) -> dict[str, list[Any]]:
-    """Reads settings given as NAME=VALUE,VALUE.
+    """Returns the values of settings that are given as NAME=VALUE,VALUE.
 
     >>> assignments(["rate=0.2, 0.5", "mask=true", "rep=rp"])
     {'rate': [0.2, 0.5], 'mask': [True], 'rep': ['rp']}
@@ -76,18 +87,21 @@ def assignments(texts: Sequence[str]) -> dict[str, list[Any]]:
     values: dict[str, list[Any]] = {}
     for text in texts:
         name, equals, listed = map(str.strip, text.partition("="))
-        if not equals or name in ("autoencoder", "training"):
+        if not equals or name in NESTED:
             raise InputError(
                 f"Cannot read {text!r}. Write one setting as NAME=VALUE, like rate=0.5."
             )
-        values.setdefault(name, []).extend(_value(name, part.strip()) for part in listed.split(","))
+        values.setdefault(name, []).extend(_parse(name, part.strip()) for part in listed.split(","))
     return values
 
 
 def read(base: Study) -> Study:
-    """`base`, changed by the flags that were given."""
-    given = flags.FLAGS
-    changes = {name: given[name].value for name in _FLAGS if name in given and given[name].present}
+    """Returns `base`, changed by the flags that were given."""
+    given, changes = flags.FLAGS, {}
+    for name in _TYPES:
+        if name in given and given[name].present:
+            value = given[name].value
+            changes[name] = _parse(name, value) if isinstance(value, str) else value
     for name, values in assignments(given.set).items():
         if len(values) > 1:
             raise InputError(f"--set gives {name} several values. Give it one.")
@@ -96,7 +110,7 @@ def read(base: Study) -> Study:
 
 
 def cells() -> Path:
-    """The folder in which finished runs wait for a stopped experiment to resume."""
+    """Returns the folder in which finished runs wait for a stopped experiment to resume."""
     return Path(flags.FLAGS.out_dir) / "cells"
 
 

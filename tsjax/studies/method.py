@@ -29,7 +29,7 @@ class Fill(NamedTuple):
 
 
 def as_fill(result: Any) -> Fill:
-    """Whatever a `Filler` returned, `tsjax.impute_interval`'s triple included."""
+    """Returns as a `Fill` whatever a `Filler` gave, `tsjax.impute_interval`'s triple included."""
     return Fill(*result) if isinstance(result, Fill | Interval) else Fill(result)
 
 
@@ -43,8 +43,10 @@ class Method:
             table itself.
         refits: Whether each run fits it again with the run's seed. If not, one fit serves all.
         takes: "series" for arrays, "tables" for DataFrames, or both.
-        settings: What decides its fills, where that is less than all that `fit` holds.
+        settings: Plain values that decide its fills, such as a version that you raise with each
+            edit. With them, a resumed experiment reuses its scores. Without, it runs again.
         threaded: A study may run it in a thread while its networks train. It must not use JAX.
+        description: A phrase that says what it is, for the legend under a table.
     """
 
     name: str
@@ -53,3 +55,4 @@ class Method:
     takes: tuple[str, ...] = ("series", "tables")
     settings: Any = None
     threaded: bool = False
+    description: str = ""

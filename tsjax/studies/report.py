@@ -17,7 +17,7 @@ from matplotlib.figure import Figure
 import tsjax
 from tsjax._system.commands import describe_device
 from tsjax._system.files import written_whole
-from tsjax.studies.cache.values import describe
+from tsjax.studies.cache import describe
 from tsjax.studies.scores import Outcome, save_fills
 
 _PACKAGES = ("tsjax", "jax", "jaxlib", "flax", "optax", "numpy")

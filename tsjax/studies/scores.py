@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from tsjax import gaps, metrics
-from tsjax.imputers.autoencoder import look_up
+from tsjax.errors import look_up
 from tsjax.studies.names import by_label
 
 Metric = str | Callable[..., Any]

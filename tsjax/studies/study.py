@@ -1,19 +1,20 @@
 """What every experiment is told: which data, which autoencoder, how many runs."""
 
 import dataclasses
-import sys
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any
 
-import jax
-import numpy as np
-
-from tsjax import datasets, gaps
+from tsjax import gaps
 from tsjax.datasets import Dataset
 from tsjax.errors import InputError
-from tsjax.imputers import autoencoder
 from tsjax.imputers.autoencoder import IMPROVEMENTS, Autoencoder
+from tsjax.studies.names import label
 from tsjax.studies.scores import Metrics, named_metrics
-from tsjax.studies.sets import Sets, listed, load_sets
+
+type Sets = Sequence[str | Dataset] | Mapping[str, tuple[Any, Any]] | str | Dataset | None
+
+NESTED = {"autoencoder", "training"}
+"""The fields that hold settings of their own."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -23,13 +24,14 @@ class Study:
     Attributes:
         datasets: Names of archive sets or `Dataset`s, or your own arrays as a dict from a name
             to `(train, test)`. None means the paper's seven.
-        data_dir: Where to look for them first.
+        data_dir: Where to look for them first. None means the folder in TSJAX_DATA.
         train_set: The set whose TRAIN split the autoencoder learns from, or "own" for each set's
             own. None means ECG200, as in the paper, if any archive set is scored and ECG200 can be
             had, and "own" otherwise.
+        validation: The share of that split to hold out, for a validation loss.
         test_series: Score at most this many evenly spaced series of each TEST split.
         runs: How many times to repeat. Run r takes its weights and its gaps from `seed + r`.
-        seed: See `runs`.
+        seed: The first run's seed.
         autoencoder: The method, and the gaps that it is trained on.
         test_pattern: The pattern of the gaps that are scored. None means the autoencoder's.
         test_rate: The share of each series that they hide. None means the autoencoder's.
@@ -40,6 +42,7 @@ class Study:
     datasets: Sets = None
     data_dir: str | None = None
     train_set: str | None = None
+    validation: float = 0.0
     test_series: int | None = None
     runs: int = 1
     seed: int = 0
@@ -53,6 +56,8 @@ class Study:
         for name in ("runs", "test_series"):
             if getattr(self, name) is not None and getattr(self, name) < 1:
                 raise InputError(f"{name} must be at least 1, not {getattr(self, name)}.")
+        if not 0 <= self.validation < 1:
+            raise InputError(f"validation must be a share, such as 0.2, not {self.validation}.")
         if not 0 <= self.seed < 2**31 - self.runs:
             raise InputError(f"seed must lie between 0 and two billion, not {self.seed}.")
         _ = self.tested, named_metrics(self.metrics)  # What is unknown is refused here.
@@ -71,9 +76,9 @@ class Study:
 
 
 def flatten(settings: Any) -> dict[str, Any]:
-    """Every setting that `vary` can change, with its value."""
+    """Returns every setting that `vary` can change, with its value."""
     values = {field.name: getattr(settings, field.name) for field in dataclasses.fields(settings)}
-    for part in {"autoencoder", "training"} & values.keys():
+    for part in NESTED & values.keys():
         values |= flatten(values[part])
     return values
 
@@ -89,79 +94,16 @@ def vary[Settings](settings: Settings, **changes: Any) -> Settings:
         raise InputError(f"Unknown setting {min(unknown)!r}. Choose from {', '.join(known)}.")
     fields = {field.name for field in dataclasses.fields(settings)}  # type: ignore[arg-type]
     own = {name: changes.pop(name) for name in fields & changes.keys()}
-    for part in {"autoencoder", "training"} & fields:
+    for part in NESTED & fields:
         own[part] = vary(own.get(part, known[part]), **changes)
     return dataclasses.replace(settings, **own)  # type: ignore[type-var]
 
 
 def improved(study: Study) -> Study:
-    """The study with the best version of its autoencoder in place of the paper's."""
+    """Returns the study with the best version of its autoencoder in place of the paper's."""
     return vary(study, train_set="own", **IMPROVEMENTS)
 
 
-class Data(NamedTuple):
-    """The sets to score, and the one to train on; None means that each trains on its own."""
-
-    sets: list[Dataset]
-    source: Dataset | None
-
-    def groups(self) -> list[tuple[Dataset, list[Dataset]]]:
-        """Each set to train on, with the sets that its network is scored on."""
-        return [(self.source, self.sets)] if self.source else [(one, [one]) for one in self.sets]
-
-    def names(self) -> dict[str, Any]:
-        """What the study's choices came to, for the record."""
-        return {
-            "datasets": [dataset.name for dataset in self.sets],
-            "train_set": self.source.name if self.source else "own",
-            "generated": any(dataset.generated for dataset in self.sets),
-        }
-
-    def describe(self) -> str:
-        """A sentence or two for the top of a report."""
-        source = f"{self.source.name}'s" if self.source else "each set's own"
-        note = " These are GENERATED series, not real data." * self.names()["generated"]
-        return f"The autoencoder trains on {source} TRAIN split.{note}"
-
-
-def _load_source(study: Study, sets: list[Dataset]) -> Dataset | None:
-    if study.train_set is not None:
-        own = study.train_set.lower() == "own"
-        return None if own else datasets.load(study.train_set, data_dir=study.data_dir)
-    given = [one.name for one in listed(study.datasets) if isinstance(one, Dataset)]
-    if all(dataset.generated or dataset.name in given for dataset in sets):
-        return None
-    try:
-        return datasets.load("ECG200", data_dir=study.data_dir)
-    except ValueError:
-        print("ECG200 cannot be had, so each set trains on its own TRAIN split.", file=sys.stderr)
-        return None
-
-
-def _thinned(dataset: Dataset, most: int | None) -> Dataset:
-    count = len(dataset.test)
-    rows = np.linspace(0, count - 1, min(most or count, count)).astype(int)
-    return dataset._replace(test=dataset.test[rows], test_labels=dataset.test_labels[rows])
-
-
-def load_data(study: Study) -> Data:
-    """Loads the study's sets, and checks that its autoencoder can image them."""
-    sets = load_sets(study.datasets, study.data_dir)
-    data = Data([_thinned(one, study.test_series) for one in sets], _load_source(study, sets))
-    for dataset in filter(None, [*data.sets, data.source]):
-        try:
-            autoencoder.as_rows(dataset.test, study.autoencoder)
-        except ValueError as error:
-            raise InputError(f"{dataset.name}: {error}") from None
-        gappy = with_gaps(dataset.test, study.tested, study.seed)
-        if np.isnan(gappy).sum() == np.isnan(dataset.test).sum():
-            raise InputError(f"These gaps hide nothing in {dataset.name}. Raise the rate.")
-    return data
-
-
-def with_gaps(
-    series: np.ndarray, settings: Autoencoder, seed: int, *, split: int = 0
-) -> np.ndarray:
-    """The series with one run's gaps, which are the same for every method."""
-    key = jax.random.fold_in(jax.random.key(seed), 2 + split)  # Keys 0 and 1 train the network.
-    return np.where(gaps.hidden_by(settings.hide, key, series, settings.rate), np.nan, series)
+def describe_gaps(settings: Autoencoder) -> str:
+    """Returns a phrase such as "20% hidden, scattered"."""
+    return f"{settings.rate:.0%} hidden, {label(settings.pattern)}"

@@ -1,6 +1,11 @@
-"""The one training loop: any network, any number of seeds, any number of devices."""
+"""The one training loop: any network, any number of seeds, any number of devices.
 
-from .loop import Epoch, Examples, Trained, train, train_runs
+`settings` makes the optimiser, `examples` shuffles the data, `steps` takes the optax step, `loop`
+runs the epochs, and `checkpoints` lets a stopped run go on.
+"""
+
+from .examples import Examples
+from .loop import Epoch, Trained, train, train_runs
 from .settings import Training
 from .steps import Loss, Params, Variables
 

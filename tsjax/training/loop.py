@@ -1,30 +1,45 @@
-"""The host's side of training: it draws each epoch's examples, and decides when to stop."""
+"""The loop over epochs: it shuffles, reports, keeps checkpoints, and decides when to stop."""
 
 import contextlib
+import dataclasses
 import math
+import os
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import PRNGKeyArray
 
 from tsjax.errors import InputError
 from tsjax.progress import Progress, silent
 
+from .checkpoints import Checkpoint
+from .examples import Examples, ExampleSource
+from .examples import generator as generator
 from .settings import Training, make_optimizer, plateau_scale
-from .steps import Loss, Params, epoch_by_steps, epoch_fused, mesh_for, start
+from .steps import (
+    Loss,
+    Params,
+    Run,
+    epoch_by_steps,
+    epoch_fused,
+    mesh_for,
+    on_default_device,
+    start,
+)
 
-Examples = Any
-"""A pytree of arrays with examples on their first axis, or a function from a key to one."""
-_LAST_CUT = 3
+_LAST_CUT = 3  # Of the learning rate. Steps a thousand times smaller change nothing.
 
 
 class Trained(NamedTuple):
-    """The parameters after the last step, and each epoch's mean loss."""
+    """The result of one run."""
 
-    params: Params
-    losses: np.ndarray
+    params: Params  # After the last step.
+    losses: np.ndarray  # Each epoch's mean.
+    validation_losses: np.ndarray  # After each epoch. Empty without `validation`.
+    cuts: tuple[int, ...]  # The epochs, from 0, in which the plateau cut the rate.
 
 
 class Epoch(NamedTuple):
@@ -34,24 +49,63 @@ class Epoch(NamedTuple):
     number: int  # From 0.
     loss: float
     cuts: int  # How often the plateau has cut the rate so far.
+    validation_loss: float | None
+    params: Params  # A copy, which may be kept.
 
 
-def _released(tree: Any) -> Any:
-    """The arrays on the default device, no longer pinned to a device or a mesh."""
-    with jax.set_mesh(None):
-        return jax.device_put(jax.device_get(tree))
+def train(
+    key: PRNGKeyArray,
+    params: Params,
+    loss: Loss,
+    examples: Examples,
+    *,
+    settings: Training,
+    validation: Callable[[Params], Any] | None = None,
+    watch: Callable[[Epoch], Any] | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+    progress: Progress = silent,
+    label: str = "training",
+) -> Trained:
+    """Minimises `loss(params, batch, key)` over shuffled batches of `examples`.
 
+    Args:
+        key: Seeds the shuffles, the examples and the keys that `loss` gets.
+        params: Any pytree of arrays, or `Variables`, on any devices. It is left as it is.
+        loss: A second call with an equal `loss`, settings and batch shape compiles nothing, so
+            pass a module's function or a frozen dataclass rather than a fresh lambda.
+        examples: A pytree of arrays with examples on their first axis, or a function that makes
+            one from a key for each epoch. A `jax.tree_util.Partial` is compiled and runs on the
+            device. Any other function is called from Python, and may use NumPy.
+        settings: The optimiser and the limits.
+        validation: Takes the parameters after each epoch to a loss. It is recorded, and decides
+            nothing.
+        watch: Is called with each finished `Epoch`, as for a log or to keep the best parameters.
+        checkpoint: A file that is written after each epoch. If it exists, training goes on from
+            it. Only the limits on epochs and steps may have changed.
+        progress: Wraps the loop over epochs.
+        label: What `progress` shows.
 
-def generator(key: PRNGKeyArray) -> np.random.Generator:
-    """NumPy's random numbers from a JAX key, for examples that are drawn on the host."""
-    return np.random.default_rng(np.asarray(jax.random.key_data(key)))
-
-
-def _draw(key: PRNGKeyArray, examples: Examples, epoch: int) -> tuple[Any, np.ndarray]:
-    """An epoch's examples, and a shuffle of their indices."""
-    key = jax.random.fold_in(key, epoch + 1)
-    data = jax.device_get(examples(key)) if callable(examples) else examples
-    return data, generator(key).permutation(len(jax.tree.leaves(data)[0]))
+    >>> def loss(slope, batch, key):
+    ...     return jnp.mean((slope * batch["x"] - batch["y"]) ** 2)
+    >>> examples = {"x": jnp.arange(4.0), "y": 3 * jnp.arange(4.0)}
+    >>> settings = Training(learning_rate=0.2, schedule="cosine")
+    >>> trained = train(jax.random.key(0), jnp.zeros(()), loss, examples, settings=settings)
+    >>> round(float(trained.params), 2)
+    3.0
+    """
+    (trained,) = train_runs(
+        [key],
+        [params],
+        loss,
+        examples,
+        settings=settings,
+        validation=validation,
+        watch=watch,
+        checkpoint=checkpoint,
+        progress=progress,
+        label=label,
+    )
+    return trained
 
 
 @contextlib.contextmanager
@@ -75,91 +129,83 @@ def train_runs(
     examples: Examples,
     *,
     settings: Training,
+    validation: Callable[[Params], Any] | None = None,
+    watch: Callable[[Epoch], Any] | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
     progress: Progress = silent,
     label: str = "training",
-    watch: Callable[[Epoch], Any] = lambda epoch: None,
 ) -> list[Trained]:
     """Trains one independent run for each key. Each equals what `train` gives for that key."""
-    examples = examples if callable(examples) else jax.device_get(examples)
-    drawn = [_draw(key, examples, 0) for key in keys]
-    count = len(drawn[0][1])
-    if count == 0:
-        raise InputError("There is nothing to train on. Give at least one example.")
-    size = min(settings.batch_size, count)
-    per_epoch = count // size
-    steps = int(min(settings.steps or math.inf, (settings.epochs or math.inf) * per_epoch))
-    optimizer, mesh = make_optimizer(settings, steps, per_epoch), mesh_for(size)
+    keys, params = on_default_device((list(keys), list(params)))
+    source = ExampleSource(examples, keys)
+    batch_size = min(settings.batch_size, source.count)
+    steps_per_epoch = source.count // batch_size
+    steps = int(min(settings.steps or math.inf, (settings.epochs or math.inf) * steps_per_epoch))
+    optimizer, mesh = make_optimizer(settings, steps, steps_per_epoch), mesh_for(batch_size)
     driver = epoch_fused if settings.fuses else epoch_by_steps
 
-    starts = _released(list(zip(keys, params, strict=True)))
     with jax.set_mesh(mesh):
-        states = [start(*run, optimizer=optimizer) for run in starts]
-    losses: list[list[float]] = [[] for _ in keys]
-    active = set(range(len(keys)))
-    for epoch in progress(range(math.ceil(steps / per_epoch)), label):
-        runs = range(len(keys)) if settings.fuses else sorted(active)  # A fused call has one shape.
-        drawn = [_draw(keys[run], examples, epoch) for run in runs] if epoch else drawn
-        used = min(per_epoch, steps - epoch * per_epoch) * size
-        with jax.set_mesh(mesh):
-            results = driver(
-                [states[run] for run in runs],
-                [data for data, _ in drawn],
-                [order[:used].reshape(-1, size) for _, order in drawn],
-                loss=loss,
-                optimizer=optimizer,
-            )
-        for run, (state, value) in zip(runs, results, strict=True):
-            if run not in active:
-                continue
-            if not math.isfinite(value):
-                raise InputError("The training loss is not finite. Lower the learning rate.")
-            states[run] = state
-            losses[run].append(float(value))
-            cuts = round(-math.log10(max(float(plateau_scale(settings, state.optimizer)), 1e-30)))
-            watch(Epoch(run, epoch, float(value), cuts))
-            if cuts >= _LAST_CUT:
-                active.remove(run)
+        runs = [Run(start(*pair, optimizer=optimizer)) for pair in zip(keys, params, strict=True)]
+    file = None
+    if checkpoint is not None:
+        unlimited = dataclasses.replace(settings, epochs=1, steps=None, fused=None)
+        file = Checkpoint(checkpoint, (keys, params, loss, examples, unlimited))
+        runs = file.restore(runs)
+
+    finished = max(len(run.losses) for run in runs)
+    for epoch in progress(range(finished, math.ceil(steps / steps_per_epoch)), label):
+        active = [index for index, run in enumerate(runs) if len(run.cuts) < _LAST_CUT]
         if not active:
             break
-    finals = _released([state.params for state in states])
+        driven = list(range(len(runs))) if settings.fuses else active  # One shape compiles once.
+        epoch_keys, makers, orders = source.draw(driven, epoch)
+        used = min(steps_per_epoch, steps - epoch * steps_per_epoch) * batch_size
+        batches = [order[:used].reshape(-1, batch_size) for order in orders]
+        with jax.set_mesh(mesh):
+            states = [runs[index].state for index in driven]
+            results = driver(states, makers, epoch_keys, batches, loss=loss, optimizer=optimizer)
+        # One fetch for all the runs, as each makes the host wait for the device.
+        figures = [(value, plateau_scale(settings, state.optimizer)) for state, value in results]
+        for index, (state, _), pair in zip(driven, results, jax.device_get(figures), strict=True):
+            if index in active:
+                _record(runs[index], state, *map(float, pair), validation=validation)
+                if watch:
+                    watch(_latest_epoch(index, runs[index]))
+        if file:
+            file.save(runs)
+
     return [
-        Trained(final, np.array(history)) for final, history in zip(finals, losses, strict=True)
+        Trained(
+            params=on_default_device(run.state.params),
+            losses=np.array(run.losses),
+            validation_losses=np.array(run.validation_losses),
+            cuts=tuple(run.cuts),
+        )
+        for run in runs
     ]
 
 
-def train(
-    key: PRNGKeyArray,
-    params: Params,
-    loss: Loss,
-    examples: Examples,
-    *,
-    settings: Training,
-    progress: Progress = silent,
-    label: str = "training",
-    watch: Callable[[Epoch], Any] = lambda epoch: None,
-) -> Trained:
-    """Minimises `loss(params, batch, key)` over shuffled batches of `examples`.
+def _record(
+    run: Run, state: Any, loss: float, scale: float, *, validation: Callable[..., Any] | None
+) -> None:
+    """Adds a finished epoch to the run. `scale` is what the plateau multiplies the steps by."""
+    if not math.isfinite(loss):
+        raise InputError("The training loss is not finite. Lower the learning rate.")
+    cuts = round(-math.log10(max(scale, 1e-30)))  # Each cut divides the scale by ten.
+    run.cuts += [len(run.losses)] * (cuts - len(run.cuts))
+    run.losses.append(loss)
+    run.state = state
+    if validation:
+        value = validation(on_default_device(state.params))
+        run.validation_losses.append(float(jax.device_get(value)))
 
-    Args:
-        key: Seeds the shuffles, the examples and the keys that `loss` gets.
-        params: Any pytree of arrays, or `Variables`, on any devices. It is left as it is.
-        loss: A second call with an equal `loss`, settings and batch shape compiles nothing, so
-            pass a module's function or a frozen dataclass rather than a fresh lambda.
-        examples: A pytree of arrays with examples on their first axis, or a function that makes
-            one from a key. The function is called on the host once each epoch.
-        settings: The optimiser and the limits.
-        progress: Wraps the loop over epochs.
-        label: What `progress` shows.
-        watch: Is called with each finished `Epoch`, as for a log.
 
-    >>> import jax.numpy as jnp
-    >>> def loss(slope, batch, key):
-    ...     return jnp.mean((slope * batch["x"] - batch["y"]) ** 2)
-    >>> examples = {"x": jnp.arange(4.0), "y": 3 * jnp.arange(4.0)}
-    >>> settings = Training(learning_rate=0.2, schedule="cosine")
-    >>> trained = train(jax.random.key(0), jnp.zeros(()), loss, examples, settings=settings)
-    >>> round(float(trained.params), 2)
-    3.0
-    """
-    reporting: dict[str, Any] = {"progress": progress, "label": label, "watch": watch}
-    return train_runs([key], [params], loss, examples, settings=settings, **reporting)[0]
+def _latest_epoch(index: int, run: Run) -> Epoch:
+    return Epoch(
+        run=index,
+        number=len(run.losses) - 1,
+        loss=run.losses[-1],
+        cuts=len(run.cuts),
+        validation_loss=run.validation_losses[-1] if run.validation_losses else None,
+        params=jax.tree.map(jnp.copy, on_default_device(run.state.params)),  # Steps reuse them.
+    )

@@ -5,9 +5,9 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-import jax
 import optax
 
+from tsjax import _devices
 from tsjax.errors import InputError
 
 OPTIMIZERS = {"adam": optax.adam, "sgd": optax.sgd, "rmsprop": optax.rmsprop, "lion": optax.lion}
@@ -64,7 +64,7 @@ class Training:
     @property
     def fuses(self) -> bool:
         """What `fused` comes to on this device."""
-        return jax.default_backend() != "cpu" if self.fused is None else self.fused
+        return _devices.accelerated() if self.fused is None else self.fused
 
 
 @functools.cache

@@ -5,8 +5,10 @@ run per call. An accelerator is starved by calls that small, so it takes a whole
 at once. Both give the same result to rounding.
 """
 
+import dataclasses
 import functools
 import math
+import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -15,7 +17,10 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 from jax.sharding import Mesh
+from jax.tree_util import Partial
 from jaxtyping import Array, Int, PRNGKeyArray
+
+from tsjax._devices import take_rows
 
 Params = Any
 """A pytree of arrays to optimise, or `Variables`."""
@@ -39,6 +44,22 @@ class State(NamedTuple):
     key: PRNGKeyArray
 
 
+@dataclasses.dataclass
+class Run:
+    """One seed's training so far. The lists are those of `Trained`."""
+
+    state: State
+    losses: list[float] = dataclasses.field(default_factory=list)
+    validation_losses: list[float] = dataclasses.field(default_factory=list)
+    cuts: list[int] = dataclasses.field(default_factory=list)
+
+
+def on_default_device(tree: Any) -> Any:
+    """The arrays on the default device, no longer pinned to another or to a mesh."""
+    with jax.set_mesh(None):
+        return jax.device_put(tree if jax.device_count() == 1 else jax.device_get(tree))
+
+
 def mesh_for(batch_size: int) -> Mesh | None:
     """The devices of the caller's mesh, or else all, laid out so that they divide a batch.
 
@@ -51,7 +72,7 @@ def mesh_for(batch_size: int) -> Mesh | None:
     return Mesh(devices.reshape(math.gcd(batch_size, devices.size), -1), ("batch", "spare"))
 
 
-def _spread(tree: Any, *axes: str) -> Any:
+def _sharded(tree: Any, *axes: str) -> Any:
     """Splits the first axis over the devices if `axes` is "batch"; else gives each a copy."""
     if jax.sharding.get_abstract_mesh().empty:
         return tree
@@ -67,12 +88,12 @@ def start(key: PRNGKeyArray, params: Params, *, optimizer: Any) -> State:
     """The state before the first step. It owns its arrays, since steps reuse their memory."""
     own = functools.partial(jax.tree.map, lambda leaf: jnp.array(leaf, leaf.dtype))
     moments = optimizer.init(_weights(params))
-    return _spread(State(own(params), own(moments), jax.random.fold_in(key, 0)))
+    return _sharded(State(own(params), own(moments), jax.random.fold_in(key, 0)))
 
 
 def _step(state: State, batch: Any, *, loss: Loss, optimizer: Any) -> tuple[State, Array]:
     """Takes one step, with the batch split over the devices, and returns the loss before it."""
-    (key, later), batch = jax.random.split(state.key), _spread(batch, "batch")
+    (key, later), batch = jax.random.split(state.key), _sharded(batch, "batch")
     has_statistics, weights = isinstance(state.params, Variables), _weights(state.params)
 
     def objective(weights: Any) -> tuple[Array, Any]:
@@ -85,7 +106,7 @@ def _step(state: State, batch: Any, *, loss: Loss, optimizer: Any) -> tuple[Stat
     updates, moments = optimizer.update(grads, state.optimizer, weights, value=value, **line_search)
     weights = optax.apply_updates(weights, updates)
     params = Variables(weights, statistics) if has_statistics else weights
-    return _spread((State(params, moments, later), value))
+    return _sharded((State(params, moments, later), value))
 
 
 step = jax.jit(
@@ -97,36 +118,66 @@ step = jax.jit(
 )
 
 
+@jax.jit
+def make_examples(maker: Partial, key: PRNGKeyArray) -> Any:
+    """One epoch's examples, on the device."""
+    return maker(key)
+
+
 def epoch_by_steps(
-    states: list[State], examples: list[Any], orders: list[Order], **static: Any
+    states: list[State],
+    makers: list[Partial],
+    keys: list[PRNGKeyArray],
+    orders: list[Order],
+    **static: Any,
 ) -> list[tuple[State, Any]]:
     """Each run's state after an epoch, and its mean loss, with one call for each step."""
     results = []
-    for state, data, order in zip(states, examples, orders, strict=True):
-        losses = []
+    for state, maker, key, order in zip(states, makers, keys, orders, strict=True):
+        examples, losses = make_examples(maker, key), []
         for rows in order:
-            batch = jax.tree.map(functools.partial(np.take, indices=rows, axis=0), data)
-            state, value = step(state, batch, **static)
+            state, value = step(state, take_rows(examples, rows), **static)
             losses.append(value)
         results.append((state, np.mean(jax.device_get(losses))))
     return results
 
 
-@functools.partial(jax.jit, static_argnames=("loss", "optimizer"))
 def epoch_fused(
-    states: list[State], examples: list[Any], orders: list[Order], **static: Any
+    states: list[State],
+    makers: list[Partial],
+    keys: list[PRNGKeyArray],
+    orders: list[Order],
+    **static: Any,
 ) -> list[tuple[State, Any]]:
-    """`epoch_by_steps` in a single call."""
+    """`epoch_by_steps` in a single call, which makes the examples too."""
+    shared = all(maker is makers[0] for maker in makers)  # Then the device holds the data once.
+    orders = jax.device_put(orders)
+    return fused_program(states, makers[:1] if shared else makers, keys, orders, **static)
 
-    def epoch(state: State, data: Any, order: Array) -> tuple[State, Array]:
+
+@functools.partial(jax.jit, static_argnames=("loss", "optimizer"))
+def fused_program(
+    states: list[State],
+    makers: list[Partial],
+    keys: list[PRNGKeyArray],
+    orders: list[Order],
+    **static: Any,
+) -> list[tuple[State, Any]]:
+    """A `scan` over the steps, inside a `vmap` over the runs. One maker serves all of them."""
+
+    def epoch(state: State, maker: Partial, key: PRNGKeyArray, order: Array) -> tuple[State, Array]:
+        examples = maker(key)
+
         def advance(state: State, rows: Array) -> tuple[State, Array]:
-            return _step(state, jax.tree.map(lambda leaf: leaf[rows], data), **static)
+            return _step(state, take_rows(examples, rows), **static)
 
         state, losses = jax.lax.scan(advance, state, order)
         return state, losses.mean()
 
-    runs = jax.tree.map(
-        lambda *leaves: jnp.stack(leaves), *zip(states, examples, orders, strict=True)
-    )
-    results = jax.vmap(epoch)(*runs)
-    return [jax.tree.map(lambda leaf, run=run: leaf[run], results) for run in range(len(states))]
+    def stacked(trees: list[Any]) -> Any:
+        return jax.tree.map(lambda *leaves: jnp.stack(leaves), *trees)
+
+    maker, maker_axis = (makers[0], None) if len(makers) == 1 else (stacked(makers), 0)
+    every_run = jax.vmap(epoch, in_axes=(0, maker_axis, 0, 0))
+    results = every_run(stacked(states), maker, stacked(keys), stacked(orders))
+    return [jax.tree.map(operator.itemgetter(run), results) for run in range(len(states))]

@@ -1,10 +1,11 @@
 """Series to images and back. Time is the last axis, leading axes are a batch, NaN is a gap.
 
-Each public function checks its input and calls a kernel, which holds the mathematics of one series.
-Kernels over pairs of times (plots, their thresholds and their analyses) are plain JAX, and
-`batching` maps them over a batch. The others index from the right, so that they broadcast, and run
-in NumPy or JAX as their input does. `dispatch` decides where a call runs, and all that makes NumPy
-input quick is in `host`.
+The mathematics is in `recurrence`, `gramian` and `markov`, and in what they build on: `scaling`,
+`resizing`, `embedding`, `distances` and `thresholds`. Kernels over pairs of times take one series,
+and `batching` maps them over a batch. The others index from the right, so they take any batch.
+
+`dispatch` wraps each public function. JAX's arrays run the whole of it under `jit`. NumPy's arrays
+take the path in `host`.
 """
 
 from .embedding import delay_embed

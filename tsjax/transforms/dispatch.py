@@ -1,4 +1,4 @@
-"""Decides where a transform runs: on the host for values that lie there, otherwise under `jit`."""
+"""The wrapper of every transform, which takes any kind of input and decides where it runs."""
 
 import functools
 import inspect
@@ -15,7 +15,8 @@ from tsjax._sharding import with_any_sharding
 from .checks import is_ragged
 
 
-def _is_on_host(leaf: jax.Array) -> bool:
+def _is_on_cpu(leaf: jax.Array) -> bool:
+    """Whether the array's values lie in one CPU's memory, where NumPy can read them in place."""
     if isinstance(leaf, jax.core.Tracer):
         return False
     return [device.platform for device in leaf.devices()] == ["cpu"]
@@ -37,26 +38,23 @@ def transform[**Options](function: Callable[Options, Any]) -> Callable[Options, 
             return with_any_sharding(lambda a: call(**a, **dict(options)))(arrays)
 
     def run(given: dict[str, Any]) -> Any:
-        ours = [
-            leaf for leaf in jax.tree.leaves(list(given.values())) if isinstance(leaf, jax.Array)
-        ]
-        if not ours:
+        if namespace(*given.values()) is np:
             return call(**given)
-        if all(map(_is_on_host, ours)):
+        from_jax = [x for x in jax.tree.leaves(list(given.values())) if isinstance(x, jax.Array)]
+        if all(map(_is_on_cpu, from_jax)):  # Then the host's path spares a compilation.
             given = jax.tree.map(lambda v: np.asarray(v) if isinstance(v, jax.Array) else v, given)
-            return jax.device_put(call(**given), ours[0].sharding if ours[0].committed else None)
+            place = from_jax[0].sharding if from_jax[0].committed else None
+            return jax.device_put(call(**given), place)
+        # `jit` hashes the options that are plain values, so their lists must become tuples.
         given = {
             k: tuple(v) if type(v) is list and k not in inputs else v for k, v in given.items()
         }
-        options = {k: v for k, v in given.items() if k not in inputs and _is_plain(v)}
+        options = {k: v for k, v in given.items() if k not in inputs and _holds_no_array(v)}
         arrays = {k: _traceable(v) for k, v in given.items() if k not in options}
         return traced(arrays, tuple(options.items()))
 
     @functools.wraps(function)
     def wrapper(*args: Options.args, **kwargs: Options.kwargs) -> Any:
-        is_numpy = args and type(args[0]) is np.ndarray and args[0].dtype != object
-        if is_numpy and namespace(*args, *kwargs.values()) is np:  # The usual case, kept quick.
-            return function(*args, **kwargs)
         given = signature.bind(*args, **kwargs).arguments
         if len(inputs) > 1 or not is_ragged(given[inputs[0]]):
             return run(dict(given))
@@ -66,7 +64,7 @@ def transform[**Options](function: Callable[Options, Any]) -> Callable[Options, 
     return wrapper
 
 
-def _is_plain(option: Any) -> bool:
+def _holds_no_array(option: Any) -> bool:
     return all(np.isscalar(leaf) for leaf in jax.tree.leaves(option))
 
 

@@ -11,7 +11,7 @@ from jaxtyping import Bool, Float
 from tsjax._arrays import Array, namespace, pixel_type
 
 from .embedding import embedded
-from .ops import extremes, is_known, root, split_pair
+from .ops import extremes, is_known, root, split_gaps
 from .scaling import Scale, broadcast_scale, rescale
 
 NORMS = ("euclidean", "manhattan", "maximum")
@@ -34,7 +34,7 @@ def delay_vectors(
     delay: int,
     scale: Scale | None,
 ) -> Vectors:
-    """The vectors of two series, moved to where float32 suits them.
+    """Returns the delay vectors of two series, moved to where float32 suits them.
 
     They are brought next to zero and divided by a power of two, which changes no distance and
     keeps ties, so that neither an offset nor a very large or small unit costs any digits.
@@ -59,7 +59,7 @@ def channel_vectors(
     delay: int,
     scale: Scale | None,
 ) -> Vectors:
-    """`delay_vectors` of series with no channel axis."""
+    """Returns `delay_vectors` of series with no channel axis."""
     if scale is not None:
         scale = Scale(*(end[..., None] for end in broadcast_scale(scale, x)))
     rows = x[..., None, :]
@@ -68,21 +68,22 @@ def channel_vectors(
 
 def distances(
     norm: str, rows: Rows, columns: Columns
-) -> tuple[Float[Array, "row column"], Bool[Array, "#row #column"]]:
-    """From each of `rows` to each of `columns`, and where neither holds a gap.
+) -> tuple[Float[Array, "row column"], Bool[Array, "row column"]]:
+    """Returns the distance from each of `rows` to each of `columns`, and where neither has a gap.
 
     Subtracting directly, one coordinate at a time, fuses into one pass and is free of TF32.
     """
-    xp = namespace(rows, columns)
-    rows, columns, known = split_pair(rows, columns)
+    (rows, down), (columns, across) = split_gaps(rows), split_gaps(columns)
+    known = down.all(axis=0)[:, None] & across.all(axis=0)[None, :]
     steps = (rows[k, :, None] - columns[k, None, :] for k in range(len(rows)))
     if norm == "euclidean" and len(rows) > 1:
-        return root(functools.reduce(xp.add, map(xp.square, steps))), known
-    return functools.reduce(xp.maximum if norm == "maximum" else xp.add, map(abs, steps)), known
+        return root(functools.reduce(jnp.add, map(jnp.square, steps))), known
+    combine = jnp.maximum if norm == "maximum" else jnp.add
+    return functools.reduce(combine, map(abs, steps)), known
 
 
 def observed_pixels(rows: Rows, columns: Columns, theiler: int) -> Float[Array, ""]:
-    """How many distances are known. A Theiler window leaves out those with |i - j| < `theiler`."""
+    """Returns how many distances are known outside the Theiler window, |i - j| < `theiler`."""
     down, across = is_known(rows).astype(float), is_known(columns).astype(float)
     if theiler == 0:
         return down.sum() * across.sum()

@@ -8,6 +8,7 @@ from jaxtyping import Float
 from tsjax._arrays import Array, namespace
 from tsjax.errors import InputError
 
+from . import host
 from .checks import as_floats, as_images, as_series, check_choice, check_paired, check_size
 from .dispatch import transform
 from .ops import divide, extremes, masked, outer_sum, root, split_gaps
@@ -189,7 +190,9 @@ def inverse_gadf(image: Any, observed: Any, scale: Scale, *, span: Span) -> Seri
     image, observed = as_images(image, square=True), as_floats(observed)
     check_paired(image, observed)
     xp = namespace(image, observed)
-    angles = restore_length(_read_differences(image), length=observed.shape[-1])
+    angles = restore_length(
+        host.map_images(_read_differences, (), image), length=observed.shape[-1]
+    )
     known = xp.arccos(xp.clip(rescale(observed, scale=scale, span=span), *span))
     return _in_own_units(xp.cos(angles + _mean(known - angles)), scale, span)
 

@@ -1,6 +1,5 @@
 """The way back from a recurrence plot."""
 
-import functools
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from .dispatch import transform
 from .embedding import as_embeddable
 from .ops import divide, split_gaps
 from .resizing import restore_length
-from .scaling import fit_scale, rescale, width
+from .scaling import fit_scale, rescale, unscale
 
 
 def _coordinates(
@@ -55,18 +54,19 @@ def _readings(
 
 
 def _invert(
-    image: Float[Array, "... size size"],
-    observed: Float[Array, "... time"],
     dimension: int,
     delay: int,
+    image: Float[Array, "... size size"],
+    observed: Float[Array, "... time"],
 ) -> Float[Array, "... time"]:
-    xp, scale = namespace(image, observed), fit_scale(observed)
+    """Returns the series on the scale of `observed`, [-1, 1], and NaN at times with no pixel."""
+    xp = namespace(image, observed)
     vectors = observed.shape[-1] - (dimension - 1) * delay
     coordinates = restore_length(_coordinates(image, dimension), length=vectors)
     readings, exists = _readings(coordinates, dimension, delay)
     count = exists.sum(axis=-3, keepdims=True)
     mean = readings.sum(axis=-3, keepdims=True) / xp.maximum(count, 1)
-    target, anchored = split_gaps(rescale(observed, span=(-1, 1))[..., None, :, None])
+    target, anchored = split_gaps(observed[..., None, :, None])
     # A reading should equal the observed value or, in a gap, the other readings of that time.
     system = (
         exists * xp.concatenate([readings - mean * ~anchored, target * exists], axis=-1)
@@ -74,7 +74,7 @@ def _invert(
     triangle = xp.linalg.qr(system, mode="r")
     unknowns = xp.linalg.pinv(triangle[..., :-1], rtol=1e-6) @ triangle[..., -1:]
     fitted = (mean[..., 0, :, :] @ unknowns)[..., 0]
-    return xp.where(count[..., 0, :, 0] > 0, scale.low + (fitted + 1) / 2 * width(scale), observed)
+    return xp.where(count[..., 0, :, 0] > 0, fitted, np.nan)
 
 
 @transform
@@ -106,5 +106,8 @@ def inverse_recurrence_plot(
     """
     image, observed = as_images(image, square=True), as_embeddable(observed, dimension, delay)
     check_paired(image, observed)
-    invert = functools.partial(_invert, dimension=dimension, delay=delay)
-    return host.in_slices(invert, image, observed)
+    scale, span = fit_scale(observed), (-1, 1)
+    scaled = rescale(observed, scale=scale, span=span)
+    series = unscale(host.map_images(_invert, (dimension, delay), image, scaled), scale, span=span)
+    xp = namespace(series)
+    return xp.where(xp.isnan(series), observed, series)

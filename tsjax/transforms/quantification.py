@@ -10,12 +10,12 @@ from jaxtyping import Float
 from tsjax._arrays import Array, padded
 from tsjax.errors import InputError
 
-from .batching import for_each, scan, tiles
+from .batching import over_batch, prefetching_scan, tiles
 from .checks import check_choice, check_counts, is_list
 from .dispatch import transform
 from .distances import NORMS, channel_vectors, distances, observed_pixels
 from .embedding import as_embeddable
-from .host import standardised
+from .host import padded_to_standard
 from .ops import divide
 from .scaling import Scale
 from .thresholds import as_step, by_distance
@@ -52,7 +52,7 @@ def _runs(
         return (index + 1, diagonal, jnp.where(recurs, vertical + 1, 0)), ended
 
     def strip(carry: tuple[Any, Array], rows: Array) -> tuple[tuple[Any, Array], None]:
-        state, ended = scan(row, carry[0], rows)
+        state, ended = prefetching_scan(row, carry[0], rows)
         # No run ends twice in two rows, so pairs of rows merge and leave half as much to count.
         diagonal = ended[0][::2] + jnp.roll(ended[0][1::2], -1, axis=-1)
         vertical = ended[1][::2] + ended[1][1::2]
@@ -127,9 +127,9 @@ def quantify_recurrence(
         as_step(threshold, by, None, vectors.unit), by, vectors, norm, theiler=theiler
     )
     # Whole strips, and a last gap to end every run.
-    rows = standardised(padded(vectors.rows, (vectors.rows.shape[-1] // _STRIP + 1) * _STRIP))
+    rows = padded_to_standard(padded(vectors.rows, (vectors.rows.shape[-1] // _STRIP + 1) * _STRIP))
     static = (norm, (shortest_diagonal, shortest_vertical), theiler)
     work = 2 * _STRIP * rows.shape[-1]
-    measures = for_each(_measures, static, rows, step.threshold, batch=x.shape[:-1], work=work)
+    measures = over_batch(_measures, static, rows, step.threshold, batch=x.shape[:-1], pixels=work)
     measures = measures if is_list(threshold) else measures[..., 0, :]
     return Quantification(*(measures[..., i] for i in range(measures.shape[-1])))

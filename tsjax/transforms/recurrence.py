@@ -14,7 +14,7 @@ from tsjax._arrays import Array, namespace, pixel_type
 from tsjax.errors import InputError
 
 from . import host
-from .batching import batched, for_each
+from .batching import over_batch
 from .checks import check_choice, check_fits, check_size, is_list
 from .dispatch import transform
 from .distances import NORMS, Columns, Rows, Vectors, channel_vectors, delay_vectors, distances
@@ -37,7 +37,7 @@ def _plot(
     factors: tuple[Step | Float[Array, ""], ...],
     gap: float = np.nan,
 ) -> Float[Array, "layer row column"]:
-    """One series' plot, with a layer for each threshold.
+    """Returns one series' plot, with a layer for each threshold.
 
     A joint plot is a product of several, which each own an equal share of the coordinates. A factor
     is a step, whose threshold is of the matching kind, or else the unit of plain distances.
@@ -66,7 +66,7 @@ class _Factor(NamedTuple):
 
 
 def _as_softness(softness: Any, factors: Sequence[_Factor]) -> Any:
-    """None for a hard threshold."""
+    """Checks the softness and returns it, or None for a hard threshold."""
     if namespace(softness) is np and not softness >= 0:
         raise InputError(f"softness must be a distance of 0 or more, not {softness!r}.")
     soft = namespace(softness) is jnp or softness > 0
@@ -78,7 +78,10 @@ def _as_softness(softness: Any, factors: Sequence[_Factor]) -> Any:
 
 
 def _prepared(factor: _Factor, norm: str, softness: Any, *, whole: bool) -> tuple[str, Any]:
-    """A factor as `_plot` takes it. Only a `whole` plot can find its own largest distance."""
+    """Returns a factor's kind of threshold and its settings, as `_plot` takes them.
+
+    Only a plot that is drawn `whole` can find its own largest distance. Any other is told it.
+    """
     vectors, threshold, by = factor
     if threshold is None:
         return "distance", vectors.unit.astype(pixel_type())
@@ -88,45 +91,33 @@ def _prepared(factor: _Factor, norm: str, softness: Any, *, whole: bool) -> tupl
     return "distance", by_distance(step, by, vectors, norm)
 
 
-def _suits_numpy(factors: Sequence[_Factor], norm: str, size: int | None) -> bool:
-    (rows, columns, unit), threshold, _ = factors[0]
-    is_plain = len(factors) == 1 and threshold is None and size is None and norm == "euclidean"
-    if not is_plain or namespace(rows, columns) is not np or rows.shape[-2] < 2:
-        return False
-    return 0 < unit.size * rows.shape[-1] * columns.shape[-1] <= host.FEW_PIXELS
-
-
 def _draw(factors: Sequence[_Factor], norm: str, softness: Any, size: int | None) -> Plots:
-    """`_plot` over a batch, at the size asked for."""
+    """Returns `_plot` of each series of the batch, at the size asked for."""
     check_choice("norm", norm, NORMS)
     softness, (rows, columns, unit) = _as_softness(softness, factors), factors[0].vectors
-    if _suits_numpy(factors, norm, size):
-        return host.euclidean_plots(rows, columns, unit)
     if len(factors) > 1:
         rows = columns = namespace(rows).concatenate([f.vectors.rows for f in factors], axis=-2)
-    listed, sides = is_list(factors[0].threshold), (rows.shape[-1], columns.shape[-1])
-    stack = (*unit.shape, len(factors[0].threshold) if listed else 1)
+    has_layers, sides = is_list(factors[0].threshold), (rows.shape[-1], columns.shape[-1])
+    batch_and_layers = (*unit.shape, len(factors[0].threshold) if has_layers else 1)
     xp = namespace(rows, softness, *(factor.threshold for factor in factors))
-    check_size(size, stack, xp)
-    small = xp is np and host.is_small(unit.shape, math.prod(sides))
-    reduced = size is not None and size < max(sides) and not small
-    if not (reduced or small):
-        check_fits(stack + sides, xp)
-    whole = not reduced and max(sides) <= host.TILE
-    prepared = [_prepared(factor, norm, softness, whole=whole) for factor in factors]
+    check_size(size, batch_and_layers, xp)
+    shrinks = size is not None and size < max(sides)
+    if not shrinks:
+        check_fits(batch_and_layers + sides, xp)
+
+    in_one_tile = not shrinks and max(sides) <= host.TILE
+    prepared = [_prepared(factor, norm, softness, whole=in_one_tile) for factor in factors]
     kinds, settings = zip(*prepared, strict=True)
     static, arrays = (norm, kinds), (rows, columns, settings)
-    if size is not None and reduced:
+    if size and shrinks:
         images = reduced_plots(_plot, static, *arrays, size)
-    elif xp is jnp:
+    elif xp is np:
+        images = host.draw(_plot, static, arrays, batch_and_layers + sides)
+    else:  # Only a search for the largest distance holds the plot; the rest fuses into one pass.
         held = math.prod(sides) if "share" in kinds else 1
-        images = for_each(_plot, static, *arrays, batch=unit.shape, work=held)
-    elif small and "share" not in kinds:
-        images = host.draw_small(functools.partial(_plot, *static), *arrays, stack + sides)
-    else:
-        images = host.draw(batched(_plot, *static), *arrays, stack + sides)
+        images = over_batch(_plot, static, *arrays, batch=unit.shape, pixels=held)
     images = images if size is None else resized_images(images, size)
-    return images if listed else images[..., 0, :, :]
+    return images if has_layers else images[..., 0, :, :]
 
 
 def _as_channels(x: Any, dimension: int, delay: int) -> Float[Array, "... channel time"]:

@@ -10,8 +10,8 @@ from jaxtyping import Float
 
 from tsjax._arrays import Array, padded
 
-from .batching import Kernel, fold, for_each
-from .host import standard
+from .batching import over_batch, reduce_tiles
+from .host import Kernel, standard
 from .ops import divide, is_known
 from .resizing import blocks
 
@@ -27,7 +27,7 @@ def _dealt(x: Float[Array, "... time"], size: int) -> Float[Array, "... tile blo
     widest = int((bounds.stop - bounds.start).max())
     side = _SIDE if widest < 2 * _SIDE else 4 * _SIDE  # Long blocks take fewer, larger steps.
     lanes = min(max(side // size, 1), standard(widest, smallest=1))
-    count = standard(-(-widest // lanes), smallest=1)
+    count = standard(math.ceil(widest / lanes), smallest=1)
     index = bounds.start[:, None] + np.arange(count * lanes).reshape(count, 1, lanes)
     index = np.where(index < bounds.stop[:, None], index, length)
     return padded(x, length + 1).take(index, axis=-1)
@@ -43,7 +43,9 @@ def _block_means(
     pair = [
         einops.rearrange(x, "c tile block lane -> tile c (block lane)") for x in (rows, columns)
     ]
-    sums = fold(jnp.add, lambda row, column: pixels(*static, row, column, settings, gap=0), *pair)
+    sums = reduce_tiles(
+        jnp.add, lambda row, column: pixels(*static, row, column, settings, gap=0), *pair
+    )
     sums = sums.reshape(-1, *rows.shape[-2:], *columns.shape[-2:]).sum(axis=(2, 4))
     down, across = (is_known(x).sum(axis=0, dtype=float) for x in pair)
     down, across = down.reshape(rows.shape[-2:]), across.reshape(columns.shape[-2:])
@@ -65,4 +67,4 @@ def reduced_plots(
     dealt = [_dealt(x, min(size, x.shape[-1])) for x in (rows, columns)]
     work = math.prod(dealt[0].shape[-2:] + dealt[1].shape[-2:])
     batch = rows.shape[:-2]
-    return for_each(_block_means, (pixels, static), *dealt, settings, batch=batch, work=work)
+    return over_batch(_block_means, (pixels, static), *dealt, settings, batch=batch, pixels=work)

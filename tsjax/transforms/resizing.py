@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from jaxtyping import Float, Int
 from tsjax._arrays import Array, namespace
 from tsjax.errors import InputError
 
+from . import host
 from .checks import as_floats, as_images, check_counts, check_size
 from .dispatch import transform
 from .ops import observed_average, range_sums
@@ -42,7 +44,7 @@ class Blocks:
 def blocks(length: int, size: int, overlapping: bool = False) -> Blocks:
     """`size` blocks, cut at whole indices as in pyts."""
     if overlapping:
-        width = -(-length // size)
+        width = math.ceil(length / size)
         shared = np.linspace(0, size * width - length, size).astype(int)
         start = np.arange(size) * width - shared
         return Blocks(start, start + width)
@@ -85,6 +87,10 @@ def resized_images(
     """The kernel of `resize_image`."""
     if image.shape[-2:] == (size, size):
         return image
+    return host.map_images(_resized_both_ways, (size,), image)
+
+
+def _resized_both_ways(size: int, image: Float[Array, "... row column"]) -> Array:
     return observed_average(lambda x: _resized_whole(_resized_whole(x, size).mT, size).mT, image)
 
 

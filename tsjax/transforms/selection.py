@@ -11,11 +11,11 @@ from jaxtyping import Bool, Float, Int
 from tsjax._arrays import Array, namespace, padded, pixel_type
 from tsjax.errors import InputError
 
-from .batching import for_each, tiles
+from .batching import over_batch, tiles
 from .checks import as_series, check_counts
 from .dispatch import transform
 from .embedding import as_embeddable, embedded
-from .host import standardised
+from .host import padded_to_standard
 from .markov import memberships
 from .ops import divide
 from .scaling import rescale
@@ -159,11 +159,11 @@ def false_neighbours(
     check_counts(max_dimension=max_dimension)
     xp, batch, length = namespace(x), x.shape[:-1], x.shape[-1]
     unit = padded(rescale(x).astype(pixel_type()), length + max_dimension * delay)
-    vectors = standardised(embedded(unit, max_dimension + 1, delay))
+    vectors = padded_to_standard(embedded(unit, max_dimension + 1, delay))
     count = min(vectors.shape[-1], _QUERIES)
     limits = xp.broadcast_to(xp.asarray([growth, reach], dtype=float), (*batch, 2))
     static, work = (window, count, max(length, _QUERIES)), _TILE * max_dimension * count
-    return for_each(_false_shares, static, vectors, limits, batch=batch, work=work)
+    return over_batch(_false_shares, static, vectors, limits, batch=batch, pixels=work)
 
 
 @transform

@@ -13,7 +13,7 @@ from tsjax._arrays import Array, namespace, pixel_type
 from tsjax.errors import InputError
 
 from . import host
-from .batching import fold, for_each, tiles
+from .batching import over_batch, reduce_tiles, tiles
 from .checks import check_choice
 from .distances import Columns, Rows, Vectors, distances, observed_pixels
 from .ops import divide, extremes
@@ -35,7 +35,7 @@ def recurrence(distance: Array, level: Array, softness: Scalar | None) -> Array:
     """1 below the level and 0 above it, or a sigmoid between the two."""
     if softness is None:
         return (distance < level).astype(distance.dtype)
-    return 0.5 + 0.5 * namespace(distance).tanh((level - distance) / (2 * softness))
+    return 0.5 + 0.5 * jnp.tanh((level - distance) / (2 * softness))
 
 
 class _Plot(NamedTuple):
@@ -56,7 +56,7 @@ class _Plot(NamedTuple):
         def tiled(vectors: Array) -> tuple[Array, Array]:
             return tiles(vectors), tiles(jnp.arange(vectors.shape[-1], dtype=float))
 
-        return fold(combine, of_tile, tiled(self.rows), tiled(self.columns))
+        return reduce_tiles(combine, of_tile, tiled(self.rows), tiled(self.columns))
 
     def largest(self) -> Scalar:
         return self._fold(jnp.maximum, lambda d, known: jnp.where(known, d, 0).max(axis=0).max())
@@ -204,11 +204,11 @@ def by_distance(step: Step, by: str, vectors: Vectors, norm: str, *, theiler: in
     """A batch's step, with its thresholds as levels. It warns if ties keep a rate out of reach."""
     if by == "distance":
         return step
-    rows = host.standardised(vectors.rows)
-    columns = rows if vectors.columns is vectors.rows else host.standardised(vectors.columns)
+    rows = host.padded_to_standard(vectors.rows)
+    columns = rows if vectors.columns is vectors.rows else host.padded_to_standard(vectors.columns)
     work = min(rows.shape[-1], host.TILE) * min(columns.shape[-1], host.TILE)
     static, batch = (norm, by, theiler), vectors.unit.shape
-    found, reached = for_each(levels, static, rows, columns, step, batch=batch, work=work)
+    found, reached = over_batch(levels, static, rows, columns, step, batch=batch, pixels=work)
     if isinstance(reached, np.ndarray):
         _warn_of_ties(step.threshold, reached, vectors)
     return step._replace(threshold=found)

@@ -6,15 +6,15 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Float
 
 from tsjax import transforms
 from tsjax._arrays import namespace, pixel_type
 from tsjax.errors import InputError
 
+from .reading import read_by_regression
+
 _UNIT = transforms.Scale(0.0, 1.0)
-_MOST_CHANNELS = 8  # Of a result with two axes. A longer axis is a side of an image.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -22,144 +22,148 @@ class Representation:
     """A way to show series to a network.
 
     Attributes:
-        draw: Takes `(batch, time)` and the `Autoencoder` settings to `(batch, row, column)` or
-            `(batch, time)`, with or without an axis of channels. It must trace under `jit`. Its
-            result is resized to `settings.size`.
+        draw: Takes `(batch, time)` and the `Autoencoder` settings to a batch of images or of
+            series, with or without an axis of channels. It must trace under `jit`. Each axis but
+            the channels' is resized to `settings.size`.
         invert: Takes such images with any channels last, the series with NaN in their gaps, and
-            the settings, all on the host, back to series. Without one, `read_rows` follows the
-            gradient of `draw`.
+            the settings, back to series. Without one, `read_rows` follows the gradient of `draw`.
         embedded: Whether a row stands for a delay vector rather than for one time; a tuple says
             so for each channel.
+        axes: What each axis after the batch is: "time", "channel", or any other name for a side of
+            the image that is not time, as in `("scale", "time")`. By default the axes that grow
+            with the series are time, and one that does not holds channels.
+        jittable: Whether `invert` is pure JAX, and so runs on the device. If not, it is given
+            NumPy's arrays, unless you trace the call yourself.
     """
 
     draw: Callable[[Any, Any], Any]
     invert: Callable[[Any, Any, Any], Any] | None = None
     embedded: bool | tuple[bool, ...] = False
+    axes: tuple[str, ...] | None = dataclasses.field(default=None, kw_only=True)
+    jittable: bool = dataclasses.field(default=False, kw_only=True)
+
+    def __post_init__(self) -> None:
+        if self.axes is not None:
+            object.__setattr__(self, "axes", tuple(self.axes))  # jit must hash them.
 
     @property
     def embeddings(self) -> tuple[bool, ...]:
         """`embedded` as a tuple, with one entry for each channel or one for all."""
         return self.embedded if isinstance(self.embedded, tuple) else (self.embedded,)
 
-    def images(self, series: Any, settings: Any) -> Float[Array, "batch *space channel"]:
+    def images(
+        self, series: Float[Array, "batch time"], settings: Any
+    ) -> Float[Array, "batch *space channel"]:
         """What `draw` gives, at the settings' size and with an axis of channels last."""
-        xp = namespace(series)
-        drawn = _channels_last(xp.asarray(self.draw(series, settings), pixel_type()))
-        if set(drawn.shape[1:-1]) == {settings.size}:
-            return drawn
+        drawn = jnp.asarray(self.draw(series, settings), pixel_type())
+        axes = self._axes(series.shape[-1], settings)
+        if len(axes) != drawn.ndim - 1 or len(axes) - ("channel" in axes) not in (1, 2):
+            raise InputError(
+                f"The representation drew shape {drawn.shape}, with the axes {axes}. After the "
+                'batch it needs one or two sides and at most one "channel", named in axes=.'
+            )
+        if "channel" in axes:
+            drawn = jnp.moveaxis(drawn, 1 + axes.index("channel"), 1)
+        else:
+            drawn = drawn[:, None]
         resize = transforms.resize_image if drawn.ndim == 4 else transforms.resize_series
-        return xp.moveaxis(resize(xp.moveaxis(drawn, -1, 1), size=settings.size), 1, -1)
+        return jnp.moveaxis(resize(drawn, size=settings.size), 1, -1)
 
+    def sides(self, length: int, settings: Any) -> tuple[str, ...]:
+        """The names of the axes of space in `images`."""
+        return tuple(axis for axis in self._axes(length, settings) if axis != "channel")
 
-def _channels_last(drawn: Array) -> Array:
-    """Takes the shortest axis for the channels, unless every axis can be one of space."""
-    sides = drawn.shape[1:]
-    if not 1 <= len(sides) <= 3:
-        raise InputError(
-            f"The representation drew shape {drawn.shape}. It must give (batch, row, column) or "
-            "(batch, time), with or without an axis of channels."
-        )
-    if len(sides) < 3 and (min(sides) == max(sides) or min(sides) > _MOST_CHANNELS):
-        return drawn[..., None]
-    if len(sides) == 3 and sides[0] == sides[1]:  # A square image may have any number.
-        return drawn
-    return namespace(drawn).moveaxis(drawn, -1 - sides[::-1].index(min(sides)), -1)
+    def drawn_shape(self, length: int, settings: Any) -> tuple[int, ...]:
+        """The shape that `draw` gives to one series of that length."""
+        series = jax.ShapeDtypeStruct((1, length), pixel_type())
+        return jax.eval_shape(lambda x: jnp.asarray(self.draw(x, settings)), series).shape[1:]
+
+    def _axes(self, length: int, settings: Any) -> tuple[str, ...]:
+        if self.axes is not None:
+            return self.axes
+        shape, longer = (self.drawn_shape(n, settings) for n in (length, 2 * length))
+        is_time = [side != other for side, other in zip(shape, longer, strict=True)]
+        if not any(is_time):  # It has resized its own image, which is square or else long.
+            time = max(shape, key=lambda side: (shape.count(side), side), default=0)
+            is_time = [side == time for side in shape]
+        return tuple("time" if grows else "channel" for grows in is_time)
 
 
 def stack(*parts: Representation) -> Representation:
     """One representation with each part as a channel. Its inverse is the mean of theirs."""
+    inverses = {channel: part.invert for channel, part in enumerate(parts) if part.invert}
 
-    def draw(series: Any, settings: Any) -> Array:
+    def draw(series: Array, settings: Any) -> Array:
         images = [part.images(series, settings) for part in parts]
-        if {image.shape for image in images} != {(*images[0].shape[:-1], 1)}:
+        sides = {part.sides(series.shape[-1], settings) for part in parts}
+        if len(sides) > 1 or any(image.shape[-1] > 1 for image in images):
             raise InputError("Stack only images with images, or series with series, one each.")
-        return namespace(*images).concatenate(images, axis=-1)
+        return jnp.concatenate(images, axis=-1)
 
-    def invert(images: Any, gappy: Any, settings: Any) -> np.ndarray:
-        inverses = [(c, part.invert) for c, part in enumerate(parts) if part.invert]
-        return np.mean([back(images[..., c], gappy, settings) for c, back in inverses], axis=0)
+    def invert(images: Array, gappy: Array, settings: Any) -> Array:
+        series = [back(images[..., channel], gappy, settings) for channel, back in inverses.items()]
+        return namespace(series).stack(series).mean(axis=0)
 
-    invertible = any(part.invert for part in parts)
-    embedded = tuple(any(part.embeddings) for part in parts)
-    return Representation(draw, invert if invertible else None, embedded)
-
-
-def read_by_regression(images: np.ndarray, gappy: np.ndarray, settings: Any) -> np.ndarray:
-    """An inverse for any image whose rows and columns stand for times, with no need of a gradient.
-
-    In each series, a regression learns the observed values from the `settings.bins` main directions
-    of their rows and columns, and reads the others from theirs. A Markov field has no more
-    directions than that, and its rows tell only the bin, so a clean one gives each bin's mean. More
-    directions would let the regression interpolate the observed values, whatever the image held.
-    """
-    pixels = np.concatenate([images, images.swapaxes(1, 2)], axis=2).astype(float)
-    rows = pixels.reshape(*images.shape[:2], -1)
-    rows -= rows.mean(axis=1, keepdims=True)
-    strengths, directions = np.linalg.eigh(rows @ rows.mT)
-    directions = directions * np.sqrt(strengths.clip(0))[:, None]
-    terms = transforms.restore_length(directions.mT[:, -settings.bins :], length=gappy.shape[-1])
-    seen = ~np.isnan(gappy)[:, None]
-    weights = seen / np.maximum(seen.sum(axis=-1, keepdims=True), 1)
-    values = np.nan_to_num(gappy)[:, None]
-    level, terms = values @ weights.mT, terms - terms @ weights.mT
-    system = (weights * terms) @ terms.mT
-    penalty = 1e-3 * np.trace(system, axis1=1, axis2=2)[:, None, None] + 1e-12
-    system += penalty * np.eye(terms.shape[1])
-    slopes = np.linalg.solve(system, (weights * terms) @ (values - level).mT)
-    return np.clip(level + slopes.mT @ terms, 0, 1)[:, 0]
+    declared = next((part.axes for part in parts if part.axes), None)
+    return Representation(
+        draw,
+        invert if inverses else None,
+        embedded=tuple(any(part.embeddings) for part in parts),
+        axes=declared and (*(axis for axis in declared if axis != "channel"), "channel"),
+        jittable=all(part.jittable for part in parts if part.invert),
+    )
 
 
-def _field(transform: Callable[..., Any]) -> Callable[[Any, Any], Any]:
-    # On the paper's [-1, 1] a field loses the sign of the series.
-    return lambda x, s: transform(x, size=s.size, span=(0, 1), scale=_UNIT, reduce="image")
+# On the paper's [-1, 1] a Gramian field loses the sign of the series, so these use [0, 1].
 
 
-def _draw_distances(x: Any, settings: Any) -> Any:
-    embedding = {"dimension": settings.dimension, "delay": settings.delay}
-    return transforms.recurrence_plot(x, size=settings.size, **embedding) / settings.dimension**0.5
+def _gasf(series: Array, settings: Any) -> Array:
+    return transforms.gasf(series, size=settings.size, span=(0, 1), scale=_UNIT, reduce="image")
 
 
+def _inverse_gasf(images: Array, gappy: Array, settings: Any) -> Array:
+    return transforms.inverse_gasf(images, _UNIT, span=(0, 1), length=gappy.shape[-1])
+
+
+def _gadf(series: Array, settings: Any) -> Array:
+    return transforms.gadf(series, size=settings.size, span=(0, 1), scale=_UNIT, reduce="image")
+
+
+def _inverse_gadf(images: Array, gappy: Array, settings: Any) -> Array:
+    return transforms.inverse_gadf(images, gappy, _UNIT, span=(0, 1))
+
+
+def _rp(series: Array, settings: Any) -> Array:
+    distances = transforms.recurrence_plot(
+        series, size=settings.size, dimension=settings.dimension, delay=settings.delay
+    )
+    return distances / settings.dimension**0.5  # The largest that they can be.
+
+
+def _inverse_rp(images: Array, gappy: Array, settings: Any) -> Array:
+    return transforms.inverse_recurrence_plot(
+        images, gappy, dimension=settings.dimension, delay=settings.delay
+    )
+
+
+def _mtf(series: Array, settings: Any) -> Array:
+    return transforms.mtf(series, bins=settings.bins, size=settings.size)
+
+
+def _raw(series: Array, settings: Any) -> Array:
+    return series
+
+
+def _inverse_raw(series: Array, gappy: Array, settings: Any) -> Array:
+    return transforms.restore_length(series, length=gappy.shape[-1])
+
+
+_SQUARE = ("time", "time")
 REPRESENTATIONS = {
-    "gasf": Representation(
-        _field(transforms.gasf),
-        lambda image, x, _: transforms.inverse_gasf(image, _UNIT, span=(0, 1), length=x.shape[-1]),
-    ),
-    "gadf": Representation(
-        _field(transforms.gadf),
-        lambda image, x, _: transforms.inverse_gadf(image, x, _UNIT, span=(0, 1)),
-    ),
-    "rp": Representation(
-        _draw_distances,
-        lambda image, x, s: transforms.inverse_recurrence_plot(
-            image, x, dimension=s.dimension, delay=s.delay
-        ),
-        embedded=True,
-    ),
-    "mtf": Representation(
-        lambda x, s: transforms.mtf(x, bins=s.bins, size=s.size), read_by_regression
-    ),
-    "raw": Representation(
-        lambda x, _: x,
-        lambda image, x, _: transforms.restore_length(image, length=x.shape[-1]),
-    ),
+    "gasf": Representation(_gasf, _inverse_gasf, axes=_SQUARE, jittable=True),
+    "gadf": Representation(_gadf, _inverse_gadf, axes=_SQUARE, jittable=True),
+    "rp": Representation(_rp, _inverse_rp, embedded=True, axes=_SQUARE, jittable=True),
+    "mtf": Representation(_mtf, read_by_regression, axes=_SQUARE, jittable=True),
+    "raw": Representation(_raw, _inverse_raw, axes=("time",), jittable=True),
 }
-
-
-def read_rows(draw: Callable[[Array], Array], image: Array, guess: Array, hidden: Array) -> Array:
-    """Moves the hidden values of one series so that `draw` of it comes nearest to `image`.
-
-    This is one Gauss-Newton step from `guess`. Every pixel that depends on a value has a say in it:
-    in a GASF or a recurrence plot, its whole row and column. It is linear in `image`, so a network
-    can train through it.
-    """
-    drawn, push = jax.linearize(lambda move: draw(guess + hidden * move), jnp.zeros_like(guess))
-    pull = jax.linear_transpose(push, guess)
-    # The image may not fix everything: a recurrence plot of hidden values has no offset.
-    probe = jnp.cos(jnp.arange(len(guess)) ** 2.0)
-    damping = 0.01 * jnp.sum(push(probe) ** 2) / jnp.maximum(hidden.sum(), 1) + 1e-9
-
-    def normal(move: Array) -> Array:
-        return pull(push(move))[0] + damping * move
-
-    move, _ = jax.scipy.sparse.linalg.cg(normal, pull(image - drawn)[0], maxiter=6)
-    return guess + hidden * move
+"""The representations that `rep=` and `--rep` can name."""

@@ -1,52 +1,87 @@
-"""Tiles along the diagonal of an image, as the times that each covers.
+"""Tiles along the diagonal of a series' image, as the times that each covers.
 
-Times may lie before the start or after the end of the series, so that the ends are mid-tile too.
+A tile with a stride of k takes every k-th time. Its times may lie before the start or after the end
+of the series, so that the ends are in the middle of a tile too. Each function takes one series.
 """
 
-import numpy as np
+import math
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+
+from .windows import Windows
+
+type Times = Int[Array, "tile width"]
 
 
-def strides(hidden: np.ndarray, width: int) -> np.ndarray:
-    """For each series, the least stride at which a tile spans twice its longest gap."""
-    time = np.arange(hidden.shape[-1])
-    longest = (time - np.maximum.accumulate(np.where(hidden, -1, time), axis=-1)).max(axis=-1)
-    return np.maximum(-(-2 * longest // width), 1)
+def stride_for(hidden: Bool[Array, "channel time"], width: int) -> Int[Array, ""]:
+    """The least stride at which a tile spans twice the longest gap. Empty channels do not count."""
+    time = jnp.arange(hidden.shape[-1])[None]
+    last_observed = jax.lax.cummax(jnp.where(hidden, -1, time), axis=1)
+    longest = jnp.where(hidden.all(axis=1, keepdims=True), 0, time - last_observed).max()
+    return jnp.maximum(_divide_up(2 * longest, width), 1)
 
 
-def covering(length: int, width: int, stride: int) -> np.ndarray:
-    """`(tile, width)` times: half-overlapping tiles in each of `stride` interleaved series."""
-    points, hop = -(-length // stride), width // 2
-    count = -(-points // hop)
-    starts = hop * np.arange(count) + (points - width - hop * (count - 1)) // 2
-    times = stride * (starts[:, None] + np.arange(width))
-    return (times + np.arange(stride)[:, None, None]).reshape(-1, width)
+def most_tiles(length: int, width: int, largest_stride: int) -> int:
+    """How many tiles `covering` needs at any stride up to the largest."""
+    strides = range(1, largest_stride + 1)
+    return max(k * math.ceil(math.ceil(length / k) / (width // 2)) for k in strides)
+
+
+def covering(stride: Int[Array, ""], *, length: int, width: int, count: int) -> Times:
+    """`count` tiles, which overlap by half in each of the `stride` interleaved series.
+
+    The count must be fixed for `jit`, so the tiles that are not needed lie outside the series.
+    """
+    hop, points = width // 2, _divide_up(length, stride)
+    in_each = _divide_up(points, hop)
+    phase, place = jnp.divmod(jnp.arange(count)[:, None], in_each)
+    starts = hop * place + (points - width - hop * (in_each - 1)) // 2
+    times = phase + stride * (starts + jnp.arange(width)[None])
+    return jnp.where(phase < stride, times, -1)
 
 
 def sampled(
-    random: np.random.Generator, hidden: np.ndarray, width: int, stride: np.ndarray
-) -> np.ndarray:
-    """`(series, tile, width)` times: tiles that each hold a random hidden cell near the middle."""
-    series, length = hidden.shape
-    shape = (series, -(-length // width))
-    ranks = (random.random(shape) * hidden.sum(axis=1, keepdims=True)).astype(int)
-    cells = np.take_along_axis(np.argsort(~hidden, axis=1, kind="stable"), ranks, axis=1)
-    places = random.integers(width // 4, width - width // 4, shape)
-    return cells[..., None] + stride[:, None, None] * (np.arange(width) - places[..., None])
+    key: PRNGKeyArray, scored: Bool[Array, "channel time"], stride: Int[Array, ""], *, width: int
+) -> Times:
+    """Tiles for training, which each hold a random one of the `scored` cells near their middle."""
+    shape, (cell_key, place_key) = (math.ceil(scored.shape[-1] / width), 1), jax.random.split(key)
+    so_far = jnp.cumsum(scored.sum(axis=0))
+    cells = jnp.searchsorted(so_far, so_far[-1] * jax.random.uniform(cell_key, shape), side="right")
+    places = jax.random.randint(place_key, shape, width // 4, width - width // 4)
+    return cells + stride * (jnp.arange(width)[None] - places)
 
 
-def cut(series: np.ndarray, times: np.ndarray, outside: bool | None = None) -> np.ndarray:
-    """`(series * tile, width)` values. Beyond the ends lies `outside`, or else the end's value."""
-    inside = np.clip(times, 0, series.shape[1] - 1)
-    values = series[np.arange(len(series))[:, None, None], inside]
-    values = values if outside is None else np.where(inside == times, values, outside)
-    return values.reshape(-1, times.shape[-1])
+def cut(
+    series: Float[Array, "channel time"], times: Times, outside: bool | None = None
+) -> Float[Array, "tile channel width"]:
+    """The values at those times. Beyond the ends lies `outside`, or else the end's value."""
+    inside = jnp.clip(times, 0, series.shape[-1] - 1)
+    values = series[:, inside].swapaxes(0, 1)
+    return values if outside is None else jnp.where((inside == times)[:, None], values, outside)
 
 
-def stitch(tiles: np.ndarray, times: np.ndarray, length: int) -> np.ndarray:
-    """Undoes `cut` for a `covering`: a mean over tiles that trusts their middles most."""
-    inside = (times >= 0) & (times < length)
-    weights = np.broadcast_to(np.hanning(times.shape[1] + 2)[1:-1], times.shape)[inside]
-    values = tiles.reshape(-1, *times.shape)[:, inside] * weights
-    total = np.zeros((length, len(values)))
-    np.add.at(total, times[inside], values.T)
-    return total.T / np.bincount(times[inside], weights)
+def cut_windows(whole: Windows, times: Times) -> Windows:
+    """`cut` of each part. What lies beyond the ends counts as hidden."""
+    return Windows(
+        cut(whole.shown, times), cut(whole.lines, times), cut(whole.hidden, times, outside=True)
+    )
+
+
+def stitch(
+    tiles: Float[Array, "tile channel width"], times: Times, *, length: int
+) -> Float[Array, "channel time"]:
+    """Undoes `cut` for a `covering`: a mean over the tiles that trusts their middles most."""
+    taper = jnp.hanning(times.shape[1] + 2)[None, 1:-1]
+    weights = jnp.where((times >= 0) & (times < length), taper, 0)
+    inside = jnp.clip(times, 0, length - 1)
+
+    def summed(values: Float[Array, "tile width"]) -> Float[Array, " time"]:
+        return jnp.zeros(length).at[inside].add(weights * values)
+
+    return jax.vmap(summed, in_axes=1)(tiles) / summed(jnp.ones(times.shape))[None]
+
+
+def _divide_up(numerator: Array | int, denominator: Array | int) -> Array:
+    return jnp.asarray(numerator + denominator - 1) // denominator

@@ -11,18 +11,21 @@ import pandas as pd
 import tsjax
 from tsjax.classifiers.network import CNN_TRAINING, fit_network
 from tsjax.datasets import Dataset
-from tsjax.errors import InputError
-from tsjax.imputers.autoencoder import Autoencoder, look_up
+from tsjax.errors import InputError, look_up
+from tsjax.imputers.autoencoder import Autoencoder, Representation
 from tsjax.networks.classifiers import PaperCNN
 from tsjax.progress import Progress, silent
-from tsjax.studies import scoring, treatments
-from tsjax.studies.autoencoders import Trainer
-from tsjax.studies.cache import Cell, Folder, Rows
-from tsjax.studies.imputation import describe_gaps
+from tsjax.studies.cache import Folder, Rows, cached
+from tsjax.studies.data import load_data, with_gaps
+from tsjax.studies.names import by_label
+from tsjax.studies.publishing import latex_table
 from tsjax.studies.registry import Choice, fit_plain, resolve
 from tsjax.studies.report import Report, markdown, with_spread
-from tsjax.studies.study import Study, load_data, vary, with_gaps
+from tsjax.studies.study import Study, describe_gaps, vary
 from tsjax.training import Training
+
+from . import treatments
+from .autoencoders import TrainedAutoencoders, train_autoencoders
 
 PARTS = ("paper", "ours")
 REPS = ("raw", "gasf", "rp")
@@ -49,15 +52,22 @@ class Classifier:
 
 
 def _paper_rows(
-    dataset: Dataset, seed: int, study: Study, classifier: Classifier, trainer: Trainer
+    dataset: Dataset,
+    seed: int,
+    trained: TrainedAutoencoders,
+    classifier: Classifier,
+    progress: Progress,
 ) -> Rows:
-    """The CNN on the trainer's representation. "linear" uses the one trained on clean data."""
-    settings = trainer.settings
+    """Returns the CNN's accuracy for each treatment of the gaps, on one representation.
+
+    A CNN is trained for each treatment, but "linear" uses the one that was trained on clean data.
+    """
+    study, settings = trained.study, trained.study.autoencoder
     reduced = vary(settings, size=min(settings.size, classifier.size))
 
     def inputs(series: np.ndarray, gappy: np.ndarray, treatment: str) -> np.ndarray:
         if treatment == "imputed":
-            return treatments.imputed(gappy, trainer.model(dataset.train, seed), reduced.size)
+            return treatments.imputed(gappy, trained.for_set(dataset)[seed], reduced.size)
         if treatment == "zeros":
             return treatments.zeroed(gappy, reduced)
         return treatments.interpolated(series if treatment == "clean" else gappy, reduced)
@@ -71,16 +81,15 @@ def _paper_rows(
             dataset.train_labels,
             seed=seed,
             training=classifier.training,
-            progress=trainer.progress,
+            progress=progress,
         )
 
     rows, gappy = [], with_gaps(dataset.test, study.tested, seed)
     for treatment in ("zeros", "imputed", "linear", "clean"):
         own = treatment != "linear" and not classifier.train_on_clean
-        predicted = trained_on(treatment if own else "clean")(
-            inputs(dataset.test, gappy, treatment)
-        )
-        row = {"classifier": "paper", "rep": settings.rep, "treatment": treatment}
+        predict = trained_on(treatment if own else "clean")
+        predicted = predict(inputs(dataset.test, gappy, treatment))
+        row = {"classifier": "paper", "treatment": treatment}
         rows.append(row | {"accuracy": float(np.mean(predicted == dataset.test_labels))})
     return rows
 
@@ -88,7 +97,7 @@ def _paper_rows(
 def _our_rows(
     dataset: Dataset, seed: int, study: Study, fills: Sequence[Choice], images: Sequence[str]
 ) -> Rows:
-    """`tsjax.fit_classifier` on TRAIN as it is, tested with gaps and with others' fills of them."""
+    """Returns `tsjax.fit_classifier`'s accuracy on clean series, gappy ones and others' fills."""
     model = tsjax.fit_classifier(dataset.train, dataset.train_labels, seed=seed, images=images)
     half = with_gaps(dataset.test, _HALF_HIDDEN, seed)
     tests = {
@@ -106,7 +115,7 @@ def _our_rows(
     return rows
 
 
-def _table(caption: str, part: pd.DataFrame) -> str:
+def _as_text(caption: str, part: pd.DataFrame) -> str:
     overall = part.groupby(["column", "run"], sort=False).accuracy.mean().reset_index()
     part = pd.concat([part, overall.assign(dataset="mean")])
     return (
@@ -114,7 +123,8 @@ def _table(caption: str, part: pd.DataFrame) -> str:
     )
 
 
-def _tables(results: pd.DataFrame, study: Study, classifier: Classifier) -> list[str]:
+def _tables(results: pd.DataFrame, study: Study, classifier: Classifier) -> dict[str, pd.DataFrame]:
+    """Returns the rows of each table by its caption, with a column "column" for the heading."""
     paper = results[results.classifier == "paper"].assign(
         column=lambda r: r.rep + " " + r.treatment
     )
@@ -127,7 +137,7 @@ def _tables(results: pd.DataFrame, study: Study, classifier: Classifier) -> list
         "tsjax.fit_classifier. gaps: as above, left as NaN. half: 50% hidden at random times.\n"
         "half_X: the same, filled by X.": ours,
     }
-    return [_table(caption, part) for caption, part in parts.items() if len(part)]
+    return {caption: part for caption, part in parts.items() if len(part)}
 
 
 def run_classification(
@@ -135,6 +145,7 @@ def run_classification(
     classifier: Classifier = Classifier(),
     *,
     parts: Sequence[str] = PARTS,
+    reps: Sequence[str | Representation] = REPS,
     fills: Sequence[Choice] = ("linear",),
     images: Sequence[str] = (),
     cells: Folder = None,
@@ -146,6 +157,7 @@ def run_classification(
         study: The data, the gaps, and the autoencoders' settings.
         classifier: The paper's CNN, or your own.
         parts: "paper" is Table 4, and "ours" is `tsjax.fit_classifier`.
+        reps: The representations in Table 4: names, or your own `Representation`s.
         fills: Methods that fill half of each series for ours, beside its own handling of gaps.
         images: The images whose features ours adds to its own.
         cells: A folder that keeps finished runs, as for `run_ablation`.
@@ -153,33 +165,44 @@ def run_classification(
     """
     resolve(fills)  # An unknown name is refused before any download.
     wanted = {look_up("part", part, dict(zip(PARTS, PARTS, strict=True))) for part in parts}
-    data = load_data(vary(study, rep="rp" if "paper" in wanted else "raw"))
+    studies = {name: vary(study, rep=rep) for name, rep in by_label(reps).items()}
+    studies = studies if "paper" in wanted else {}
+    widest = max(studies.values(), key=lambda one: one.autoencoder.overhang, default=None)
+    data = load_data(widest or vary(study, rep="raw"))  # It checks that the series are long enough.
     if unlabelled := [dataset.name for dataset in data.sets if len(dataset.classes) < 2]:
         raise InputError(f"{unlabelled[0]} has fewer than two classes. Choose a labelled set.")
     sides = [study.autoencoder.size, classifier.size, *(one.test.shape[-1] for one in data.sets)]
     if "paper" in wanted and classifier.network is PaperCNN and min(sides) < 16:
         raise InputError("The paper's CNN needs a size, and series, of at least 16 points.")
-    reps = REPS if "paper" in wanted else ()
-    trainers = [scoring.trainer(vary(study, rep=rep), data, cells, progress) for rep in reps]
+
     rows: Rows = []
+    trained = {
+        name: train_autoencoders(one, data, cells=cells, progress=progress)
+        for name, one in studies.items()
+    }
     for run, seed in enumerate(study.seeds):
         for dataset in progress(data.sets, "data sets"):
-            found, cell = [], functools.partial(Cell, cells, dataset, seed, study.tested)
-            for trainer in trainers:
-                kept = cell(classifier, trainer.settings, trainer.source)
-                found += kept.get(_paper_rows, dataset, seed, study, classifier, trainer)
+            case, labels = (dataset, seed, study.tested), {"dataset": dataset.name, "run": run}
+            for rep, networks in trained.items():
+                inputs = case, classifier, networks.as_method(rep).settings
+                job = functools.partial(_paper_rows, dataset, seed, networks, classifier, progress)
+                rows += [labels | {"rep": rep} | row for row in cached(cells, inputs, job)]
             if "ours" in wanted:
-                found += cell(fills, images).get(_our_rows, dataset, seed, study, fills, images)
-            rows += [{"dataset": dataset.name, "run": run, **row} for row in found]
+                job = functools.partial(_our_rows, dataset, seed, study, fills, images)
+                rows += [labels | row for row in cached(cells, (case, fills, images), job)]
+
     results = pd.DataFrame(rows, columns=COLUMNS)
-    heading = (
-        f"Accuracy on TEST ({describe_gaps(study.tested)}; runs: {study.runs}).\n{data.describe()}"
+    tables = _tables(results, study, classifier)
+    heading = f"Accuracy on TEST ({describe_gaps(study.tested)}; runs: {study.runs})."
+    texts = [_as_text(caption, part) for caption, part in tables.items()]
+    latex = [
+        latex_table(part, "accuracy", columns="column", higher_is_better=True)
+        for part in tables.values()
+    ]
+    choices = {"classifier": classifier, "reps": list(studies), "fills": fills, "images": images}
+    return Report(
+        text="\n\n".join([f"{heading}\n{data.describe()}", *texts]),
+        results=results,
+        settings={"study": study, **data.names(), **choices},
+        latex="\n".join(latex),
     )
-    record = {
-        "study": study,
-        **data.names(),
-        "classifier": classifier,
-        "fills": fills,
-        "images": images,
-    }
-    return Report("\n\n".join([heading, *_tables(results, study, classifier)]), results, record)

@@ -1,5 +1,6 @@
 """The paper's results on imputation: Tables 1 to 3, and Figures 1 to 3, 8 and 9."""
 
+import dataclasses
 from collections.abc import Callable
 
 import numpy as np
@@ -7,33 +8,38 @@ import pandas as pd
 
 from tsjax import plots, transforms
 from tsjax.datasets import Dataset
+from tsjax.errors import look_up
 from tsjax.imputers import autoencoder
-from tsjax.imputers.autoencoder import look_up
 from tsjax.metrics import mse
 from tsjax.progress import Progress, silent
-from tsjax.studies import scoring
 from tsjax.studies.cache import Folder, Rows
-from tsjax.studies.imputation import BASELINES, describe_gaps
+from tsjax.studies.data import Data, load_data, with_gaps
+from tsjax.studies.publishing import latex_table, latex_tabular
 from tsjax.studies.report import Report, markdown, means, with_spread
-from tsjax.studies.study import Data, Study, load_data, vary, with_gaps
+from tsjax.studies.study import Study, describe_gaps, vary
+
+from .autoencoders import train_autoencoders, with_trained_networks
+from .imputation import BASELINES
+from .scoring import Scorer, results_table
 
 RATES = (0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8)
 _IMAGED = ("gasf", "rp")
 
 
 def _preferring(sets: list[Dataset], *names: str) -> list[Dataset]:
-    """The sets that the paper shows, or else the first ones."""
+    """Returns the named sets, which the paper's figures show, or else as many of the first."""
     return [dataset for dataset in sets if dataset.name in names] or sets[: len(names)]
 
 
 def _data(study: Study, data: Data, cells: Folder, progress: Progress) -> Report:
+    """Returns Table 1 and Figures 1 to 3."""
     results = pd.DataFrame(
         {"dataset": s.name, "classes": len(s.classes), "length": s.train.shape[-1]}
         | {"train": len(s.train), "test": len(s.test)}
         for s in data.sets
     )
     shown = {
-        dataset.name: autoencoder.as_rows(dataset.train, study.autoencoder)[0]
+        dataset.name: dataset.train.reshape(-1, dataset.train.shape[-1])[0]
         for dataset in _preferring(data.sets, "ECG200", "Coffee")
     }
     dimension, delay = study.autoencoder.dimension, study.autoencoder.delay
@@ -50,39 +56,41 @@ def _data(study: Study, data: Data, cells: Folder, progress: Progress) -> Report
         ),
         "figure3": plots.gallery(fields, title="Gramian angular summation fields"),
     }
-    text = f"Table 1. The data sets.\n\n{markdown(results.set_index('dataset'))}"
-    return Report(text, results, {}, figures)
+    table = results.set_index("dataset").astype(str)
+    text = f"Table 1. The data sets.\n\n{markdown(table)}"
+    return Report(text, results, {}, figures, latex=latex_tabular(table))
 
 
 def _score_all(
     study: Study, data: Data, baselines: tuple[str, ...], cells: Folder, progress: Progress
 ) -> Rows:
-    imaged = [
-        scoring.trainer(vary(study, rep=rep), data, cells, progress).method(f"{rep}_dae")
-        for rep in _IMAGED
-    ]
-    return scoring.score(study, data, [*imaged, *baselines], cells=cells, progress=progress).rows
+    """Trains an autoencoder on each kind of image, and returns their scores and the baselines'."""
+    methods = []
+    for rep in _IMAGED:
+        trained = train_autoencoders(vary(study, rep=rep), data, cells=cells, progress=progress)
+        methods.append(trained.as_method(f"{rep}_dae"))
+    others = with_trained_networks(baselines, study, data, cells=cells, progress=progress)
+    return Scorer(data, study, cells=cells).score([*methods, *others], progress).rows
 
 
 def _round_trips(study: Study, data: Data) -> Rows:
-    """The error that is left when the network is perfect."""
+    """Returns the errors that would be left if the network restored each image perfectly."""
     rows = []
     for rep in _IMAGED:
         settings = vary(study.autoencoder, rep=rep)
         for dataset in data.sets:
-            clean = autoencoder.as_rows(dataset.test, settings)
-            gappy = autoencoder.as_rows(with_gaps(dataset.test, study.tested, study.seed), settings)
-            error = mse(
-                autoencoder.round_trip(clean, gappy, settings), clean, where=np.isnan(gappy)
-            )
+            gappy = with_gaps(dataset.test, study.tested, study.seed)
+            read_back = autoencoder.round_trip(dataset.test, gappy, settings)
+            error = mse(read_back, dataset.test, where=np.isnan(gappy))
             method = f"{rep}_clean_image"
             rows.append({"dataset": dataset.name, "method": method, "run": 0, "mse_hidden": error})
     return rows
 
 
 def _tables(study: Study, data: Data, cells: Folder, progress: Progress) -> Report:
+    """Returns Tables 2 and 3."""
     rows = _score_all(study, data, BASELINES, cells, progress) + _round_trips(study, data)
-    results = scoring.frame(rows)
+    results = results_table(rows)
 
     def table(caption: str, value: str, *methods: str) -> str:
         summary = with_spread(results, value, "dataset", "method")[list(methods)]
@@ -106,17 +114,20 @@ def _tables(study: Study, data: Data, cells: Folder, progress: Progress) -> Repo
     )
     medians.columns = [" ".join(reversed(names)) for names in medians.columns]
     parts.append(f"Table 3, as medians over the runs.\n\n{markdown(medians.map('{:#.3g}'.format))}")
-    return Report("\n\n".join(parts), results, {})
+    table2 = results[results.method.isin(["gasf_dae", *BASELINES])]
+    latex = latex_table(table2, "mse_hidden") + "\n" + latex_table(networks, "mse_image")
+    return Report("\n\n".join(parts), results, {}, latex=latex)
 
 
 def _sweep(study: Study, data: Data, cells: Folder, progress: Progress) -> Report:
+    """Returns Figures 8 and 9: the errors at each missing rate."""
     data, rows = data._replace(sets=_preferring(data.sets, "FiftyWords", "SwedishLeaf")), []
     for rate in progress(RATES, "rates"):
         scores = _score_all(
             vary(study, rate=rate, test_rate=None), data, ("raw_dae", "linear"), cells, progress
         )
         rows += [{"rate": rate, **row} for row in scores]
-    results = scoring.frame(rows, "rate")
+    results = results_table(rows, "rate")
     parts, figures = [], {}
     for number, value, what in (
         (8, "mse_hidden", "on hidden values"),
@@ -127,7 +138,8 @@ def _sweep(study: Study, data: Data, cells: Folder, progress: Progress) -> Repor
         figures[f"figure{number}"] = figure
         table = means(results, value, ["dataset", "method"], "rate").map("{:#.3g}".format)
         parts.append(f"Figure {number}. {title}; mean of {study.runs} runs.\n\n{markdown(table)}")
-    return Report("\n\n".join(parts), results, {}, figures)
+    latex = latex_table(results, "mse_hidden", rows=["dataset", "rate"])
+    return Report("\n\n".join(parts), results, {}, figures, latex=latex)
 
 
 PARTS: dict[str, Callable[[Study, Data, Folder, Progress], Report]] = {
@@ -140,7 +152,7 @@ PARTS: dict[str, Callable[[Study, Data, Folder, Progress], Report]] = {
 def run_reproduction(
     study: Study, part: str, *, cells: Folder = None, progress: Progress = silent
 ) -> Report:
-    """One part of the paper's results, for each representation whatever the study's `rep`.
+    """Reproduces one part of the paper's results, whatever the study's `rep`.
 
     Args:
         study: The data and the autoencoder's other settings.
@@ -152,4 +164,6 @@ def run_reproduction(
     produce, data = look_up("part", part, PARTS), load_data(vary(study, rep="rp"))
     report = produce(study, data, cells, progress)
     settings = {"study": study, **data.names(), "part": part}
-    return Report(f"{data.describe()}\n\n{report.text}", report.results, settings, report.figures)
+    return dataclasses.replace(
+        report, text=f"{data.describe()}\n\n{report.text}", settings=settings
+    )

@@ -1,5 +1,7 @@
 """Would the improved autoencoder add anything to the default imputer? Decided on TRAIN alone."""
 
+import functools
+
 import numpy as np
 import pandas as pd
 
@@ -8,15 +10,21 @@ from tsjax.errors import InputError
 from tsjax.imputers import autoencoder
 from tsjax.metrics import best_weight, mse
 from tsjax.progress import Progress, silent
-from tsjax.studies.cache import Cell, Folder, Rows
+from tsjax.studies.cache import Folder, Rows, cached
+from tsjax.studies.data import load_data, with_gaps
 from tsjax.studies.names import label
+from tsjax.studies.publishing import latex_tabular
 from tsjax.studies.registry import Choice, fit_plain
 from tsjax.studies.report import Report, markdown
-from tsjax.studies.study import Study, load_data, vary, with_gaps
+from tsjax.studies.study import Study, vary
 
 
 def _blend(study: Study, dataset: Dataset, reference: Choice, progress: Progress) -> Rows:
-    """Fits both on three quarters of TRAIN. Each half of the rest picks the other's weight."""
+    """Returns, for each gap pattern, the errors of the reference, the autoencoder and their blend.
+
+    Both are fitted on three quarters of TRAIN. Each half of the rest is scored with the blending
+    weight that is best on the other half.
+    """
     if len(dataset.train) < 8:
         raise InputError(f"{dataset.name} has under 8 training series. Choose a larger set.")
     order = np.random.default_rng(study.seed).permutation(len(dataset.train))
@@ -46,15 +54,19 @@ def run_blending(
     cells: Folder = None,
     progress: Progress = silent,
 ) -> Report:
-    """How the error of `reference` changes when the study's autoencoder is blended into it."""
+    """Reports how the error of `reference` changes when the autoencoder is blended into it."""
     data, rows = load_data(vary(study, train_set="own")), []
     for dataset in progress(data.sets, "data sets"):
-        cell = Cell(cells, "blend", study.autoencoder, study.tested, study.seed, dataset, reference)
-        rows += cell.get(_blend, study, dataset, reference, progress)
+        inputs = "blend", study.autoencoder, study.tested, study.seed, dataset, reference
+        rows += cached(
+            cells, inputs, functools.partial(_blend, study, dataset, reference, progress)
+        )
     results = pd.DataFrame(rows)
     ratios = results.assign(ratio=results.mse_blend / results.mse_reference)
     table = ratios.pivot_table("ratio", "dataset", "pattern", sort=False)
     table.loc["geometric mean"] = np.exp(np.log(table).mean())
     heading = f"MSE of the blend over that of {label(reference)} alone, on held-out TRAIN series."
-    text = f"{heading}\n{data.describe()}\n\n{markdown(table.map('{:.3f}'.format))}"
-    return Report(text, results, {"study": study, **data.names(), "reference": reference})
+    table = table.map("{:.3f}".format)
+    text = f"{heading}\n{data.describe()}\n\n{markdown(table)}"
+    settings = {"study": study, **data.names(), "reference": reference}
+    return Report(text, results, settings, latex=latex_tabular(table))

@@ -7,13 +7,16 @@ import pandas as pd
 
 from tsjax.imputers.autoencoder import IMPROVEMENTS
 from tsjax.progress import Progress, silent
-from tsjax.studies import scoring
 from tsjax.studies.cache import Folder, Rows
-from tsjax.studies.imputation import describe_gaps
+from tsjax.studies.data import load_data
 from tsjax.studies.names import label
+from tsjax.studies.publishing import latex_table
 from tsjax.studies.registry import Choice, resolve
 from tsjax.studies.report import Report, markdown, with_spread
-from tsjax.studies.study import Study, flatten, improved, load_data, vary
+from tsjax.studies.study import Study, describe_gaps, flatten, improved, vary
+
+from .autoencoders import train_autoencoders
+from .scoring import Scorer, results_table
 
 RUNGS = {
     "the paper": (),
@@ -26,13 +29,15 @@ RUNGS = {
     "series loss": ("series_loss",),
     "skips": ("network",),
     "curvature": ("curvature",),
-    "own TRAIN": ("train_set", "spread"),  # Short gaps leave `spread` nothing to do.
+    # Short gaps leave `spread` nothing to do, as series of one channel do `multichannel`.
+    "own TRAIN": ("train_set", "spread", "multichannel"),
 }
 """Each rung takes these settings from the improved study, and keeps those of the rungs before."""
 _METHODS = {"gasf": "gasf", "rp": "rp", "1d": "raw"}
 
 
 def _rungs(study: Study) -> Iterator[tuple[str, Study]]:
+    """Yields each rung's name and its study."""
     best = flatten(improved(study))
     for rung, names in RUNGS.items():
         study = vary(study, **{name: best[name] for name in names})
@@ -40,16 +45,17 @@ def _rungs(study: Study) -> Iterator[tuple[str, Study]]:
 
 
 def _score(study: Study, method: str, cells: Folder, progress: Progress) -> Rows:
+    """Trains the network that `method` names in `_METHODS`, and returns its scores."""
     study = vary(study, rep=_METHODS[method])
     if method != "rp":  # The embedding plays no part, so rungs that differ only in it share a cell.
         study = vary(study, dimension=IMPROVEMENTS["dimension"])
     data = load_data(study)
-    network = scoring.trainer(study, data, cells, progress).method(method)
-    return scoring.score(study, data, [network], cells=cells, progress=progress).rows
+    trained = train_autoencoders(study, data, cells=cells, progress=progress)
+    return Scorer(data, study, cells=cells).score([trained.as_method(method)], progress).rows
 
 
 def _relative(results: pd.DataFrame) -> pd.DataFrame:
-    """Adds each error over linear interpolation's on the same gaps."""
+    """Returns the results with a column "ratio": each error over linear interpolation's."""
     keys = ["pattern", "dataset", "run"]
     linear = results[results.method == "linear"].set_index(keys).mse_hidden.rename("linear")
     joined = results.join(linear, on=keys)
@@ -57,21 +63,23 @@ def _relative(results: pd.DataFrame) -> pd.DataFrame:
 
 
 def _over_sets(results: pd.DataFrame, *keys: str) -> pd.DataFrame:
-    """The geometric mean of the ratio over the sets, for each run."""
+    """Returns the geometric mean of the ratio over the sets, for each run."""
     ratios = results.groupby([*keys, "run"], sort=False).ratio
     return ratios.agg(lambda values: np.exp(np.log(values).mean())).reset_index()
 
 
-def _tables(results: pd.DataFrame, study: Study) -> list[str]:
+def _tables(results: pd.DataFrame, study: Study) -> tuple[list[str], str]:
+    """Returns the tables of the rungs and of the last rung as text, and the first as LaTeX."""
     results = _relative(results).query("method != 'linear'")
     ladder = results[results.pattern == label(study.tested.pattern)]
-    table = with_spread(_over_sets(ladder, "rung", "method"), "ratio", "rung", "method")
+    ladder = _over_sets(ladder, "rung", "method")
+    table = with_spread(ladder, "ratio", "rung", "method")
     parts = [f"Switch by switch ({describe_gaps(study.tested)}).\n\n{markdown(table)}"]
     for pattern, last in results[results.rung == list(RUNGS)[-1]].groupby("pattern", sort=False):
         last = pd.concat([last, _over_sets(last, "method").assign(dataset="geometric mean")])
         table = with_spread(last, "ratio", "dataset", "method")
         parts.append(f"The last rung, {pattern}.\n\n{markdown(table)}")
-    return parts
+    return parts, latex_table(ladder, "ratio", rows="rung")
 
 
 def run_improvement(
@@ -105,13 +113,14 @@ def run_improvement(
     for rung, one in progress([*rungs[:-1], *((top, final) for final in finals)], "rungs"):
         for method in _METHODS if rung in list(RUNGS)[-2:] else ("gasf", "rp"):
             add(rung, one, _score(one, method, cells, progress))
-    references = scoring.score(finals, data, ["linear", reference], cells=cells, progress=progress)
+    references = Scorer(data, *finals, cells=cells).score(["linear", reference], progress)
     for row in references.rows:
         add(top, finals[row.get("study", 0)], [row])
-    results = scoring.frame(rows, "rung", "pattern")
+    results = results_table(rows, "rung", "pattern")
     heading = (
         "MSE on hidden values over linear interpolation's: under 1 is a win. Mean ± standard "
         f"deviation of {study.runs} runs.\nUntil the last rung: {data.describe()}"
     )
     settings = {"study": study, **data.names(), "improvements": IMPROVEMENTS}
-    return Report("\n\n".join([heading, *_tables(results, study)]), results, settings)
+    tables, latex = _tables(results, study)
+    return Report("\n\n".join([heading, *tables]), results, settings, latex=latex)
