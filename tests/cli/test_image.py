@@ -1,3 +1,5 @@
+import io
+import sys
 import zipfile
 
 import matplotlib.image
@@ -45,6 +47,13 @@ def image(line):
 def test_the_array_equals_the_library(source, flags, right):
     image(f"{source} -o out.npy {flags}")
     assert_allclose(np.load("out.npy"), right(), atol=1e-6)
+
+
+def test_a_table_may_come_from_standard_input(folder, monkeypatch):
+    text = io.BytesIO((folder / "in.csv").read_bytes())
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(text))
+    image("- -o out.npy --kind=gasf")
+    assert_allclose(np.load("out.npy"), tsjax.gasf(X), atol=1e-6)
 
 
 def test_a_zip_gives_both_splits_with_names_and_labels():

@@ -21,6 +21,9 @@ _ = np.nan
         "1;1,5;2;\n-1;4;5;6\n;;;\n",
         "1;1,500;2;\n-1;4;5;6,0\n",
         "1;1,500E+00;2;\n-1;4;5;6\n",
+        "1,0;1,5 kg;2 kg;-\n-1,0;4 kg;5 kg;6 kg\n",
+        "1\t1.5 e\t2 \t: c\n-1\t4\t5 p\t6\n",
+        "1\t1.5\t2\t#N/A\n-1\t4\t5\t6\n",
         "# about\n@problemName X\n@classLabel true 1 -1\n@data\n1.5,2,?:1\n4,5,6:-1\n",
         "@equalLength false\n@classLabel true 1 -1\n@data\n1.5,2:1\n4,5,6:-1\n",
         f"% about\n@RELATION x\n{VALUES}@ATTRIBUTE y{{1,-1}}\n@DATA\n1.5,2,?,1\n4,5,6,'-1'\n",
@@ -37,6 +40,11 @@ def test_every_form_gives_the_same_series(text):
     series, labels = parse_archive(text.encode(), "sample")
     np.testing.assert_array_equal(series, EXPECTED)
     assert labels.tolist() == ["1", "-1"]
+
+
+@pytest.mark.parametrize("cells", ["1,234.5\t2,000\t(3)", "1.234,5\t2.000\t\u22123"])
+def test_numbers_are_read_as_in_a_table(cells):
+    assert parse_archive(f"1\t{cells}".encode(), "sample").series.tolist() == [[1234.5, 2000, -3]]
 
 
 def test_colons_inside_timestamps_do_not_split_channels():
@@ -81,6 +89,7 @@ def test_a_file_without_labels_keeps_its_last_channel():
         ("@classLabel true a\n@data\n1,2:a\n1,", "line 4 is shorter"),
         ("1\t1\tx\n", "line 1.*'x'"),
         ("1\t573\t615\n2\t866\t1,226\n", "line 2.*1,226 may mark decimals or thousands"),
+        ("1\t1\t1_000\n", "line 1.*'1_000'"),
         ("1\t1\tinf\n", "line 1.*infinite"),
         (f"@relation x\n{VALUES}@data\n1,2", "line 6.*2 fields.*names 3"),
         ("@data\n(0,1),(0,2)", "two values at one timestamp"),

@@ -127,10 +127,13 @@ def folder_written_whole(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yields a hidden folder that becomes `path` if the block succeeds. It replaces no file."""
     target = Path(path)
     if target.exists() and (not target.is_dir() or any(target.iterdir())):
-        raise InputError(f"{path} exists. Name a new folder to write.")
+        raise InputError(f"{path} exists. Name a new or empty folder to write.")
     if not target.exists():
         check_writable(target)
     with _scratch(target.resolve().parent, "") as scratch:
         scratch.mkdir()
         yield scratch
-        scratch.replace(target.resolve())
+        if target.exists():  # Windows cannot rename over a folder, even an empty one.
+            shutil.copymode(target, scratch)
+            target.resolve().rmdir()
+        scratch.rename(target.resolve())

@@ -6,6 +6,7 @@ As in the .ts format, a case is one series, given as a list of its channels.
 
 import functools
 import itertools
+import math
 import os
 import re
 from collections.abc import Callable
@@ -16,11 +17,16 @@ import numpy as np
 
 from tsjax.datasets import arff, timestamps
 from tsjax.errors import InputError
+from tsjax.tables import numbers
+from tsjax.tables.numbers import Notation
 
 type _Lines = dict[int, str]  # By line number.
 type _Cases = dict[int, list[np.ndarray]]  # By line number.
 type _LineSplitter = Callable[[str], tuple[str | None, list[list[str]]]]
 """Takes a line, and returns its label and the cells of each channel."""
+
+_BARE = Notation()  # The .ts and ARFF formats have decimal points and no units.
+_SAMPLE_CELLS = 2000  # A file's decimal mark is judged on this many of those that hold a comma.
 
 
 class Split(NamedTuple):
@@ -51,6 +57,8 @@ def parse_archive(data: bytes, source: str) -> Split:
     else:
         cases, labels = _parse_plain(lines, source)
     series = _stack(cases)
+    for number in itertools.compress(cases, np.isinf(series).any(axis=(1, 2))):
+        raise InputError(f"{source}, line {number}: a value is infinite. Write NaN for a gap.")
     if series.shape[1] == 1:
         series = series[:, 0]
     return Split(series, np.array(labels) if labels else None)
@@ -73,20 +81,22 @@ def _declares(header: list[str], pattern: str) -> bool:
     return any(re.match(f"@{pattern}", line, re.IGNORECASE) for line in header)
 
 
-def _parse_lines(lines: _Lines, split: _LineSplitter, source: str) -> tuple[_Cases, list[str]]:
+def _parse_lines(
+    lines: _Lines, split: _LineSplitter, source: str, notation: Notation = _BARE
+) -> tuple[_Cases, list[str]]:
     """Returns each line's channels as numbers, and the labels if the lines have any."""
     cases, labels = {}, []
     for number, line in lines.items():
         try:
             label, channels = split(line)
-            cases[number] = [_parse_numbers(cells) for cells in channels]
+            cases[number] = [_parse_numbers(cells, notation) for cells in channels]
         except ValueError as error:
             raise InputError(
                 f"{source}, line {number}: {error}. Expected a UCR or UEA archive file, with one "
                 "series a line."
             ) from None
         if label is not None:
-            labels.append(_normalise_label(label))
+            labels.append(_normalise_label(label, notation.decimal))
     return cases, labels
 
 
@@ -134,9 +144,8 @@ def _parse_plain(lines: _Lines, source: str) -> tuple[_Cases, list[str]]:
     if all(line[-1] in "\t,;" for line in lines.values()):
         # A separator that ends every line is a terminator, and does not stand for a gap.
         lines = {number: line[:-1] for number, line in lines.items()}
-    _check_decimal_commas(lines, source)
-    numbered = itertools.dropwhile(lambda item: _is_title(item[1]), lines.items())
-    cases, labels = _parse_lines(dict(numbered), _split_plain, source)
+    lines = dict(itertools.dropwhile(lambda item: _is_title(item[1]), lines.items()))
+    cases, labels = _parse_lines(lines, _split_plain, source, _find_notation(lines, source))
     _check_lengths(cases, source)
     return cases, labels
 
@@ -147,57 +156,69 @@ def _separator(line: str) -> str | None:
 
 
 def _split_plain(line: str) -> tuple[str, list[list[str]]]:
-    """Splits a label and one channel. A comma that is not the separator is a decimal mark."""
-    separator = _separator(line)
-    line = line.replace('"', "")
-    if separator != ",":
-        line = line.replace(",", ".")
-    label, *cells = line.split(separator) or [""]
+    """Returns a line's label, and the cells of its one channel."""
+    label, *cells = line.replace('"', "").split(_separator(line)) or [""]
     return label, [cells]
 
 
-def _check_decimal_commas(lines: _Lines, source: str) -> None:
-    """Refuses a file in which every comma inside a number could also mark thousands."""
-    ambiguous = None
-    for number, line in lines.items():
-        if "," not in line or _separator(line) == ",":
-            continue
-        for cell in re.findall(r"\d+,\d+[eE]?", line):
-            if not re.fullmatch(r"[1-9]\d{0,2},\d{3}", cell):
-                return  # This comma can only be a decimal mark, so the others are too.
-            ambiguous = ambiguous or f"line {number}: the comma in {cell}"
-    if ambiguous:
+def _plain_cells(line: str) -> list[str]:
+    """Returns the cells after a line's label, without the spaces around them."""
+    return [cell.strip() for cell in _split_plain(line)[1][0]]
+
+
+def _find_notation(lines: _Lines, source: str) -> Notation:
+    """Returns the file's decimal mark and unit. It refuses commas that could mean either thing."""
+    unit = numbers.find_unit(_plain_cells(next(iter(lines.values()), ""))[:100])
+    cells_with_commas = (
+        (number, numbers.without_unit_or_flag(cell, unit))
+        for number, line in lines.items()
+        if "," in line and _separator(line) != ","
+        for cell in _plain_cells(line)
+        if "," in cell
+    )
+    sample = list(itertools.islice(cells_with_commas, _SAMPLE_CELLS))
+    votes = numbers.decimal_votes([cell for _, cell in sample])
+    if sample and not votes:
+        number, cell = sample[0]
         raise InputError(
-            f"{source}, {ambiguous} may mark decimals or thousands. Save the file with decimal "
-            "points and no thousands marks."
+            f"{source}, line {number}: the comma in {cell} may mark decimals or thousands. Save "
+            "the file with decimal points and no thousands marks."
         )
+    return Notation("," if votes < 0 else ".", unit)
 
 
 def _is_title(line: str) -> bool:
     """Whether a line is a title or column names: it starts with text, and is not mostly numbers."""
-    label, (cells,) = _split_plain(line)
-    values = [cell.strip() for cell in cells if cell.strip().lower() not in ("", "?", "na", "nan")]
-    numbers = [value for value in values if re.fullmatch(r"[-+]?[\d.]+([eE][-+]?\d+)?", value)]
-    starts_with_text = any(char.isalpha() and char != "e" for char in label)  # 1e3 is a number.
-    return starts_with_text and len(numbers) <= len(values) / 2
+    label, _ = _split_plain(line)
+    if numbers.is_number(label) or not any(map(str.isalpha, label)):
+        return False
+    cells = [cell for cell in _plain_cells(line) if not numbers.is_gap(cell)]
+    unit = numbers.find_unit(cells)
+    count = sum(numbers.is_number(numbers.without_unit_or_flag(cell, unit)) for cell in cells)
+    return count <= len(cells) / 2
 
 
-def _parse_numbers(cells: list[str]) -> np.ndarray:
-    """Converts cells to floats, with NaN for an empty cell, "?" and "NA"."""
-    try:
-        values = np.array(cells, float)
-    except ValueError:
-        values = np.array([np.nan if c.strip() in ("", "?", "NA") else float(c) for c in cells])
-    if np.isinf(values).any():
-        raise InputError("a value is infinite")
+def _parse_numbers(cells: list[str], notation: Notation) -> np.ndarray:
+    """Returns cells as floats, with NaN for a gap."""
+    values = numbers.read_bare_numbers(cells, notation.decimal)
+    if values is None:
+        values = np.array([_parse_number(cell.strip(), notation) for cell in cells])
     return values
 
 
-def _normalise_label(label: str) -> str:
+def _parse_number(text: str, notation: Notation) -> float:
+    """Returns one cell's value, or NaN for a gap. It refuses any other text."""
+    value = numbers.read_number(text, *notation)
+    if math.isnan(value) and not numbers.is_gap(text):
+        raise InputError(f"{text[:40]!r} is not a number")
+    return value
+
+
+def _normalise_label(label: str, decimal: str) -> str:
     """Strips quotes, and writes 2, 2.0 and 2.0000000e+00 all as "2"."""
     label = label.strip("' \t")
     try:
-        return f"{float(label):.15g}"
+        return f"{float(label.replace(decimal, '.')):.15g}"
     except ValueError:
         return label
 

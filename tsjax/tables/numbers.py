@@ -2,7 +2,8 @@
 
 A number may have a sign or an accountant's brackets, a currency or per cent sign, thousands marks,
 an exponent, its column's unit and a quality flag: `(1.234,5 €)`, `18.2 °C`, `86.6 e`. Which mark
-is the decimal one, and what the unit is, are found for a whole column.
+is the decimal one, and what the unit is, are found for a whole column. Text files, the text cells
+of workbooks and the files of the UCR archive are all read by this rule.
 """
 
 import functools
@@ -12,11 +13,14 @@ from collections.abc import Sequence
 from decimal import Decimal
 from typing import NamedTuple
 
+import numpy as np
+
 _GAPS = frozenset(
     {"", "na", "n/a", "n.a.", "nan", "-nan", "<na>", "nat", "null", "none", "missing", "\\n"}
     | {"?", ".", "..", "...", ":", "-", "--", "\u2013", "\u2014"}
     | {"#n/a", "#div/0!", "#value!", "#num!", "#ref!"}
 )
+_COMMON_GAPS = dict.fromkeys(("", "?", "NA", "N/A", "null", "#N/A"), "nan")
 _THOUSANDS_MARKS = " '\xa0\u202f\udca0"  # The last is Latin-1's no-break space, left undecoded.
 _FULL_WIDTH_MARKS = str.maketrans("\uff0e\uff0c\uff0d", ".,-")  # float() knows only such digits.
 _OTHER_MARK = {".": ",", ",": "."}
@@ -33,6 +37,13 @@ _WITH_UNIT = re.compile(
 )
 
 
+class Notation(NamedTuple):
+    """What must be known to read a column's numbers."""
+
+    decimal: str = "."
+    unit: str = ""
+
+
 @functools.cache
 def _number_pattern(decimal: str) -> re.Pattern[str]:
     """Returns the pattern of a number with this decimal mark, and with no unit or flag."""
@@ -40,7 +51,8 @@ def _number_pattern(decimal: str) -> re.Pattern[str]:
     return re.compile(
         r"(?P<sign>[-+\u2212(]?)(?P<prefix>[$€£] ?)?(?=[.,]?\d)"
         rf"(?P<whole>[1-9]\d{{0,2}}(?:(?P<thousands>{thousands_mark})\d{{3}})+|\d*)"
-        rf"(?:[{decimal}](?P<fraction>\d*))?(?P<exponent>[eE][-+]?\d+)?"
+        rf"(?:[{decimal}](?P<fraction>\d*))?"
+        r"(?(thousands)|(?P<exponent>[eE][-+]?\d+)?)"  # No number has both.
         r"(?P<suffix>\s?[%$€£])?(?P<minus>[-)])?"
     )
 
@@ -69,6 +81,32 @@ def read_number(text: str, decimal: str = ".", unit: str = "") -> float:
         return math.nan
     size = float(_plain_digits(match))
     return -size if match["sign"] not in ("", "+") or match["minus"] else size
+
+
+def is_number(text: str) -> bool:
+    """Returns whether a cell is a number with either decimal mark."""
+    return any(math.isfinite(read_number(text, decimal)) for decimal in ".,")
+
+
+def read_bare_numbers(texts: list[str], decimal: str = ".") -> np.ndarray | None:
+    """Returns what `read_number` would, many times sooner, or None if a cell needs that.
+
+    It knows only what `float` does, and the commonest gaps. Most columns hold nothing else.
+    """
+    joined = "\0".join(texts)
+    if "_" in joined or _OTHER_MARK[decimal] in joined:
+        return None
+    with_points = joined.replace(",", ".").split("\0") if decimal == "," else texts
+    if len(with_points) != len(texts):
+        return None
+    try:
+        return np.array(with_points, float)
+    except ValueError:
+        pass
+    try:
+        return np.array([_COMMON_GAPS.get(text, text) for text in with_points], float)
+    except ValueError:
+        return None
 
 
 def _plain_digits(match: re.Match[str]) -> str:

@@ -4,7 +4,6 @@ import collections
 import csv
 import datetime
 import io
-import math
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -299,7 +298,7 @@ def _has_numbers(values: _Values) -> bool:
         row
         for own in values.values()
         for row in range(1, 201)
-        if row in own and any(math.isfinite(numbers.read_number(str(own[row]), m)) for m in ".,")
+        if row in own and numbers.is_number(str(own[row]))
     }
     return len(rows) >= 3
 

@@ -3,7 +3,6 @@
 import itertools
 import re
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -12,18 +11,11 @@ from tsjax.tables import numbers
 from tsjax.tables.columns.markers import marker_words
 from tsjax.tables.formats.text.parsing import ParsedText
 from tsjax.tables.formats.text.splitting import unquote
+from tsjax.tables.numbers import Notation
 from tsjax.tables.settings import Settings
 from tsjax.tables.table import Column, Table, factorize, strided_sample
 
 _QUOTE_OR_SPACE = re.compile(r'["\s]')
-_COMMON_GAPS = dict.fromkeys(("", "NA", "N/A", "null", "#N/A"), "nan")
-
-
-class Notation(NamedTuple):
-    """What must be known to read a column's numbers."""
-
-    decimal: str = "."
-    unit: str = ""
 
 
 def read_columns(
@@ -107,14 +99,10 @@ def _read_column(
 ) -> Column:
     """Returns a column of numbers, or one of text if it has more words than numbers."""
     texts = cells.tolist()
-    if notation == Notation() and "_" not in "".join(texts):
-        try:  # Most columns hold nothing but plain numbers.
-            plain = [float(_COMMON_GAPS.get(text, text)) for text in texts]
-            return Column(name, cells, np.array(plain), text_rows=np.zeros(0, int))
-        except ValueError:
-            pass
-    for row in np.flatnonzero(stored):
+    for row in np.flatnonzero(stored) if notation.decimal != "." else ():
         texts[row] = texts[row].replace(".", notation.decimal)
+    if (values := numbers.read_bare_numbers(texts, notation.decimal)) is not None:
+        return Column(name, cells, values, text_rows=np.zeros(0, int))
     codes, distinct = factorize(texts)
     values = np.array([numbers.read_number(text, *notation) for text in distinct])
     is_number, is_word = np.isfinite(values), np.isnan(values)

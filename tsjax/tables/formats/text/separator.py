@@ -1,7 +1,6 @@
 """Finding the mark that separates a text file's cells."""
 
 import collections
-import math
 import re
 
 from tsjax.tables import numbers
@@ -43,21 +42,20 @@ def _is_separated_by_spaces(head: str, *, has_commas: bool) -> bool:
     rows = [[unquote(cell) for cell in spaces.split(line)] for line in lines]
     later = rows[len(rows) // 2 :]
     data_rows = [
-        row for row in later if sum(map(is_number_or_time, row)) > 1 and any(map(_is_number, row))
+        row
+        for row in later
+        if sum(map(is_number_or_time, row)) > 1 and any(map(numbers.is_number, row))
     ]
     if not data_rows or len(data_rows) < len(later) / 3:
         return False
     if has_commas:
         has_header = any(len(row) == len(data_rows[0]) and all(map(is_word, row)) for row in rows)
-        return has_header and all(_is_number(cell) for row in later for cell in row if "," in cell)
+        return has_header and all(
+            numbers.is_number(cell) for row in later for cell in row if "," in cell
+        )
     with_thousands = re.compile(r"-?\d{1,3}( \d{3})+([.,]\d+)?")
     is_one_number = all(with_thousands.fullmatch(" ".join(row)) for row in data_rows)
     return not (is_one_number and any(len(row) == 1 for row in rows))
-
-
-def _is_number(text: str) -> bool:
-    """Returns whether a cell is a number, taking any comma in it for a decimal mark."""
-    return not math.isnan(numbers.read_number(text, "," if "," in text else "."))
 
 
 def _is_one_column_with_commas(head: str) -> bool:
