@@ -1,12 +1,16 @@
 """Kinds of column: that they are found, that ordinary columns are not, and what their fills are."""
 
+import dataclasses
 import io
+import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import tsjax
+from tsjax.tables.columns import kinds
 
 NAN = np.nan
 HOURS = np.arange(24 * 21)
@@ -293,3 +297,19 @@ def test_the_kinds_of_published_tables(shared_data, name, missing, special):
     assert {(column, kind.name) for column, kind in pairs if kind.name != "number"} == {
         *special.items()
     }
+
+
+def test_the_manuals_new_kind_needs_one_entry_to_be_found_used_and_saved(monkeypatch, tmp_path):
+    page = (Path(__file__).parents[2] / "docs" / "kinds.md").read_text(encoding="utf-8")
+    example = {"__name__": __name__}
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], example)
+    monkeypatch.setattr(kinds, "KINDS", {"decibels": example["Decibels"]} | kinds.KINDS)
+
+    result = tsjax.fill_details(hourly(level_db=[10.5, NAN, 30.5]))
+    assert result.kinds == {"level_db": "decibels"} and "a level in decibels" in result.summary
+    assert result.filled["level_db"].iloc[1] == pytest.approx(10.5 + 10 * np.log10(101 / 2))
+
+    kind = example["Decibels"](low=3.0)
+    model = dataclasses.replace(result.model, imputer=None, kinds={"": [kind]})
+    tsjax.save(model, tmp_path / "model")
+    assert tsjax.load(tmp_path / "model").kinds == {"": [kind]}
