@@ -31,6 +31,11 @@ def test_a_collection_model(load):
     np.testing.assert_allclose(filled, THEN["collection"], atol=1e-3)
 
 
+def test_a_collection_model_with_attention_across_channels(load):
+    filled = tsjax.impute(load("tuned"), THEN["two_channels"])
+    np.testing.assert_allclose(filled, THEN["tuned"], atol=1e-4)
+
+
 def test_a_table_model(load):
     days = pd.date_range("2024-01-01", periods=84, name="day")[70:]
     rows = pd.DataFrame(THEN["later_rows"], days, columns=["load", "visits"])

@@ -67,7 +67,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     kind = _kind_of(model)
     if kind is None:
         raise InputError(f"Cannot save a {type(model).__name__}. Call tsjax.save(model, path).")
-    writer = _Writer()
+    writer = _TreeWriter()
     tree = writer.encode(model, "model")["tree"]
     tensors = writer.tensors()
     header = {
@@ -90,7 +90,7 @@ def load(path: str | os.PathLike[str], **own: Any) -> Any:
     header, tensors = _read(path)
     if header.get("kind") not in _KINDS:
         raise InputError(f"{path} holds an unknown kind of model. Upgrade tsjax.")
-    return _Reader(tensors, header["version"]).model(header["kind"], header["tree"], own)
+    return _TreeReader(tensors, header["version"]).model(header["kind"], header["tree"], own)
 
 
 def fields_of(record: Any) -> dict[str, Any]:
@@ -117,11 +117,11 @@ def _kind_of(model: Any) -> str | None:
 
 
 def _is_record(cls: Any) -> bool:
-    """Whether `cls` is a NamedTuple or a dataclass."""
+    """Returns whether `cls` is a NamedTuple or a dataclass."""
     return dataclasses.is_dataclass(cls) or hasattr(cls, "_fields")
 
 
-class _Writer:
+class _TreeWriter:
     """Turns a model into JSON values, and collects its arrays."""
 
     def __init__(self) -> None:
@@ -182,7 +182,7 @@ class _Writer:
 
 
 @dataclasses.dataclass(frozen=True)
-class _Reader:
+class _TreeReader:
     """Turns the JSON values of one file back into models."""
 
     tensors: dict[str, np.ndarray]

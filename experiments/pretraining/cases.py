@@ -20,7 +20,7 @@ from tsjax.imputers.default.window import Estimate
 from tsjax.progress import silent
 
 
-class Case(NamedTuple):
+class GeneratedCase(NamedTuple):
     """The experts' estimates for one problem, and what else the stacker's inputs are made from."""
 
     test: HeldOutBatch  # Of the problem's own gaps.
@@ -29,7 +29,7 @@ class Case(NamedTuple):
     bounds: Bounds
 
 
-def make(seed: int) -> Case | None:
+def make(seed: int) -> GeneratedCase | None:
     """Returns the seed's case, or None if its problem leaves nothing to model or to score."""
     rng = np.random.default_rng(seed)
     problem = problems.draw(rng)
@@ -51,7 +51,7 @@ def make(seed: int) -> Case | None:
         pairs = zip(validation.for_stacking, validation.for_calibration, strict=True)
         merged = [one._replace(weight=one.weight + other.weight) for one, other in pairs]
         _add_unknown_expert(rng, [*merged, test])
-    return Case(
+    return GeneratedCase(
         test=test, validation=validation, channel_stats=train.channel_stats(), bounds=train.bounds
     )
 

@@ -76,7 +76,7 @@ def draw_crops(
     return examples.crops(packed, starts.clip(0, len(packed.position) - width), width)
 
 
-def _pack_case(case: cases.Case) -> PackedSeries:
+def _pack_case(case: cases.GeneratedCase) -> PackedSeries:
     """Returns the case's examples. The experts' skill is fitted to other cells than these."""
     for_skill = case.validation.for_stacking
     names = dict.fromkeys(name for batch in [case.test, *for_skill] for name in batch.estimates)
@@ -93,7 +93,9 @@ def _pack_case(case: cases.Case) -> PackedSeries:
     return examples.concatenate([_pack_batch(batch, case, skills) for batch in batches])
 
 
-def _pack_batch(batch: HeldOutBatch, case: cases.Case, skills: skill.Skill) -> PackedSeries:
+def _pack_batch(
+    batch: HeldOutBatch, case: cases.GeneratedCase, skills: skill.Skill
+) -> PackedSeries:
     """Returns the batch's inputs and targets, with its channels end to end as if they were one."""
     inputs = features.make_inputs(batch.window, batch.estimates, skills, case.channel_stats)
     targets = examples.targets_for(batch, inputs, case.bounds)

@@ -29,7 +29,7 @@ def _descriptor(path: Path) -> int | None:
 
 
 def is_stream(path: str | os.PathLike[str]) -> bool:
-    """Whether the path is a pipe, a device or a file descriptor, which cannot be replaced."""
+    """Returns whether the path is a pipe, a device or a descriptor, which cannot be replaced."""
     path = Path(path)
     return _descriptor(path) is not None or (path.exists() and not path.is_file())
 

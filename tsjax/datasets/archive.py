@@ -77,7 +77,7 @@ def _header_and_lines(data: bytes) -> tuple[list[str], _Lines]:
 
 
 def _declares(header: list[str], pattern: str) -> bool:
-    """Whether a header line starts with @ and then this pattern, in any letter case."""
+    """Returns whether a header line starts with @ and then this pattern, in any letter case."""
     return any(re.match(f"@{pattern}", line, re.IGNORECASE) for line in header)
 
 

@@ -137,7 +137,7 @@ def _download_from[Content](
 
 
 def _copy_to_cache(path: Path) -> None:
-    """A cache that cannot be written only costs time, so it gets a warning and not an error."""
+    """Keeps a download for later. A cache that cannot be written only costs time, so it warns."""
     try:
         cache_folder().mkdir(parents=True, exist_ok=True)
         with written_whole(cache_folder() / path.name) as copy:

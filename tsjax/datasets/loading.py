@@ -95,5 +95,5 @@ def _load_local(name: str, data_dir: DataDir) -> Dataset | None:
 
 
 def _is_path(text: str) -> bool:
-    """Whether `text` has a character that no set's name has, such as a slash or a dot."""
+    """Returns whether `text` has a character that no set's name has, such as a slash or a dot."""
     return not re.fullmatch(r"[\w -]+", text)

@@ -91,7 +91,7 @@ def _encode_labels(train: Split, test: Split) -> tuple[tuple[str, ...], np.ndarr
 
 
 def _label_order(label: str) -> tuple[float, str]:
-    """A sort key that puts integers first, by their value, and then other labels as text."""
+    """Returns a sort key that puts integers first, by value, and then other labels as text."""
     value = int(label) if re.fullmatch(r"-?\d+", label) else np.inf
     return value, label
 

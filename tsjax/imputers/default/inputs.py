@@ -98,6 +98,7 @@ def _split(series: Any, training: bool) -> tuple[list[np.ndarray], np.ndarray | 
 
 
 def _as_numbers(values: Any) -> np.ndarray:
+    """Returns an array of real numbers with NaN for masked cells, or raises `InputError`."""
     array = np.asanyarray(values)
     if array.dtype.kind == "O" and not any(isinstance(item, str | bytes) for item in array.flat):
         try:
@@ -112,7 +113,7 @@ def _as_numbers(values: Any) -> np.ndarray:
 
 
 def _looks_like_table(rows: int, columns: int) -> bool:
-    """Whether an array is too tall and narrow to be a collection of very short series."""
+    """Returns whether an array is too tall and narrow to be a collection of very short series."""
     allowance = 30 if columns > 2 else 0
     return columns < 16 and rows > 1.5 * columns**2 + allowance
 
@@ -125,6 +126,7 @@ def _table_error(what: str) -> InputError:
 
 
 def _check_shapes(items: list[np.ndarray]) -> None:
+    """Raises `InputError` unless there are series, none empty and all with the same channels."""
     if not items or not all(one.size for one in items):
         raise InputError(f"There is no series, or an empty one. Give {_SHAPES}.")
     for index, one in enumerate(items):
@@ -224,7 +226,7 @@ def _join_windows(series: list[np.ndarray]) -> np.ndarray | None:
 
 
 def _are_aligned(series: list[np.ndarray], stacked: np.ndarray) -> bool:
-    """Whether each time step can have statistics of its own, taken across the series."""
+    """Returns whether each time step can have statistics of its own, taken across the series."""
     if len(stacked) < 3 or {one.shape[1] for one in series} != {stacked.shape[-1]}:
         return False
     # A stretch that no series observed can only be learned from other times.

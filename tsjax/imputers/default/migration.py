@@ -13,6 +13,7 @@ from tsjax.imputers.default import api, inputs
 from tsjax.imputers.default.config import Config
 from tsjax.imputers.default.model import Model
 from tsjax.imputers.default.panel import Recording, RecordingModel
+from tsjax.imputers.default.stacking.stacker import DILATIONS
 
 type Tree = dict[str, Any]
 
@@ -42,6 +43,7 @@ def upgrade_model(tree: Tree, version: int) -> Tree | Model:
 
 
 def _upgrade_learned(tree: Tree) -> Tree:
+    """Returns the tree of `Learned`, whose fields format 2 kept among the model's own."""
     skill = _renamed(
         tree["skill"],
         usual="reading_ratio",
@@ -54,13 +56,22 @@ def _upgrade_learned(tree: Tree) -> Tree:
         "experts": tree["experts"],
         "skill": skill,
         "channel_stats": _renamed(tree["channels"], ties="similarity"),
-        "stackers": tree["stackers"],
+        "stackers": [_upgrade_stacker(params) for params in tree["stackers"]],
         "calibration": {
             "stacker_weights": tree["shares"],
             "scores": tree["calibration"],
             "skew": tree["skew"],
         },
     }
+
+
+def _upgrade_stacker(params: Tree) -> Tree:
+    """Returns a stacker's weights, with today's names for those that fine-tuning adds."""
+    new_names = {"identity": "id_embedding"}
+    for index in range(len(DILATIONS)):
+        new_names[f"block {index}/speak"] = f"block {index}/project_heads"
+        new_names[f"block {index}/hear"] = f"block {index}/merge_heads"
+    return _renamed(params, **new_names)
 
 
 def _renamed(tree: Tree, **new_names: str) -> Tree:
@@ -87,6 +98,7 @@ def upgrade_recording_model(tree: Tree, version: int) -> Tree | RecordingModel:
 
 
 def _refit_model(tree: Tree) -> Model:
+    """Returns a model fitted to the series in a collection's file of format 1."""
     series, state = _training_series(tree), tree["state"]
     config = Config(without=[] if state and state["network"] else ["network"])
     if state and len(series) == 1 and state["estimators"]["spans"]:
@@ -99,6 +111,7 @@ def _refit_model(tree: Tree) -> Model:
 
 
 def _refit_recording_model(tree: Tree) -> RecordingModel:
+    """Returns a model fitted to the series in a table's file of format 1."""
     series = _training_series(tree["imputer"])
     model = api.fit_recordings(
         [Recording(values.T, series=str(index)) for index, values in enumerate(series)],

@@ -141,6 +141,7 @@ def _infer_channels(model: Model, rescaled: Cells) -> _ChannelResults:
 
 
 def _run_ensemble(design: Design, learned: Learned, prepared: pipeline.Prepared) -> _ChannelResults:
+    """Returns the modelled channels' quantiles, from the experts, stackers and calibration."""
     window, estimates = ensemble.predict(design, learned.experts, prepared)
     inputs = features.make_inputs(window, estimates, learned.skill, learned.channel_stats)
     predicted = stacker.predict(learned.stackers, inputs, wanted=~window.observed)

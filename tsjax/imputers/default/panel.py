@@ -202,6 +202,7 @@ def to_channels(
 def _with_companions(
     panel: Panel, recordings: Sequence[Recording], series: list[np.ndarray]
 ) -> list[np.ndarray]:
+    """Returns each `(channel, time)` series with the channels that the other series give it."""
     known = _by_series([*panel.history, *recordings])
     names = [name for name in panel.donors if name in known]
     pieces = [piece for name in names for piece in known[name]]

@@ -13,7 +13,7 @@ from tsjax.studies.registry import is_ours
 
 
 def is_effort(name: str) -> bool:
-    """Whether a name stands for the default imputer at some effort, with no part left out."""
+    """Returns whether a name means the default imputer at some effort, with no part left out."""
     return is_ours(name) and "-" not in name
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from tsjax.tables.columns.kinds.base import ColumnPosterior, Kind
 from tsjax.tables.columns.relations import orders, sums
-from tsjax.tables.columns.relations.cells import Cells
+from tsjax.tables.columns.relations.cells import AdjustableCells
 from tsjax.tables.columns.rounding import decimals_so_far, find_decimals, rounded
 from tsjax.tables.columns.specs import ColumnSpec
 from tsjax.tables.fill.encoding import EncodedSeries
@@ -83,7 +83,7 @@ class Constraints:
         Such ends need not add up. Instead a sum moves each with its fill, and brings it closer.
         """
 
-        def move_with_fills(cells: Cells) -> None:
+        def move_with_fills(cells: AdjustableCells) -> None:
             if not self._model.sums:
                 return
             rows = self._related_rows
@@ -108,9 +108,9 @@ class Constraints:
 
         return self._gaps.tabulate(is_whole, default=False)
 
-    def _cells_with(self, values: np.ndarray, whole_counts: bool) -> Cells:
+    def _cells_with(self, values: np.ndarray, whole_counts: bool) -> AdjustableCells:
         """Returns a copy of the initial cells, with `values` in the free ones."""
-        cells = Cells(*(array.copy("F") for array in self._initial_cells))
+        cells = AdjustableCells(*(array.copy("F") for array in self._initial_cells))
         for column in self._gaps.columns:
             rounding = functools.partial(rounded, decimals=cells.decimals[:, column])
             wrapped = self._kinds[column].wrap(values[:, column], rounding)
@@ -119,7 +119,9 @@ class Constraints:
             cells.decimals[self.whole] = 0
         return cells
 
-    def _finalised(self, cells: Cells, apply_sums: Callable[[Cells], None]) -> np.ndarray:
+    def _finalised(
+        self, cells: AdjustableCells, apply_sums: Callable[[AdjustableCells], None]
+    ) -> np.ndarray:
         """Returns the gaps' values after the sums, the orders, the bounds and rounding."""
         if self._model.relations:
             related = cells.take(self._related_rows)
@@ -133,7 +135,7 @@ class Constraints:
         return np.where(self._gaps.empty, cells.values, np.nan)
 
     @functools.cached_property
-    def _initial_cells(self) -> Cells:
+    def _initial_cells(self) -> AdjustableCells:
         """The readings, the deduced values and the bounds, with the other gaps still free."""
         gaps, known = self._gaps, self._encoded.known
         bounds = {
@@ -152,7 +154,7 @@ class Constraints:
 
         # A series that has no reading of a column gets no fills in it.
         free = np.isnan(values) & gaps.tabulate(has_readings, default=False)
-        return Cells(
+        return AdjustableCells(
             values=values,
             free=free,
             low=low,

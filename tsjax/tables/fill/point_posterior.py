@@ -16,7 +16,7 @@ lazy from tsjax.imputers.default.posterior import Posterior
 class PointPosterior:
     """The distribution of one series' channels. Its arrays are `(point, channel)`.
 
-    A gap that the imputer cannot speak for is interpolated, and gets a normal error as large as
+    A gap that the imputer does not fill is interpolated, and gets a normal error as large as
     the usual change between readings.
 
     Args:

@@ -63,6 +63,7 @@ def find(series: Cells, calendar: Sequence[float] = ()) -> tuple[float, ...]:
 
 
 def _periodogram(series: Cells) -> _Periodogram:
+    """Returns the tapered periodogram of the series' changes, and how far it exceeds noise."""
     length, oversampling = series.shape[-1], SETTINGS.oversampling
     max_series = max(SETTINGS.max_cells // series[0].size, 1)
     series = series[:max_series, : max(SETTINGS.max_cells // length, 1)]

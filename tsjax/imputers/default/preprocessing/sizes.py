@@ -79,6 +79,7 @@ def rescale(sizes: Sizes | None, series: Cells) -> tuple[Cells, PerSeries, PerSe
 
 
 def _gain_and_offset(sizes: Sizes, series: Cells) -> tuple[PerSeries, PerSeries]:
+    """Returns each series' gain and offset: 1 and 0 unless it is far from the training ones."""
     xp = namespace(series)
     statistics, has_enough = _statistics(series)
     level, log_deviation = statistics[:, 0], statistics[:, 1]

@@ -114,6 +114,7 @@ def fit(batches: Sequence[HeldOutBatch], skill: Skill) -> Skill:
 
 
 def _held_out_cells(batch: HeldOutBatch, skill: Skill) -> _BlendCells:
+    """Returns each expert's error and log weight at the batch's scored cells."""
     batch = batch.scored_series()
     scored, classes = batch.weight > 0, gap_classes(batch.window)
     weights = weigh(batch.window, batch.estimates, skill, classes)

@@ -66,6 +66,7 @@ def validation_loss(params: stacker.Params, batch: PackedSeries) -> Array:
 
 
 def _loss_of_quantiles(predicted: quantiles.Quantiles, targets: StackerTargets) -> Array:
+    """Returns the pinball loss, plus the mean's Huber loss and a penalty on leaving the blend."""
     truth, floor, ceiling, weight, root_weight = targets
     from_blend = weight * predicted[quantiles.MEDIAN] ** 2
     # A reading on a bound is censored: it says only that the value lay at the bound or beyond.

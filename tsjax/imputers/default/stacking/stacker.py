@@ -32,8 +32,9 @@ type Params = dict[str, Array]
     in, out                               the input and output layers
     expert NAME/in, expert NAME/out       their rows and columns for one expert
     block N/taps, bias, mix               a convolution's kernel and bias, and the layer after it
-    identity                              the channels' embeddings, if fine-tuned
-    block N/speak, affinity, hear         attention's input layer, logits and output layer
+    id_embedding                          the channels' embeddings, if fine-tuned
+    block N/project_heads, merge_heads    attention's input and output layers, if fine-tuned
+    block N/affinity                      its logits
 """
 type _Hidden = Float[Array, "series channel time width"]
 
@@ -86,8 +87,8 @@ def apply(
     inputs = xp.concatenate([features, *(expert.features for expert in experts.values())])
     first = xp.concatenate([params["in"], *(params[f"expert {name}/in"] for name in experts)])
     hidden = (inputs.reshape(len(inputs), -1).T @ first).reshape(*inputs.shape[1:], -1)
-    if "identity" in params:
-        hidden = hidden + params["identity"][:, None]
+    if "id_embedding" in params:
+        hidden = hidden + params["id_embedding"][:, None]
     for index, dilation in enumerate(DILATIONS):
         block = f"block {index}"
         inner = _convolve(hidden, params[f"{block}/taps"], dilation, position)
@@ -136,9 +137,8 @@ def _convolve(
     padding = xp.zeros_like(hidden[..., :dilation, :])
     earlier, later = hidden[..., :-dilation, :], hidden[..., dilation:, :]
     if position is not None:
-        same_series = (position[:, dilation:] - position[:, :-dilation] == dilation)[
-            :, None, :, None
-        ]
+        distance = position[:, dilation:] - position[:, :-dilation]
+        same_series = (distance == dilation)[:, None, :, None]
         earlier, later = earlier * same_series, later * same_series
     earlier, later = xp.concatenate([padding, earlier], -2), xp.concatenate([later, padding], -2)
     return _dense(xp.concatenate([earlier, hidden, later], axis=-1), kernel)
@@ -152,14 +152,15 @@ def _attend_across_channels(params: Params, block: str, hidden: _Hidden) -> _Hid
     """
     xp = namespace(hidden)
     affinity = xp.exp(params[f"{block}/affinity"])  # (head, channel, channel)
-    values = _dense(hidden, params[f"{block}/speak"]).reshape(*hidden.shape[:-1], len(affinity), -1)
+    values = _dense(hidden, params[f"{block}/project_heads"])
+    values = values.reshape(*hidden.shape[:-1], len(affinity), -1)
     values = values.transpose(3, 1, 0, 2, 4)  # (head, channel, series, time, width)
     gate = 1 + xp.tanh(values[..., :1])
     values = xp.concatenate([gate, gate * values[..., 1:]], axis=-1)
     sums = (affinity @ values.reshape(*values.shape[:2], -1)).reshape(values.shape)
     means = sums / (sums[..., :1] + 0.1)
     means = means.transpose(2, 1, 3, 0, 4).reshape(*hidden.shape[:-1], -1)
-    return _dense(means, params[f"{block}/hear"])
+    return _dense(means, params[f"{block}/merge_heads"])
 
 
 def _apply_in_tiles(params: Params, inputs: StackerInputs, wanted: Mask) -> Quantiles:
@@ -167,7 +168,7 @@ def _apply_in_tiles(params: Params, inputs: StackerInputs, wanted: Mask) -> Quan
     count, channels, length = wanted.shape
     margin = sum(DILATIONS)  # How far the network sees on each side.
     tile_channels = min(channels, _CELLS_PER_TILE // length + 1)
-    if "identity" in params:  # Attention needs every channel.
+    if "id_embedding" in params:  # Attention needs every channel.
         tile_channels = channels
     tile_steps = max(_CELLS_PER_TILE // tile_channels, 10 * margin)
     tile_series = _CELLS_PER_TILE // (tile_channels * length) + 1

@@ -120,7 +120,7 @@ def optimizer(rate: float) -> optax.GradientTransformation:
     def group(name: str) -> str:
         if name.endswith("affinity"):
             return "logits"
-        return "matrices" if name.endswith(("in", "taps", "mix", "speak", "hear")) else "rest"
+        return "matrices" if name.endswith(("in", "taps", "mix", "_heads")) else "rest"
 
     optimizers = {
         "matrices": optax.contrib.muon(rate, consistent_rms=0.2),
@@ -143,13 +143,13 @@ def _with_attention(
     channels, width = len(similarity), params["in"].shape[1]
     if channels == 1:
         return params
-    params = params | {"identity": np.zeros((channels, width))}
+    params = params | {"id_embedding": np.zeros((channels, width))}
     affinity = (similarity + 1e-5) ** np.linspace(1, 0.25, SETTINGS.heads)[:, None, None]
     affinity /= affinity.sum(axis=-1, keepdims=True)
     shape = width, SETTINGS.heads * SETTINGS.head_width
     for index in SETTINGS.attention_blocks:
         input_layer = rng.normal(size=shape) / np.sqrt(4 * width)
         params[f"block {index}/affinity"] = np.log(affinity)
-        params[f"block {index}/speak"] = input_layer
-        params[f"block {index}/hear"] = 0 * input_layer.T
+        params[f"block {index}/project_heads"] = input_layer
+        params[f"block {index}/merge_heads"] = 0 * input_layer.T
     return {name: array.astype(np.float32) for name, array in params.items()}

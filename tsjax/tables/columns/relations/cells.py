@@ -7,7 +7,7 @@ import numpy as np
 from tsjax.tables.columns.rounding import rounded
 
 
-class Cells(NamedTuple):
+class AdjustableCells(NamedTuple):
     """Rows with gaps. Each array is `(row, column)`, and is changed in place."""
 
     values: np.ndarray
@@ -17,9 +17,9 @@ class Cells(NamedTuple):
     decimals: np.ndarray
     variance: np.ndarray  # To meet a relation, values with more variance are moved further.
 
-    def take(self, rows: np.ndarray) -> Cells:
+    def take(self, rows: np.ndarray) -> AdjustableCells:
         """Returns a copy of some rows."""
-        return Cells(*(array[rows] for array in self))
+        return AdjustableCells(*(array[rows] for array in self))
 
     def possible_range(self, column: int) -> tuple[np.ndarray, np.ndarray]:
         """Returns the lowest and highest value that each cell of a column can still take."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tsjax.tables.columns.relations.cells import Cells
+from tsjax.tables.columns.relations.cells import AdjustableCells
 from tsjax.tables.table import strided_sample
 
 _MAX_COLUMNS = 500
@@ -80,7 +80,7 @@ def _lowest_first(orders: Sequence[Order]) -> list[int]:
     return list(graph.static_order())
 
 
-def narrow_by_orders(orders: Sequence[Order], cells: Cells) -> None:
+def narrow_by_orders(orders: Sequence[Order], cells: AdjustableCells) -> None:
     """Tightens each column's bounds to those of the columns that are below and above it."""
     rank = {column: rank for rank, column in enumerate(_lowest_first(orders))}
     rising = sorted(orders, key=lambda order: rank[order.lower])
@@ -90,7 +90,7 @@ def narrow_by_orders(orders: Sequence[Order], cells: Cells) -> None:
         cells.narrow(lower, -np.inf, cells.possible_range(upper)[1])
 
 
-def enforce_orders(orders: Sequence[Order], cells: Cells) -> None:
+def enforce_orders(orders: Sequence[Order], cells: AdjustableCells) -> None:
     """Finalises the ordered columns from the lowest up, so that every order holds.
 
     Two fills in the wrong order are first both set to their inverse-variance weighted mean.

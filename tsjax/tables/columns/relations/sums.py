@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tsjax.tables.columns.relations.cells import Cells
+from tsjax.tables.columns.relations.cells import AdjustableCells
 from tsjax.tables.table import strided_sample
 from tsjax.tables.time.gaps import interpolate
 
@@ -109,7 +109,7 @@ def deduce_from_sums(sums: Sequence[Sum], values: np.ndarray, applies: np.ndarra
     return values
 
 
-def narrow_by_sums(sums: Sequence[Sum], cells: Cells, column: int) -> None:
+def narrow_by_sums(sums: Sequence[Sum], cells: AdjustableCells, column: int) -> None:
     """Tightens a column's bounds to the values that the other terms of its sums can balance."""
     for rule in (rule for rule in sums if column in rule.columns):
         least, most = np.zeros((2, len(cells.values)))
@@ -124,7 +124,9 @@ def narrow_by_sums(sums: Sequence[Sum], cells: Cells, column: int) -> None:
             cells.narrow(column, least - rule.constant, most - rule.constant)
 
 
-def _conditioned(sums: Sequence[Sum], cells: Cells, rows: np.ndarray) -> tuple[np.ndarray, ...]:
+def _conditioned(
+    sums: Sequence[Sum], cells: AdjustableCells, rows: np.ndarray
+) -> tuple[np.ndarray, ...]:
     """Returns the means and variances of independent normal cells, given that the sums hold.
 
     For the sums A x = b and variances V, the gain is K = V Aᵀ (A V Aᵀ)⁺, as in a Kalman update.
@@ -143,7 +145,7 @@ def _conditioned(sums: Sequence[Sum], cells: Cells, rows: np.ndarray) -> tuple[n
     )
 
 
-def enforce_sums(sums: Sequence[Sum], cells: Cells) -> None:
+def enforce_sums(sums: Sequence[Sum], cells: AdjustableCells) -> None:
     """Finalises rule column at a time, totals last, so that rounding and bounds break no sum."""
     totals = {column for rule in sums for column in rule.totals}
     columns = {column for rule in sums for column in rule.columns}
@@ -154,7 +156,7 @@ def enforce_sums(sums: Sequence[Sum], cells: Cells) -> None:
             cells.finalise(column)
 
 
-def margin_shrinkage(sums: Sequence[Sum], cells: Cells) -> np.ndarray:
+def margin_shrinkage(sums: Sequence[Sum], cells: AdjustableCells) -> np.ndarray:
     """Returns each cell's standard deviation given the sums, over that without them."""
     variance = _conditioned(sums, cells, np.arange(len(cells.values)))[1]
     return np.sqrt((variance / cells.variance).clip(0, 1))

@@ -111,6 +111,7 @@ def _mostly_small(rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarra
 def _bank(
     *, series: np.ndarray, middle: np.ndarray, stretch: np.ndarray, wraps: np.ndarray
 ) -> Bank:
+    """Returns the candidates' arrays, in the types in which a model stores them."""
     return {
         "series": series.astype(np.int32),
         "middle": middle.astype(np.float32),
