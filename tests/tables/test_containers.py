@@ -2,20 +2,13 @@
 
 import datetime
 import decimal
-import re
-import sys
-import zipfile
-from pathlib import Path
 
 import numpy as np
-import openpyxl
 import pandas as pd
 import polars as pl
 import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 import xarray as xr
-from openpyxl.chart import LineChart, Reference
 
 import tsjax
 from tsjax.cli import main
@@ -164,145 +157,3 @@ def test_the_transformer_works_in_a_pipeline():
     assert pipeline.fit_transform(train)["a"].tolist() == [0, 0.5, 1]
     assert pipeline.transform(train.assign(b=[3, NAN, 5]))["b"].tolist() == [1, 1.5, 2]
     assert pipeline.get_feature_names_out().tolist() == ["a", "b"]
-
-
-def test_parquet_keeps_its_schema_metadata_and_compression():
-    whole, gappy = typed_table()
-    pq.write_table(gappy, "in.parquet", compression="zstd")
-    main(
-        [
-            "fill",
-            "in.parquet",
-            "-o",
-            "out.parquet",
-            "--insert-rows",
-            "--columns=x",
-            "--intervals",
-            "--flags",
-        ]
-    )
-    filled = pq.read_table("out.parquet")
-    assert filled.select(whole.column_names).schema.equals(pq.read_schema("in.parquet"), True)
-    assert pq.read_metadata("out.parquet").row_group(0).column(0).compression == "ZSTD"
-    assert filled["x"] == whole["x"] and filled["x_upper"].to_pylist() == [
-        None,
-        3,
-        None,
-        None,
-        None,
-    ]
-    assert filled["x_filled"].to_pylist() == [False, True, False, False, False]
-
-
-def test_parquet_keeps_a_pandas_index():
-    whole = pd.DataFrame({"x": [0.0, 1, 10]}, pd.to_datetime([0, 1, 10], unit="D"))
-    whole.mask(whole == 1).to_parquet("in.parquet")
-    main(["fill", "in.parquet", "--in-place"])
-    pd.testing.assert_frame_equal(pd.read_parquet("in.parquet"), whole, check_index_type=False)
-
-
-@pytest.fixture
-def workbook():
-    book = openpyxl.Workbook()
-    book.active.title, book.active["A1"] = "Notes", "Read me"
-    sheet = book.create_sheet("Data")
-    for row in (["Meter readings"], [], ["day", "kwh", "double", "on"]):
-        sheet.append(row)
-    for row, value in enumerate([1.5, None, 3.5, "=1/0", "#N/A", 6.5], 4):
-        sheet.append(
-            [datetime.date(2024, 1, row), value, f"=2*B{row}", None if row == 5 else row < 7]
-        )
-        if value:
-            sheet.cell(row, 2).number_format = "0.00"
-    sheet.append(["Total", "=SUM(B4:B9)"])
-    chart = LineChart()
-    chart.add_data(Reference(sheet, 2, 4, 2, 9))
-    sheet.add_chart(chart)
-    book.save("in.xlsx")
-
-
-@pytest.mark.usefixtures("workbook")
-def test_a_workbook_changes_in_its_gaps_only(capsys):
-    main(["fill", "in.xlsx", "-o", "out.xlsx", "--flags", "--columns=kwh,on"])
-    assert "Sheet: Data" in capsys.readouterr().err
-    old, new = zipfile.ZipFile("in.xlsx"), zipfile.ZipFile("out.xlsx")
-    changed = {name for name in old.namelist() if old.read(name) != new.read(name)}
-    assert changed <= {"xl/worksheets/sheet2.xml", "xl/workbook.xml"}
-    assert "xl/charts/chart1.xml" in new.namelist()
-    sheet = openpyxl.load_workbook("out.xlsx")["Data"]
-    assert [cell.value for cell in sheet["B"][3:]] == [
-        1.5,
-        2.5,
-        3.5,
-        "=1/0",
-        5.5,
-        6.5,
-        "=SUM(B4:B9)",
-    ]
-    assert (sheet["B5"].number_format, sheet["C5"].value, sheet["D5"].value) == (
-        "0.00",
-        "=2*B5",
-        True,
-    )
-    assert [cell.value for cell in sheet["E"][2:6]] == ["kwh_filled", 0, 1, 0]
-
-
-def test_only_formulas_that_depend_on_a_fill_lose_their_stored_results():
-    book = openpyxl.Workbook()
-    for row in (["t", "x", "twice"], [1, 1, "=2*B2"], [2, None, "=2*B3"], [3, 3, "=2*B4"]):
-        book.active.append(row)
-    book.create_sheet("Sums").append(["=B1+1", "=SUM(Sheet!C:C)", "=SUM(Sheet!A2:A4)"])
-    book.save("bare.xlsx")
-    with zipfile.ZipFile("bare.xlsx") as bare, zipfile.ZipFile("in.xlsx", "w") as stored:
-        for name in bare.namelist():
-            stored.writestr(name, re.sub(rb"</f><v(></v| ?/)>", b"</f><v>7</v>", bare.read(name)))
-    main(["fill", "in.xlsx", "--in-place", "--columns=x"])
-    first, sums = openpyxl.load_workbook("in.xlsx", data_only=True)
-    assert [cell.value for cell in first["C"][1:]] == [7, None, 7]
-    assert [cell.value for cell in sums[1]] == [None, None, 7]
-
-
-@pytest.mark.usefixtures("workbook")
-def test_what_would_damage_a_workbook_is_refused():
-    with pytest.raises(SystemExit, match="break a workbook's references"):
-        main(["fill", "in.xlsx", "--in-place", "--insert-rows"])
-    with pytest.raises(SystemExit, match=r"no sheet 'x'.*'Notes', 'Data'"):
-        main(["fill", "in.xlsx", "--in-place", "--sheet=x"])
-    with zipfile.ZipFile("in.xlsx", "a") as book:
-        book.writestr("_xmlsignatures/sig1.xml", "<Signature/>")
-    with pytest.raises(SystemExit, match="signed"):
-        main(["fill", "in.xlsx", "--in-place"])
-
-
-@pytest.mark.parametrize(
-    ("data", "target", "message"),
-    [
-        (b"PAR1 and then nothing", "out.parquet", "Parquet file is damaged"),
-        (b"PK\x03\x04 and then nothing", "out.xlsx", "not a whole Excel workbook"),
-        (b"\xd0\xcf\x11\xe0", "out.xlsx", r"old \.xls"),
-        (b"x\n1\n\n3\n", "out.json", r"Name a \.csv"),
-    ],
-)
-def test_a_format_that_cannot_be_read_or_written_is_named(data, target, message):
-    Path("in").write_bytes(data)
-    with pytest.raises(SystemExit, match=message):
-        main(["fill", "in", "-o", target])
-    assert not Path(target).exists()
-
-
-def test_text_that_goes_into_a_workbook_is_no_formula():
-    Path("in.csv").write_text("=name,code,x\n=1+1,007,1\n=1+1,007,\n=1+1,007,3\n")
-    main(["fill", "in.csv", "-o", "out.xlsx"])
-    sheet = openpyxl.load_workbook("out.xlsx").active
-    assert [(cell.value, cell.data_type) for cell in sheet[3]] == [
-        ("=1+1", "s"),
-        ("007", "s"),
-        (2, "n"),
-    ]
-
-
-def test_a_missing_extra_is_named(monkeypatch):
-    Path("in.csv").write_text("x\n1\n\n3\n")
-    monkeypatch.setitem(sys.modules, "openpyxl", None)
-    with pytest.raises(SystemExit, match=r'pip install "\.\[excel\]"'):
-        main(["fill", "in.csv", "-o", "out.xlsx"])

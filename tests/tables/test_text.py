@@ -18,6 +18,7 @@ FILES = {
     "text": 'note,a\n"x, ""y""\nz",1\n5" nail,«→2»\nsemi;colon,3\n',
     "latin-1": "lieu;temp\udce9rature\nC\udcf4te;1\nC\udcf4te;«→2»\nC\udcf4te;3\n",
     "title": "Report, May\n\nt,a\n(s),(V)\n0,0\n1,«→1»\n\n10,10\nTotal,10\n\nSigned A. B.\n",
+    "blank rows above a remark": "a,b\n1,1\n2,«→2»\n3,3\n,\n,\nChecked by Kim,\n",
     "metadata": "lat,lon,height\n52.5,13.4,38\n\ntime,a\n0,0\n1,«→1»\n10,10\n11,11\n12,12\n",
     "comments": "# made by hand\nt,a\n0,0\n# a pause, then more\n1,«→1»\n10,10\n",
     "excel's sep line": "sep=;\nt;a\n0;0\n1;«→1»\n10;10\n",

@@ -227,5 +227,5 @@ def test_the_order_of_dates_can_be_stated(fills):
 
 
 def test_a_numbered_series_is_pointed_out(core, fill_text):
-    with pytest.raises(SystemExit, match="--id='plot'"):
+    with pytest.raises(SystemExit, match="--id=plot"):
         fill_text("time,plot,x\n1,1,1.5\n1,2,7.5\n2,1,\n2,2,8.5\n3,1,2.5\n3,2,9.5\n")

@@ -3,6 +3,7 @@
 import dataclasses
 import difflib
 import math
+import shlex
 from collections.abc import Callable, Mapping
 from numbers import Integral, Real
 from typing import Any, Self
@@ -99,4 +100,4 @@ def flag(name: str, value: Any = None) -> str:
         value = ",".join(f"{key}={item}" for key, item in value.items())
     elif isinstance(value, list):
         value = ",".join(value)
-    return f"{spelled}={'none' if value is False else repr(value)}"
+    return f"{spelled}={'none' if value is False else shlex.quote(str(value))}"

@@ -25,11 +25,18 @@ class Column(NamedTuple):
     decimals: int | None = None  # The fewest that a fill is written with. None is no rounding.
     categorical: bool = False  # Whether its type has few values, as a boolean's has.
     locked_rows: np.ndarray | None = None  # Rows not to be written, as a workbook's formulas.
+    limits: tuple[float, float] = (-np.inf, np.inf)  # Of its type, such as int8 or decimal(4,2).
 
     @property
     def is_text(self) -> bool:
         """Whether it holds text, rather than numbers or times."""
         return self.numbers is None and isinstance(self.cells, np.ndarray)
+
+    def limits_passed(self, fills: np.ndarray) -> list[str]:
+        """Returns such as "price (99.99)" for each limit that some `fills` are cut back to."""
+        low, high = self.limits
+        passed = {low: (fills < low).any(), high: (fills > high).any()}
+        return [f"{self.name} ({limit:.15g})" for limit, is_passed in passed.items() if is_passed]
 
 
 class Table(NamedTuple):

@@ -46,6 +46,9 @@ class Changes(NamedTuple):
     row_name: Callable[[int], str] | None = None
 
 
+NO_CHANGES = Changes()
+
+
 def allowed_changes(table: Table, edits: Edits, settings: Settings, added_columns: int) -> Changes:
     """Returns the changes that some edits may make: their fills count only where there is a gap."""
     filled = {}
@@ -76,10 +79,10 @@ def check_file(pairs: Iterable[tuple[Block, Block]], changes: Changes) -> None:
     """
     for before, after in pairs:
         check_block(before, after, changes)
-        changes = Changes()
+        changes = NO_CHANGES
 
 
-def check_block(before: Block, after: Block, changes: Changes) -> None:
+def check_block(before: Block, after: Block, changes: Changes = NO_CHANGES) -> None:
     """Stops the run if a block of the output differs from the input's by more than `changes`."""
     expected = len(before.columns) + changes.added_columns
     if len(after.columns) != expected:

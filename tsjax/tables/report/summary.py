@@ -133,12 +133,20 @@ def suspect_notes(result: FilledTable) -> list[str]:
 
 
 def unfilled_notes(result: FilledTable) -> list[str]:
-    """Returns everything that still has gaps, and why."""
+    """Returns everything that still has gaps or could not take its whole fill, and why."""
     notes = [
         f"Not filled ({reason}): {listed(columns, 20)}."
         for reason, columns in _unfilled_by_reason(result).items()
     ]
+    columns = result.plan.table.columns
+    limits = [*columns[index].limits_passed(fills) for index, fills in result.fills.items()]
+    notes += limit_notes(limits)
     return notes + _text_cell_notes(result.plan) + _timeless_row_notes(result.plan)
+
+
+def limit_notes(limits: list[str]) -> list[str]:
+    """Returns a note if fills were too large or too small for the types of their columns."""
+    return [f"Fills stop at the limit of the column's type: {listed(limits)}."] if limits else []
 
 
 def _unfilled_by_reason(result: FilledTable) -> dict[str, list[str]]:

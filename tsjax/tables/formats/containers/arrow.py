@@ -7,7 +7,12 @@ lazy import pandas as pd
 lazy import pyarrow as pa
 
 from tsjax.errors import InputError
-from tsjax.tables.formats.containers.pandas import read_column, to_decimals, to_integers
+from tsjax.tables.formats.containers.pandas import (
+    as_decimal_column,
+    read_column,
+    to_decimals,
+    to_integers,
+)
 from tsjax.tables.table import Column, Edits, Table
 
 
@@ -76,7 +81,9 @@ def read_arrow_column(name: str, array: pa.ChunkedArray) -> Column:
         values = array.to_pandas(types_mapper=pd.ArrowDtype if array.null_count else None)
         return read_column(name, values)
     column = read_column(name, array.to_pandas(date_as_object=False))
-    return column._replace(decimals=getattr(kind, "scale", None))
+    if pa.types.is_decimal(kind):
+        return as_decimal_column(column, kind.precision, kind.scale)
+    return column
 
 
 def is_flat(kind: pa.DataType) -> bool:

@@ -99,8 +99,12 @@ def read_column(name: str, given: pd.Series | pd.Index) -> Column:
     kind = types.infer_dtype(values)
     if kind in _NUMERIC:
         numbers = values if types.is_numeric_dtype(values) else pd.to_numeric(values)
-        decimals = 0 if types.is_integer_dtype(values) else None
-        return Column(name, values, numbers.to_numpy(float, na_value=np.nan), decimals=decimals)
+        column = Column(name, values, numbers.to_numpy(float, na_value=np.nan))
+        if types.is_integer_dtype(values):
+            return as_integer_column(
+                column, getattr(values.dtype, "numpy_dtype", values.dtype.type)
+            )
+        return column
     if isinstance(values, pd.DatetimeIndex | pd.PeriodIndex | pd.TimedeltaIndex):
         return Column(name, values)
     if kind in ("date", "datetime"):
@@ -142,12 +146,23 @@ def _values_like(cells: Any, old: pd.Series) -> pd.Series:
     return new if isinstance(old.dtype, pd.CategoricalDtype) else new.astype(old.dtype)
 
 
+def as_integer_column(column: Column, dtype: Any) -> Column:
+    """Returns a column with the decimals and the limits of a NumPy integer type."""
+    return column._replace(decimals=0, limits=(np.iinfo(dtype).min, np.iinfo(dtype).max))
+
+
 def to_integers(values: Any, dtype: Any) -> np.ndarray:
     """Returns the values rounded, and clipped to the range of an integer dtype."""
     limits = np.iinfo(dtype)
     # The largest 64-bit integer is no float, and would round up to one that overflows.
     highest = np.nextafter(float(limits.max), 0) if limits.bits == 64 else limits.max
     return np.clip(np.round(np.asarray(values, float)), limits.min, highest).astype(dtype)
+
+
+def as_decimal_column(column: Column, precision: int, scale: int) -> Column:
+    """Returns a column with the decimals and the limits of a decimal type."""
+    highest = (10**precision - 1) / 10**scale
+    return column._replace(decimals=scale, limits=(-highest, highest))
 
 
 def to_decimals(values: Any, precision: int, scale: int) -> list[decimal.Decimal]:

@@ -7,7 +7,12 @@ lazy import pandas as pd
 lazy import polars as pl
 
 from tsjax.errors import InputError
-from tsjax.tables.formats.containers.pandas import read_column, to_decimals, to_integers
+from tsjax.tables.formats.containers.pandas import (
+    as_decimal_column,
+    read_column,
+    to_decimals,
+    to_integers,
+)
 from tsjax.tables.table import Column, Edits, Table
 
 
@@ -43,10 +48,11 @@ def _read_column(series: pl.Series) -> Column:
     if kind.is_numeric():
         in_numpy = not kind.is_decimal() and kind not in (pl.Int128, pl.UInt128)
         values = (series if in_numpy else series.cast(pl.Float64)).to_numpy()
-        decimals = 0 if kind.is_integer() else getattr(kind, "scale", None)
-        column = read_column(name, pd.Series(values))._replace(decimals=decimals)
+        column = read_column(name, pd.Series(values))
+        if isinstance(kind, pl.Decimal):
+            return as_decimal_column(column, kind.precision, kind.scale)
         if kind.is_integer() and values.dtype.kind == "f":  # Floats would round long ids.
-            return column._replace(cells=pd.Index(series.to_list(), object))
+            return column._replace(cells=pd.Index(series.to_list(), object), decimals=0)
         return column
     if kind in (pl.Datetime, pl.Date, pl.Duration):
         times = pd.Series(series.to_numpy())

@@ -32,12 +32,14 @@ from tsjax.tables.formats.parquet.folder import (
     ROW_ID,
     Folder,
     Piece,
+    list_files,
     partition_keys,
     read_folder,
     read_piece,
 )
 from tsjax.tables.formats.parquet.source import ParquetSource, paired_blocks
-from tsjax.tables.formats.verification import Changes, check_block, gap_mask
+from tsjax.tables.formats.verification import Block, Changes, check_block, gap_mask
+from tsjax.tables.report.summary import limit_notes
 from tsjax.tables.result import FilledTable
 from tsjax.tables.settings import Settings, flag
 lazy from tsjax.tables.partitioned import fill_partitioned
@@ -68,11 +70,19 @@ def fill_dataset(
         _store_by_piece(kept, folder.pieces, writer.scratch)
         files = itertools.groupby(folder.pieces, lambda piece: piece.name)
         write = dask.delayed(writer.write_file)
-        dask.compute(*(write(dask.delayed(list(own), traverse=False)) for _, own in files))
+        limits = dask.compute(*(write(dask.delayed(list(own), traverse=False)) for _, own in files))
         for name, path in folder.other_files.items():
             (output / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(path, output / name)
-    return result.sample, _notes(folder, result.series)
+        _check_all_written(Path(source), output)
+    return result.sample, limit_notes(sorted(set().union(*limits))) + _notes(folder, result.series)
+
+
+def _check_all_written(source: Path, output: Path) -> None:
+    """Stops the run unless the output has a file for each of the input's."""
+    names = list_files(source)
+    written = [name for name in names if (output / name).is_file()]
+    check_block(Block.of("the list of files", names), Block.of("the list of files", written))
 
 
 def _notes(folder: Folder, series: int) -> list[str]:
@@ -127,18 +137,27 @@ class _Writer:
         self.settings = Settings(missing=settings.missing)  # A model need not travel to workers.
         self.targets, self.scratch, self.output = targets, scratch, output
 
-    def write_file(self, pieces: list[Piece]) -> None:
-        """Writes one file, compares it with its input, and writes its inserted rows beside it."""
+    def write_file(self, pieces: list[Piece]) -> set[str]:
+        """Writes one file, compares it with its input, and writes its inserted rows beside it.
+
+        Returns the limits of its columns' types that cut fills back.
+        """
         file, name = ParquetSource(pieces[0].path, str(pieces[0].path)), pieces[0].name
         (self.output / name).parent.mkdir(parents=True, exist_ok=True)
         schema = file.read([]).schema
         groups = self._filled_groups(file, pieces)
         file.write_like(self.output / name, schema, groups, unsorted=self.targets)
         self._check(file, ParquetSource(self.output / name, "The output"))
+        targets = [name for name in self.targets if name in schema.names]
+        columns = [read_arrow_column(name, schema.empty_table()[name]) for name in targets]
+        limits = set()
         for piece in pieces:
             rows = self._stored(piece)
+            for column in (column for column in columns if np.isfinite(column.limits).all()):
+                limits.update(column.limits_passed(rows[column.name].to_numpy()))
             if rows[ROW_ID].null_count:
                 self._write_inserted(file, piece, rows.filter(rows[ROW_ID].is_null()))
+        return limits
 
     def _stored(self, piece: Piece) -> pa.Table:
         """Returns a piece's filled rows in their order, followed by any inserted ones."""
@@ -167,8 +186,8 @@ class _Writer:
 
     def _check(self, file: ParquetSource, written: ParquetSource) -> None:
         """Stops the run unless each row group differs from the input's only in its gaps."""
-        check_block(file.metadata_block(), written.metadata_block(), Changes())
-        check_block(file.sizes_block(), written.sizes_block(), Changes())
+        check_block(file.metadata_block(), written.metadata_block())
+        check_block(file.sizes_block(), written.sizes_block())
         for group in file.groups:
             old = file.read([group])
             blocks = paired_blocks(f"row group {group} of {file.name}", old, written.read([group]))

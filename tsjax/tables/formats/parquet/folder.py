@@ -46,7 +46,7 @@ def read_folder(source: Path) -> Folder:
     """Returns the pieces and the schema of a folder, or of one large file, from metadata alone."""
     pieces: list[Piece] = []
     schemas, other_files, row_count = set(), {}, 0
-    for name, path in _list_files(source).items():
+    for name, path in list_files(source).items():
         file = ParquetSource(path, str(path)) if _is_data_file(name, path) else None
         if file is None or not file.metadata.num_rows:
             other_files[name] = path
@@ -72,7 +72,7 @@ def read_folder(source: Path) -> Folder:
     )
 
 
-def _list_files(source: Path) -> dict[Path, Path]:
+def list_files(source: Path) -> dict[Path, Path]:
     """Returns the files by their path within the data set, without those that a fill outdates."""
     if source.is_file():
         return {Path(source.name): source}

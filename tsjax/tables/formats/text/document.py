@@ -34,6 +34,7 @@ class TextDocument(Document):
         row_name: Callable[[int], str] | None = None,
     ) -> None:
         self.parsed, self.past_only = parsed, settings.past_only
+        self.stated_decimal = decimal
         row_name = row_name or parsed.row_name
         self.columns, self.notations = read_columns(
             parsed, settings, decimal, row_name, number_cells
@@ -252,8 +253,21 @@ class TextDocument(Document):
         """Returns the value of each distinct cell, or None if the column must stay text."""
         if index not in self._plain_numbers:
             column, decimal = self.columns[index], self.notations[index].decimal
-            self._plain_numbers[index] = _exact_numbers(column, decimal)
+            is_clear = self.stated_decimal or not self._may_be_thousands(index)
+            self._plain_numbers[index] = _exact_numbers(column, decimal) if is_clear else None
         return self._plain_numbers[index]
+
+    def _may_be_thousands(self, index: int) -> bool:
+        """Returns whether a column's decimal mark is a guess, as in 1,360 between tabs.
+
+        The guess changes no fill, but a converted number would be wrong by a factor of 1,000.
+        """
+        mark = self.notations[index].decimal
+        if mark == ("," if self.parsed.separator == ";" else "."):
+            return False
+        has_mark = mark in "".join(self.columns[index].cells)
+        cells = [*strided_sample(column.cells, _EXAMPLE_ROWS) for column in self.columns]
+        return has_mark and not numbers.decimal_votes(cells)
 
 
 def read_plain_number(text: str, decimal: str) -> int | float:

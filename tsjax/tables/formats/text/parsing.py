@@ -137,12 +137,10 @@ def _with_rows(parsed: ParsedText, stated_header: int | None, markers: set[str])
     else:
         header, start = stated_header - 1 if stated_header else None, stated_header
 
-    stop = table.stop
-    while stop > start and is_blank[stop - 1]:
-        stop -= 1
-    tail = range(max(start, stop - 50), stop)
-    last_rows = _without_units([row_at(line) for line in tail], units)
-    stop = tail.start + structure.count_before_footer(last_rows, columns)
+    in_use = [line for line in range(start, table.stop) if not is_blank[line]]
+    last_rows = _without_units([row_at(line) for line in in_use[-50:]], units)
+    data_lines = in_use[: len(in_use) - structure.count_footer(last_rows, columns)]
+    stop = data_lines[-1] + 1 if data_lines else start
     repeated_header = None if header is None else lines[header]
     rows = [
         index

@@ -110,8 +110,8 @@ def _is_heading(row: Row, columns: list[int]) -> bool:
     return any(map(is_word, row if len(row) == 1 else cells))
 
 
-def count_before_footer(rows: list[Row], columns: list[int]) -> int:
-    """Returns how many of a table's last rows come before the totals and remarks below it."""
+def count_footer(rows: list[Row], columns: list[int]) -> int:
+    """Returns how many of a table's last rows are totals and remarks."""
     labels = [next(filter(None, row), "") for row in rows]
     end = len(rows)
     for index, label in reversed(list(enumerate(labels))):
@@ -120,7 +120,7 @@ def count_before_footer(rows: list[Row], columns: list[int]) -> int:
             end = index
         elif label:
             break
-    return end
+    return len(rows) - end
 
 
 def find_header(rows: list[Row], columns: list[int]) -> tuple[int | None, int]:

@@ -1,0 +1,115 @@
+"""Writing a table in another format than it came in. Text stays text."""
+
+import datetime
+import sys
+from pathlib import Path
+
+import openpyxl
+import pyarrow.parquet as pq
+import pytest
+
+from tsjax.cli import main
+
+
+@pytest.fixture(autouse=True)
+def folder(core, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def converted(text, suffix, *flags):
+    """Returns the columns of a text file after it is filled into another format."""
+    Path("in.csv").write_text(text)
+    main(["fill", "in.csv", "-o", f"out.{suffix}", "--no-check", *flags])
+    if suffix == "parquet":
+        return pq.read_table("out.parquet").to_pydict()
+    columns = openpyxl.load_workbook("out.xlsx").active.iter_cols(values_only=True)
+    return {name: cells for name, *cells in columns}
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "parquet"])
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["Köln", "Köln", "Bonn"],
+        ["1E2", "2E2", "3E2"],
+        ["+4915112345678"] * 3,
+        ["007", "8", "9"],
+        ["1.1", "1.10", "1.2"],
+        ["0.12345678901234567891", "0.1", "0.2"],
+        ["12345678901234567890123", "1", "2"],
+        ["5%", "6%", "7%"],
+        ["86.6 e", "87.1", "88.0"],
+        ["1", "<0.5", "2"],
+        ["NA", "EU", "AS"],
+    ],
+)
+def test_text_stays_text(suffix, cells):
+    rows = [
+        f"2024-01-1{day},{cell},{x}\n"
+        for day, (cell, x) in enumerate(zip(cells, ["1.5", "", "3.5"], strict=True))
+    ]
+    assert converted("".join(["time,code,x\n", *rows]), suffix, "--columns=x") == {
+        "time": [datetime.datetime(2024, 1, day) for day in (10, 11, 12)],
+        "code": cells,
+        "x": [1.5, 2.5, 3.5],
+    }
+
+
+@pytest.mark.parametrize(("suffix", "kind"), [("xlsx", str), ("parquet", int)])
+def test_a_long_id_keeps_every_digit(suffix, kind):
+    ids = [1234567890123456781, 1234567890123456782, 1234567890123456783]
+    text = "order_id,x\n{},1\n{},\n{},3\n".format(*ids)
+    assert converted(text, suffix)["order_id"] == list(map(kind, ids))
+
+
+def test_a_mark_that_could_mean_either_thing_stays_text_until_it_is_stated():
+    text = "t\tx\n1\t1,200\n2\t\n3\t1,400\n"
+    assert converted(text, "parquet")["x"] == ["1,200", "1,300", "1,400"]
+    assert converted(text, "parquet", "--decimal=.")["x"] == [1200, 1300, 1400]
+    assert converted(text.replace("\t", ";"), "parquet")["x"] == [1.2, 1.3, 1.4]
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "parquet"])
+def test_text_in_another_encoding_is_refused_by_name(suffix):
+    Path("in.csv").write_text("town,x\nKöln,1\nKöln,\nKöln,3\n", "latin-1")
+    with pytest.raises(SystemExit, match=r"not UTF-8, so 'K\?ln'.*Save the file as UTF-8"):
+        main(["fill", "in.csv", "-o", f"out.{suffix}"])
+
+
+def test_what_a_conversion_leaves_behind_is_named(capsys):
+    converted("Readings of May\n\nt,x\n1,1\n2,\n3,3\n", "parquet")
+    assert "Only the table is converted, and not the 1 other line" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("data", "target", "message"),
+    [
+        (b"PAR1 and then nothing", "out.parquet", "Parquet file is damaged"),
+        (b"PK\x03\x04 and then nothing", "out.xlsx", "not a whole Excel workbook"),
+        (b"\xd0\xcf\x11\xe0", "out.xlsx", r"old \.xls"),
+        (b"x\n1\n\n3\n", "out.json", r"Name a \.csv"),
+    ],
+)
+def test_a_format_that_cannot_be_read_or_written_is_named(data, target, message):
+    Path("in").write_bytes(data)
+    with pytest.raises(SystemExit, match=message):
+        main(["fill", "in", "-o", target])
+    assert not Path(target).exists()
+
+
+def test_text_that_goes_into_a_workbook_is_no_formula():
+    Path("in.csv").write_text("=name,code,x\n=1+1,007,1\n=1+1,007,\n=1+1,007,3\n")
+    main(["fill", "in.csv", "-o", "out.xlsx"])
+    sheet = openpyxl.load_workbook("out.xlsx").active
+    assert [(cell.value, cell.data_type) for cell in sheet[3]] == [
+        ("=1+1", "s"),
+        ("007", "s"),
+        (2, "n"),
+    ]
+
+
+def test_a_missing_extra_is_named(monkeypatch):
+    Path("in.csv").write_text("x\n1\n\n3\n")
+    monkeypatch.setitem(sys.modules, "openpyxl", None)
+    with pytest.raises(SystemExit, match=r'pip install "\.\[excel\]"'):
+        main(["fill", "in.csv", "-o", "out.xlsx"])
