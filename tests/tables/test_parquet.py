@@ -116,6 +116,17 @@ def test_a_fill_too_large_for_its_type_is_the_type_s_limit_and_is_named(core, ca
     assert "limit of the column's type: x (99.99)" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize(
+    "container",
+    [pa.table, pl.DataFrame, lambda x: pl.DataFrame(x).to_pandas(use_pyarrow_extension_array=True)],
+)
+def test_a_container_s_integer_limit_is_named_too(core, container):
+    core.guess = lambda values: np.full(values.shape, 300.0)
+    with pytest.warns(UserWarning, match=r"limit of the column's type: x \(127\)"):
+        filled = tsjax.fill(container({"x": pa.array([101, None, 112, 123, 105], pa.int8())}))
+    assert np.array(filled["x"]).tolist() == [101, 127, 112, 123, 105]
+
+
 def test_string_views_may_be_ids_and_get_inserted_rows():
     table = pa.table({"day": DAYS, "x": WHOLE, "site": pa.array(["a"] * 6, pa.string_view())})
     gappy = pa.concat_tables([table[:2], table[3:]])

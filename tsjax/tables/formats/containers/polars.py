@@ -9,6 +9,7 @@ lazy import polars as pl
 from tsjax.errors import InputError
 from tsjax.tables.formats.containers.pandas import (
     as_decimal_column,
+    as_integer_column,
     read_column,
     to_decimals,
     to_integers,
@@ -52,7 +53,9 @@ def _read_column(series: pl.Series) -> Column:
         if isinstance(kind, pl.Decimal):
             return as_decimal_column(column, kind.precision, kind.scale)
         if kind.is_integer() and values.dtype.kind == "f":  # Floats would round long ids.
-            return column._replace(cells=pd.Index(series.to_list(), object), decimals=0)
+            column = column._replace(cells=pd.Index(series.to_list(), object), decimals=0)
+        if kind.is_integer() and in_numpy:
+            return as_integer_column(column, series.clear().to_numpy().dtype)
         return column
     if kind in (pl.Datetime, pl.Date, pl.Duration):
         times = pd.Series(series.to_numpy())
