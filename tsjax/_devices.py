@@ -12,6 +12,9 @@ from tsjax._arrays import namespace
 _CPU_CACHE = 2**25  # Bytes. A CPU is quickest on work that stays in its last cache.
 _SMALL_ACCELERATOR = 2**33  # Bytes, for a device that does not report its memory.
 
+QUICK_COMPILATION = {"xla_backend_optimization_level": 1}
+"""Options of `jit` for code that compiles longer than it runs. They save a CPU a third of that."""
+
 
 def accelerated() -> bool:
     """Whether JAX's default device is a GPU or a TPU. All that is tuned for a CPU asks this."""

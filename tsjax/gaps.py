@@ -15,7 +15,7 @@ from jax.typing import ArrayLike
 from jaxtyping import Array, Bool, PRNGKeyArray
 
 from tsjax._arrays import namespace
-from tsjax._devices import is_traced
+from tsjax._devices import QUICK_COMPILATION, is_traced
 from tsjax.errors import InputError
 
 Pattern = Callable[..., Bool[Array, "... time"]]
@@ -73,7 +73,9 @@ PATTERNS: dict[str, Pattern] = {
 }
 
 _traced = jax.jit(
-    lambda pattern, key, shape, rate: pattern(key, shape, rate), static_argnums=(0, 2)
+    lambda pattern, key, shape, rate: pattern(key, shape, rate),
+    static_argnums=(0, 2),
+    compiler_options=QUICK_COMPILATION,
 )
 
 

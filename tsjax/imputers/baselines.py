@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from tsjax._arrays import padded
+from tsjax._arrays import namespace, padded, running_max
 
 Series = Float[Array, " time"]
 # Compiling takes longer than filling, so NumPy's arrays are padded to a few shapes: a length that
@@ -58,13 +58,21 @@ def _in_padded_groups(
     return np.concatenate(filled)[:count]
 
 
-def _neighbours(x: Series) -> tuple[Series, Series, Series]:
+def _neighbours(x: Any) -> tuple[Any, Any, Any]:
     """Returns the nearest observed value on each side, and each cell's share of the way across."""
-    time, observed = jnp.arange(len(x)), ~jnp.isnan(x)
-    before = jax.lax.cummax(jnp.where(observed, time, -1))
-    after = jax.lax.cummin(jnp.where(observed, time, len(x)), reverse=True)
-    before, after = jnp.where(before < 0, after, before), jnp.where(after == len(x), before, after)
-    return x[before], x[after], (time - before) / jnp.maximum(after - before, 1)
+    xp, last = namespace(x), x.shape[-1] - 1
+    time, observed = xp.broadcast_to(xp.arange(last + 1), x.shape), ~xp.isnan(x)
+    before = running_max(xp.where(observed, time, -1))
+    after = last - running_max(xp.where(observed[..., ::-1], time, -1))[..., ::-1]
+    before, after = xp.where(before < 0, after, before), xp.where(after > last, before, after)
+    left, right = (xp.take_along_axis(x, at.clip(0, last), axis=-1) for at in (before, after))
+    return left, right, ((time - before) / xp.maximum(after - before, 1)).astype(x.dtype)
+
+
+def interpolate(x: Any) -> Any:
+    """Returns what `linear` does, in NumPy or JAX as `x` is, and compiles nothing."""
+    left, right, share = _neighbours(x)
+    return left + share * (right - left)
 
 
 @_batched
@@ -74,8 +82,7 @@ def linear(x: Series) -> Series:
     >>> linear(jnp.array([jnp.nan, 0, jnp.nan, jnp.nan, 6])).tolist()
     [0.0, 0.0, 2.0, 4.0, 6.0]
     """
-    left, right, share = _neighbours(x)
-    return left + share * (right - left)
+    return interpolate(x)
 
 
 @_batched

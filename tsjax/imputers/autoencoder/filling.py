@@ -23,7 +23,6 @@ from .denoising import Cells
 from .fitted import Fitted
 from .settings import Autoencoder, compiled
 from .windows import (
-    Scaled,
     Windows,
     as_batch,
     observed_scale,
@@ -74,10 +73,11 @@ def estimate(model: Fitted, gappy: Any) -> tuple[Any, Any]:
     settings, shape = model.settings, np.shape(gappy)
     batch = as_batch(gappy, settings, model.channels)
     scale = observed_scale(batch, settings)
+    windows = whole_windows(scaled(batch, scale), settings)
     if settings.tiles:
-        mean, variance = _estimate_by_tiles(model, scaled(batch, scale))
+        mean, variance = _estimate_by_tiles(model, windows)
     else:
-        mean, variance = run_kernel(_estimate_whole, model.params, scaled(batch, scale), settings)
+        mean, variance = run_kernel(_estimate_windows, model.params, windows, settings)
     values = unscaled(mean, scale).reshape(shape)
     if variance is None:
         return values, None
@@ -95,13 +95,11 @@ def _estimate_windows(
     return mean, None if variance is None else denoising.mean_by_time(variance, mean, settings)
 
 
-def _estimate_whole(params: Variables, series: Scaled, settings: Autoencoder) -> MeanAndVariance:
-    return _estimate_windows(params, whole_windows(series, settings), settings)
-
-
-def _estimate_by_tiles(model: Fitted, series: Scaled) -> MeanAndVariance:
-    settings, length = model.settings, series.values.shape[-1]
-    whole, strides = _with_strides(jax.device_put(series), settings)
+def _estimate_by_tiles(model: Fitted, whole: Windows) -> MeanAndVariance:
+    """Cuts the series into overlapping tiles, estimates each, and stitches the results."""
+    settings, length = model.settings, whole.lines.shape[-1]
+    from_numpy, whole = namespace(whole) is np, jax.device_put(whole)
+    strides = _strides(whole, settings)
     if not _devices.is_traced(strides):
         largest_stride = int(jax.device_get(strides).max())
     else:  # The gaps are not known, so allow for one as long as the series.
@@ -110,15 +108,13 @@ def _estimate_by_tiles(model: Fitted, series: Scaled) -> MeanAndVariance:
     windows, times = _cut(whole, strides, settings, count=count)
     results = run_kernel(_estimate_windows, model.params, windows, settings)
     results = _stitch(results, times, settings, length=length)
-    stays_in_jax = namespace(series) is not np or _devices.is_traced(results)
-    return results if stays_in_jax else jax.device_get(results)
+    return jax.device_get(results) if from_numpy and not _devices.is_traced(results) else results
 
 
 @compiled
-def _with_strides(series: Scaled, settings: Autoencoder) -> tuple[Windows, Array]:
-    whole = whole_windows(series, settings)
+def _strides(whole: Windows, settings: Autoencoder) -> Array:
     stride_for = functools.partial(tiles.stride_for, width=settings.tile_width)
-    return whole, jax.vmap(stride_for)(whole.hidden & settings.spread)
+    return jax.vmap(stride_for)(whole.hidden & settings.spread)
 
 
 @compiled

@@ -9,6 +9,7 @@ import jax
 import optax
 
 from tsjax import gaps
+from tsjax._devices import QUICK_COMPILATION
 from tsjax._sharding import with_any_sharding
 from tsjax.errors import InputError, look_up
 from tsjax.networks.autoencoders import ConvDAE, DenseDAE
@@ -194,7 +195,7 @@ def compiled(kernel: Callable[..., Any]) -> Callable[..., Any]:
         return with_any_sharding(lambda *given: kernel(*given, settings, **dict(sizes)))(*arrays)
 
     traced.__name__ = kernel.__name__  # For profiles.
-    jitted = jax.jit(traced, static_argnums=(1, 2))
+    jitted = jax.jit(traced, static_argnums=(1, 2), compiler_options=QUICK_COMPILATION)
 
     @functools.wraps(kernel)
     def call(*args: Any, **sizes: int) -> Any:

@@ -5,7 +5,6 @@ Arrays here are `(series, channel, time)`. Unless channels are filled together, 
 
 from typing import Any, NamedTuple
 
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
@@ -13,10 +12,10 @@ from tsjax import transforms
 from tsjax._arrays import namespace, pixel_type
 from tsjax._devices import is_traced
 from tsjax.errors import InputError
-from tsjax.imputers.baselines import linear
+from tsjax.imputers.baselines import interpolate
 from tsjax.transforms import Scale
 
-from .settings import Autoencoder, compiled
+from .settings import Autoencoder
 
 type Series = Float[Array | np.ndarray, "series channel time"]
 
@@ -76,14 +75,14 @@ def unscaled(values: Series, scale: Scale) -> Series:
     return scale.low + values * namespace(*scale).nan_to_num(scale.high - scale.low)
 
 
-def with_lines(values: Series) -> Array:
-    """Straight lines across the gaps, and zeros in an empty series."""
-    return jnp.nan_to_num(linear(jnp.asarray(values)))
+def with_lines(values: Series) -> Any:
+    """Returns the series with straight lines across their gaps, and zeros in an empty one."""
+    return namespace(values).nan_to_num(interpolate(values))
 
 
-@compiled
 def whole_windows(series: Scaled, settings: Autoencoder) -> Windows:
-    """Each series as one window."""
-    hidden, lines = jnp.isnan(series.values), with_lines(series.values)
-    zeros = jnp.where(hidden, jnp.nan_to_num(series.zero), series.values)
+    """Returns each series as one window. NumPy's arrays stay on the host, and compile nothing."""
+    xp = namespace(series)
+    hidden, lines = xp.isnan(series.values), with_lines(series.values)
+    zeros = xp.where(hidden, xp.nan_to_num(series.zero), series.values)
     return Windows(lines if settings.interpolate else zeros, lines, hidden)

@@ -113,7 +113,8 @@ def _against_linear(errors: pd.DataFrame) -> str:
 def picture(model: Fitted, dataset: Dataset, study: Study) -> Figure:
     """Returns a figure of the set's first TEST series on its way through the autoencoder."""
     settings, channels = model.settings, model.channels
-    clean, gappy = dataset.test[:1], with_gaps(dataset.test, study.tested, study.seed)[:1]
+    # A whole chunk of series reuses the code that scoring compiled.
+    clean, gappy = dataset.test[:64], with_gaps(dataset.test, study.tested, study.seed)[:64]
     series, restored = autoencoder.restore(model, gappy)
     original = autoencoder.draw(clean, gappy, settings, channels=channels)
     corrupted = autoencoder.draw_input(gappy, settings, channels=channels)
