@@ -22,7 +22,7 @@ def use_plain_layers(monkeypatch):
 @pytest.mark.parametrize(
     ("network", "shape"),
     [
-        (ConvDAE(), (9, 64, 64, 1)),  # Large enough to run as two unequal halves.
+        (ConvDAE(), (3, 16, 16, 1)),
         (ConvDAE(widths=(4, 8, 6), skips=True), (2, 8, 16, 3)),
         (ConvDAE(skips=True), (2, 12, 3)),
         (PaperCNN(3), (2, 19, 19, 1)),  # Odd sides, whose last cell pooling drops.

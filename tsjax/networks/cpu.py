@@ -24,7 +24,6 @@ type Cuts = tuple[tuple[int, int], ...]  # Pairs of an axis and the number of pa
 
 _POOL_CELLS = list(itertools.product((0, 1), repeat=2))
 _FEW_CHANNELS = 4  # Too few to fill a vector register.
-_LARGE_BATCH = 2**15  # Values, from which two halves are quicker than the whole.
 
 
 def replaced_by(fast: Callable[..., Array]) -> Callable[[Block], Block]:
@@ -46,7 +45,7 @@ def replaced_by(fast: Callable[..., Array]) -> Callable[[Block], Block]:
                     x, params["kernel"], params["bias"], dtype=conv.dtype
                 )
                 pad = len(kernel) // 2 if conv.padding == "SAME" else 0
-                return _in_halves(lambda half: fast(half, kernel, bias, pad=pad), x)
+                return fast(x, kernel, bias, pad=pad)
 
             def elsewhere(x: Array, params: Any) -> Array:
                 return block(functools.partial(unbound.apply, {"params": params}), x)
@@ -68,13 +67,6 @@ def _is_ordinary(conv: nn.Conv, x: Array) -> bool:
     window = np.atleast_1d(conv.kernel_size)
     is_square = len(window) == x.ndim - 2 <= 2 and window.min() == window.max()
     return bool(is_square and window[0] % 2 and conv.padding in ("SAME", "VALID"))
-
-
-def _in_halves(function: Callable[[Array], Array], x: Array) -> Array:
-    """XLA's CPU threads share one operation badly, but they overlap two independent ones well."""
-    if jax.device_count() > 1 or x[1:].size < _LARGE_BATCH:
-        return function(x)
-    return jnp.concatenate([function(half) for half in jnp.array_split(x, 2)])
 
 
 def conv_relu_pool(x: Array, kernel: Array, bias: Array, *, pad: int) -> Array:
