@@ -52,6 +52,9 @@ SPLIT_TIMES = {
         [f"2023-10-{day},{period}" for day in (16, 17) for period in range(1, 49)],
         absent=48,
     ),
+    "a spreadsheet's day and an hour": ramp(
+        "Date,Hour,x", [f"{45077 + t.day},{t.hour}" for t in HOURS]
+    ),
     "day of year and HHMM": ramp(
         "Year,DOY,MST,Global", [f"2021,{t.day_of_year},{t.hour * 100 + 30}" for t in HOURS]
     ),
@@ -83,6 +86,10 @@ def test_a_time_in_parts_is_read_and_written(fills, layout, saved):
     template = SPLIT_TIMES[layout]
     assert "Absent rows: 1," in fills(SAVED[saved](without_insertions(template)), "--no-check")
     fills(SAVED[saved](template), "--insert-rows", "--no-check")
+
+
+def test_a_range_s_dash_may_be_long_in_some_rows(fills):
+    fills(without_insertions(SPLIT_TIMES["from - to"]).replace("00 - ", "00 \u2013 ", 2))
 
 
 def test_settlement_periods_run_on_through_the_clock_change(fills):

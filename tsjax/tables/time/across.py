@@ -1,10 +1,11 @@
 """Wide tables, in which time runs across the columns. They are reshaped to long ones and back.
 
 The headers may be years, months or dates, and then each row is a series. They may also be times of
-day, and then each row is one day of a series.
+day, and then each row is one day of a series. A new kind of header is one more entry in the list
+in `header_times`.
 """
 
-import calendar
+import functools
 import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -16,7 +17,7 @@ from tsjax.tables.settings import Settings
 from tsjax.tables.table import Column, Edits, NewRows, Table, name_words
 from tsjax.tables.time import dates
 from tsjax.tables.time.clock import Clock, find_clock, row_clock
-from tsjax.tables.time.dates import DAY
+from tsjax.tables.time.dates import DAY, MONTH_NUMBERS
 from tsjax.tables.time.fields import CALENDAR_WORDS
 from tsjax.tables.time.ids import find_ids
 
@@ -24,7 +25,6 @@ type _Times = dict[int, Any]  # By the index of a header: a number, or a date or
 
 _YEAR = re.compile(r"(?:[XYF]|YR)?((?:1[5-9]|2[01])\d\d)(?:\.0| \[YR\d{4}\])?")
 _SERIAL_DAY = re.compile(r"[345]\d{4}")  # A spreadsheet's date that has lost its format.
-_MONTHS = [*map(str.lower, calendar.month_abbr[1:]), *map(str.lower, calendar.month_name[1:])]
 _NUMBERED_PERIOD = re.compile(r"(?:h|he|hh|hr|hour|sp|period)[ _]?(\d+)", re.IGNORECASE)
 _PERIODS_IN_A_DAY = (24, 48, 96, 144, 288)
 
@@ -54,11 +54,14 @@ class Across(NamedTuple):
 
 def header_times(names: Sequence[str], date_format: str | None = None) -> _Times:
     """Returns the times among some headers, if there are three or more of one kind."""
-    for read in (_years, _months, _serial_days):
+    read_dates = functools.partial(_dates, date_format=date_format)
+    for read in (_years, _months, _serial_days, read_dates, _numbered_periods, _clock_times):
         times = read(names)
-        if 3 <= len(times) == len(set(times.values())):
+        # Text may repeat, as 02:00 does on the day when the clocks go back.
+        numbers = [time for time in times.values() if not isinstance(time, str)]
+        if len(times) >= 3 and len(set(numbers)) == len(numbers):
             return times
-    return _dates(names, date_format) or _times_of_day(names)
+    return {}
 
 
 def is_evenly_spaced(times: Sequence[float | str]) -> bool:
@@ -75,7 +78,7 @@ def _years(names: Sequence[str]) -> _Times:
 def _months(names: Sequence[str]) -> _Times:
     """Returns the numbers of named months. They go on past 12 in a year such as July to June."""
     lowered = enumerate(map(str.lower, names))
-    months = {i: _MONTHS.index(name) % 12 + 1.0 for i, name in lowered if name in _MONTHS}
+    months = {i: float(MONTH_NUMBERS[name]) for i, name in lowered if name in MONTH_NUMBERS}
     numbers = list(months.values())
     unwrapped = np.unwrap(numbers, period=12)
     if (np.diff(unwrapped) > 0).all() or (np.diff(unwrapped) < 0).all():
@@ -99,18 +102,22 @@ def _dates(names: Sequence[str], date_format: str | None) -> _Times:
     return {i: name for (i, name), read in zip(numbered.items(), is_date, strict=True) if read}
 
 
-def _times_of_day(names: Sequence[str]) -> _Times:
-    """Returns as text the times of headers such as 00:30, "00:30 - 01:00", or H1 to H24."""
-    numbered = {
-        i: int(m[1]) for i, name in enumerate(names) if (m := _NUMBERED_PERIOD.fullmatch(name))
-    }
+def _numbered_periods(names: Sequence[str]) -> _Times:
+    """Returns as text the times of headers that number a whole day's periods, as H1 to H24 do."""
+    matches = enumerate(map(_NUMBERED_PERIOD.fullmatch, names))
+    numbered = {i: int(match[1]) for i, match in matches if match}
     if len(numbered) in _PERIODS_IN_A_DAY and set(np.diff(list(numbered.values()))) == {1}:
         return _even_times_of_day(list(numbered))
-    starts = {
-        i: re.split(r" ?(?:-|\u2013|to) ?", name)[0] for i, name in enumerate(names) if ":" in name
-    }
-    times = {i: start for i, start in starts.items() if dates.holds_clock_times([start])}
-    return times if len(times) >= 3 else {}
+    return {}
+
+
+def _clock_times(names: Sequence[str]) -> _Times:
+    """Returns as text the times of headers such as 00:30, or the start of "00:30 - 01:00"."""
+    with_colon = {i: name for i, name in enumerate(names) if ":" in name}
+    texts = list(with_colon.values())
+    ranges = dates.split_ranges(texts)
+    starts = zip(with_colon, ranges.starts if ranges else texts, strict=True)
+    return {i: start for i, start in starts if dates.holds_clock_times([start])}
 
 
 def _even_times_of_day(indices: list[int]) -> _Times:
@@ -185,11 +192,8 @@ def _clock_down(rest: Table, settings: Settings, *, stated: bool) -> Clock:
 def _rows_are_days(down: Clock, times: _Times) -> bool:
     """Returns whether the headers are times of day, and each row has a date without one."""
     has_dates = down.unit == "microsecond" and not np.nansum(down.ticks % DAY)
-    return (
-        has_dates
-        and dates.holds_clock_times(list(map(str, times.values())))
-        and ":" in str(times[min(times)])
-    )
+    headers = list(map(str, times.values()))
+    return has_dates and ":" in headers[0] and dates.holds_clock_times(headers)
 
 
 def _runs_down(down: Clock, rest: Table) -> bool:

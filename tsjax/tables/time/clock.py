@@ -9,9 +9,10 @@ from tsjax.errors import InputError
 from tsjax.tables.settings import Settings
 from tsjax.tables.table import Column, Table, name_words
 from tsjax.tables.time import dates
-from tsjax.tables.time.dates import DAY
-from tsjax.tables.time.fields import CALENDAR_WORDS, TIME_WORDS, TimeParts, find_time_parts
+from tsjax.tables.time.dates import DAY, TimeParts
+from tsjax.tables.time.fields import CALENDAR_WORDS, TIME_WORDS
 from tsjax.tables.time.grid import usual_step
+from tsjax.tables.time.parts import find_time_parts
 
 _STEP_WORDS = {"t", "step", "timestep", "seconds", "second", "sec", "minutes", "hours", "days"}
 

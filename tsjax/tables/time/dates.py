@@ -4,6 +4,7 @@ Times are float64 microseconds since 1970, with NaN for none. A new spelling of 
 entry in `_FORMATS`.
 """
 
+import calendar
 import datetime
 import re
 from collections.abc import Callable, Sequence
@@ -19,6 +20,11 @@ SECOND = 1e6
 MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
+MONTH_NUMBERS = {
+    name.lower(): number
+    for names in (calendar.month_abbr, calendar.month_name)
+    for number, name in enumerate(names[1:], 1)
+}
 
 # The codes are those of `strptime`, and %q for a quarter.
 _DAY_ORDERS = ("Ymd", "dmY", "mdY", "dmy", "mdy", "ymd", "dbY", "dby", "dBY", "bdY", "BdY", "Ybd")
@@ -45,7 +51,7 @@ _AFTER_HOUR = (
 )
 _CLOCK = re.compile(r"(?P<lead>,?[T _]*)(?P<hour>[01]?\d|2[0-4])" + _AFTER_HOUR)
 _DURATION = re.compile(r"(?P<lead>)(?P<hour>\d+)(?=:)" + _AFTER_HOUR)  # A spreadsheet's [h]:mm.
-_RANGE_MARKS = (" - ", " \u2013 ", " to ", "\u2013", "-", "/")
+_RANGE_MARKS = tuple(map(re.compile, ("( [-\u2013] | to )", "(\u2013)", "(-)", "(/)")))
 _MAX_WITHOUT_PANDAS = 5000  # Parsing fewer dates one by one is quicker than importing pandas.
 
 
@@ -58,6 +64,14 @@ class TimePart(NamedTuple):
     offset: np.ndarray | float = 0.0  # Local time minus UTC.
     unread: int | None = None  # The first row whose cell is neither a time nor empty.
     format: str = ""  # Of the date.
+
+
+type TimeParts = dict[int, TimePart]  # One way to read the time: a part for each column used.
+
+
+def first_row(mask: np.ndarray) -> int | None:
+    """Returns the first row of a mask that is set, or None."""
+    return int(mask.argmax()) if mask.any() else None
 
 
 def microseconds(times: pd.Index) -> np.ndarray:
@@ -235,16 +249,16 @@ class TimeRanges(NamedTuple):
 def split_ranges(cells: Sequence[str] | np.ndarray) -> TimeRanges | None:
     """Returns the starts and ends of cells that are ranges of time, or None if they are not."""
     sample = _sample(cells)
-    for mark in _RANGE_MARKS:
-        pairs = [text.split(mark) for text in sample if text.count(mark) == 1]
-        if len(pairs) <= len(sample) / 2:
+    for pattern in _RANGE_MARKS:
+        triples = [parts for parts in map(pattern.split, sample) if len(parts) == 3]
+        if len(triples) <= len(sample) / 2:
             continue
-        starts, ends = zip(*pairs, strict=True)
-        if mark == "-" and len(set(ends)) <= len(set(starts)) / 2:
+        starts, marks, ends = zip(*triples, strict=True)
+        if marks[0] == "-" and len(set(ends)) <= len(set(starts)) / 2:
             continue  # In 12:00-05:00 it starts an offset from UTC.
         if all(holds_clock_times(side) or date_formats(side) for side in (starts, ends)):
-            parts = np.array([text.partition(mark) for text in cells], object)
-            return TimeRanges(parts[:, 0], mark, parts[:, 2])
+            parts = np.array([[*pattern.split(text, 1), "", ""][:3] for text in cells], object)
+            return TimeRanges(parts[:, 0], marks[-1], parts[:, 2])
     return None
 
 

@@ -9,7 +9,8 @@ from tsjax.tables.numbers import find_unit
 from tsjax.tables.table import Column, Table, factorize, name_words, strided_sample
 from tsjax.tables.time.clock import Clock
 from tsjax.tables.time.dates import DAY
-from tsjax.tables.time.fields import CALENDAR_WORDS, TIME_WORDS, could_be_hhmm, periods_in_a_day
+from tsjax.tables.time.fields import CALENDAR_WORDS, TIME_WORDS
+from tsjax.tables.time.time_of_day import could_be_hhmm, periods_in_a_day
 
 _ID_ENDINGS = {"id", "ids", "uuid", "code", "key", "zip", "postcode"}
 _ID_NOUNS = {"station", "site", "sensor", "device", "series", "subject", "patient", "store", "item"}
