@@ -1,4 +1,15 @@
-"""The library side of the experiments: settings in, a `Report` of tables and figures out."""
+"""The library side of the experiments: settings in, a `Report` of tables and figures out.
+
+    flags, study     what an experiment is told, from the command line or from Python
+    data             loads its sets, and cuts gaps into them
+    method, registry what an imputer must provide, and those that can be named
+    evaluation       runs each method on each case, with the metrics in `scores`
+    cache            keeps finished work, so that a stopped experiment resumes
+    report           the result; `publishing` adds LaTeX and ranks, and `names` the labels
+
+`paper/` has the paper's experiments, `benchmarks/` compares imputers with their peers, and `gate/`
+checks that the default imputer has not become less accurate.
+"""
 
 from tsjax.imputers.autoencoder import IMPROVEMENTS, Autoencoder, Representation
 from tsjax.studies.benchmarks.comparison import Comparison, run_comparison
