@@ -216,3 +216,14 @@ def test_a_weather_table_is_filled_far_better_than_by_a_line_or_a_profile(rng, t
 
 
 BOUNDS = [0.9, 0.7, 0.8, 0.7, 0.6]
+
+
+def test_series_that_are_exact_copies_of_each_other_are_filled():
+    rng, time = np.random.default_rng(0), np.arange(300)
+    truth = pd.DataFrame(
+        {"wd": 3.0 * time % 360, "price": 9 + np.sin(time / 4), "CO": 2 + np.cos(time / 4)},
+        pd.date_range("2024-01-01", periods=300, freq="h", name="time"),
+    ).round(2)
+    gappy = truth.mask(rng.random((3, 300)).T < 0.1)
+    filled = tsjax.fill(pd.concat(dict.fromkeys("abc", gappy), names=["store"]))
+    np.testing.assert_allclose(filled.loc["c", "price"], truth["price"], atol=0.1)

@@ -43,7 +43,22 @@ def fit(whitened: Fourier, *, size: int, copies: int) -> OctaveMatrices:
     covariance = covariance.real + 1j * covariance.imag * samples / (samples + 2 * prior_samples)
     std = np.sqrt(np.einsum("occ->oc", covariance).real) + 1e-9
     correlation = covariance / std[:, :, None] / std[:, None, :]
-    return _as_parts(np.linalg.inv(correlation + 1e-4 * np.eye(channels))).astype(np.float32)
+    precision = np.linalg.inv(correlation + 1e-4 * np.eye(channels))
+    return _as_parts(_nearly_hermitian(precision)).astype(np.float32)
+
+
+def _nearly_hermitian(
+    matrices: Complex[np.ndarray, "octave channel channel"],
+) -> Complex[np.ndarray, "octave channel channel"]:
+    """Returns inverse correlation matrices that are positive definite by either triangle alone.
+
+    A float32 scatter is Hermitian only up to rounding. Where channels copy each other, inverting
+    magnifies that error past the least eigenvalue, which may be as low as 1 / channels. Such a
+    matrix is replaced by its Hermitian part.
+    """
+    adjoint = matrices.conj().swapaxes(1, 2)
+    error = np.linalg.matrix_norm(matrices - adjoint, keepdims=True)
+    return np.where(error > 1 / matrices.shape[-1], (matrices + adjoint) / 2, matrices)
 
 
 def _prior(
