@@ -12,7 +12,7 @@ class InputError(ValueError):
 
 
 def look_up(kind: str, choice: Any, table: Mapping[str, Any]) -> Any:
-    """The table's entry for a name. Anything but a name is the user's own, and comes back as it is.
+    """Returns the table's entry for a name. Anything else is the user's own, and is returned.
 
     >>> look_up("colour", "red", {"red": 1, "blue": 2})
     1

@@ -201,7 +201,7 @@ class TableImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         return validate_data(self, X, reset=reset, ensure_all_finite="allow-nan")
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        # The model is fitted to all rows either way, so the stages of past_only are spared.
+        # The model is fitted to all rows either way, so the fits of past_only are skipped.
         options = self.get_params() | {"past_only": False}
         self.model_ = tsjax.fill_details(self._validated(X, reset=True), **options).model
         return self
