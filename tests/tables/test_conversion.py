@@ -76,6 +76,28 @@ def test_text_in_another_encoding_is_refused_by_name(suffix):
         main(["fill", "in.csv", "-o", f"out.{suffix}"])
 
 
+@pytest.mark.parametrize("source", ["in.csv", "marked.xlsx"])
+def test_a_stated_marker_is_a_gap_and_not_text(source):
+    Path("in.csv").write_text("t,x\n1,1\n2,ERR\n3,3\n")
+    book = openpyxl.Workbook()
+    for row in (["t", "x"], [1, 1], [2, "ERR"], [3, 3]):
+        book.active.append(row)
+    book.save("marked.xlsx")
+    main(["fill", source, "-o", "out.parquet", "--missing=ERR"])
+    assert pq.read_table("out.parquet")["x"].to_pylist() == [1, 2, 3]
+
+
+def test_times_stay_text_where_a_timestamp_would_lose_part_of_them():
+    def times_in(suffix, times):
+        return converted("time,x\n{},1\n{},\n{},3\n".format(*times), suffix)["time"]
+
+    offsets = [f"2024-01-15T0{hour}:00+01:00" for hour in (1, 2, 3)]
+    assert times_in("xlsx", offsets) == offsets
+    assert times_in("parquet", offsets) == list(map(datetime.datetime.fromisoformat, offsets))
+    ranges = [f"2024-01-15 0{hour}:00-0{hour + 1}:00" for hour in (1, 2, 3)]
+    assert times_in("parquet", ranges) == ranges
+
+
 def test_what_a_conversion_leaves_behind_is_named(capsys):
     converted("Readings of May\n\nt,x\n1,1\n2,\n3,3\n", "parquet")
     assert "Only the table is converted, and not the 1 other line" in capsys.readouterr().err

@@ -58,9 +58,16 @@ SPLIT_TIMES = {
     "day of year and HHMM": ramp(
         "Year,DOY,MST,Global", [f"2021,{t.day_of_year},{t.hour * 100 + 30}" for t in HOURS]
     ),
+    "days of January and HHMM": ramp(
+        "Year,Day,HHMM,x", [f"2021,{t.day},{t.hour * 100 + 30}" for t in HOURS]
+    ),
     "from - to": ramp(
         "MTU (CET/CEST),Load", [f"{t:%d.%m.%Y %H:%M} - {t + HOUR:%d.%m.%Y %H:%M}" for t in HOURS]
     ),
+    "from-to with one date": ramp(
+        "time,x", [f"{t:%Y-%m-%d %H:%M}-{t + HOUR:%H:%M}" for t in HOURS]
+    ),
+    "an offset, which is no range": ramp("time,x", [f"{t:%Y-%m-%d %H:%M}-05:00" for t in HOURS]),
     "date and from - to": ramp(
         "Date,Hours,Load", [f"{t:%Y-%m-%d},{t:%H:%M} - {t + HOUR:%H:%M}" for t in HOURS]
     ),
@@ -136,6 +143,7 @@ LAYOUTS = {
     "a day in each row": day_rows(HALF_HOURS[:-1]),
     "half-hours by their ends": day_rows(HALF_HOURS[1:]),
     "half-hours as ranges": day_rows([f"{a} - {b}" for a, b in itertools.pairwise(HALF_HOURS)]),
+    "a spreadsheet's days down": day_rows(HALF_HOURS[:-1]).replace("2024-01-", "453"),
     "numbered hours": day_rows([f"H{hour}" for hour in range(1, 25)]),
     "fiscal year": lines(
         "shop,Jul,Aug,Sep,Oct,Nov,Dec,Jan,Feb,Mar,Apr,May,Jun",
@@ -178,6 +186,10 @@ LAYOUTS = {
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_only_the_gaps_in_the_readings_are_filled(fills, layout, saved):
     fills(SAVED[saved](LAYOUTS[layout]), "--no-check")
+
+
+def test_a_preamble_may_have_blank_lines(fills):
+    fills(LAYOUTS["a weather file's preamble"].replace("\nDESIGN", "\n\nDESIGN"))
 
 
 def as_workbook(text, path):

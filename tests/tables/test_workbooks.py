@@ -138,6 +138,12 @@ def test_no_cell_of_an_array_formula_keeps_a_stale_result():
     assert list(sums.values) == [(None, None, 7), (None, None, None), (None, None, None)]
 
 
+def test_a_conversion_leaves_out_stale_results():
+    save(book_of([["t", "x", "y"], *([t, x, f"=B{t + 1}"] for t, x in ROWS[1:])]), STORED_SEVENS)
+    main(["fill", "in.xlsx", "-o", "out.csv"])
+    assert Path("out.csv").read_text() == "t,x,y\n1,1.5,7\n2,2.5,\n3,3.5,7\n4,4.5,7\n"
+
+
 def test_sumif_reads_past_a_sum_range_of_one_cell():
     book = book_of(ROWS)
     book.create_sheet("Sums").append(['=SUMIF(Sheet!A2:A5,">0",Sheet!B2)', "=SUM(Sheet!A2:A5)"])

@@ -46,13 +46,18 @@ def convert(
     order = sorted(range(len(columns)), key=lambda index: not columns[index].in_index)
     before: PlainColumns = {}
     after: PlainColumns = {}
+    stale = document.stale_rows(edits)
     for index in order:
-        old, new = _old_and_new_cells(document, edits, index, clock)
+        cells = document.plain_cells(index) + document.plain_edits(edits, index)
+        for row in stale.get(index, ()):
+            cells[row] = None
+        if clock.columns == (index,) and clock.date_format:
+            cells = _parse_dates(cells, clock.date_format, zones=output_format.has_time_zones)
+        cells = [*_without_midnights(cells), None]  # The index -1 stands for an empty cell.
         name = columns[index].name
         while name in before:
             name += f"_{index + 1}"
-        cells = [*old, *new, None]  # The index -1 stands for an empty cell.
-        before[name] = old
+        before[name] = cells[: document.table.length]
         after[name] = [cells[i] for i in edits.cells_and_indices(index)[1].tolist()]
     for column in added:
         after[column.name] = _added_cells(document, edits, column)
@@ -62,25 +67,15 @@ def convert(
     return written
 
 
-def _old_and_new_cells(
-    document: Document, edits: Edits, index: int, clock: Clock
-) -> tuple[list[Any], list[Any]]:
-    """Returns a column's cells and its edits as plain values. Dates in text become dates."""
-    old = document.plain_cells(index)
-    cells = old + document.plain_edits(edits, index)
-    if clock.columns == (index,) and clock.date_format:
-        cells = _parse_dates(cells, clock.date_format)
-    cells = _without_midnights(cells)
-    return cells[: len(old)], cells[len(old) :]
-
-
-def _parse_dates(cells: list[Any], date_format: str) -> list[Any]:
+def _parse_dates(cells: list[Any], date_format: str, *, zones: bool) -> list[Any]:
     """Returns text as datetimes, or the cells as they are if a datetime would lose something."""
     texts = [cell or "" for cell in cells]
-    if not all(isinstance(text, str) for text in texts):
+    if not all(isinstance(text, str) for text in texts) or dates.split_ranges(texts):
         return cells
     part = dates.read_dates(texts, [date_format])[0]
     if part.unread is not None or any(map(_MORE_THAN_A_TIMESTAMP.search, texts)):
+        return cells
+    if np.any(part.offset) and not zones:
         return cells
     times = as_times(np.nan_to_num(part.local - part.offset), "microsecond")
     times[np.isnan(part.local)] = np.datetime64("NaT", "us")

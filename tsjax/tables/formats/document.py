@@ -59,6 +59,10 @@ class Document(abc.ABC):
     def plain_edits(self, edits: Edits, index: int) -> list[Any]:
         """Returns a column's fills, or its inserted times, as values like its `plain_cells`."""
 
+    def stale_rows(self, edits: Edits) -> dict[int, list[int]]:
+        """Returns by column the rows that were computed from gaps. A conversion empties them."""
+        return {}
+
 
 class FileFormat(NamedTuple):
     """How to recognise, open and create one kind of file."""
@@ -70,6 +74,7 @@ class FileFormat(NamedTuple):
     create: Callable[[PlainColumns], bytes]  # A column that it cannot hold exactly goes in as text.
     read_created: Callable[[bytes], PlainColumns]
     libraries: tuple[str, ...] = ()  # Those of the package's extra that has the format's name.
+    has_time_zones: bool = False  # Without them, a time with a UTC offset stays text.
 
 
 def require(libraries: Sequence[str], *, extra: str) -> None:

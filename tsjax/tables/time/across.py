@@ -17,6 +17,7 @@ from tsjax.tables.settings import Settings
 from tsjax.tables.table import Column, Edits, NewRows, Table, name_words
 from tsjax.tables.time import dates
 from tsjax.tables.time.clock import Clock, find_clock, row_clock
+from tsjax.tables.time.date_column import dates_from_serial_days
 from tsjax.tables.time.dates import DAY, MONTH_NUMBERS
 from tsjax.tables.time.fields import CALENDAR_WORDS
 from tsjax.tables.time.ids import find_ids
@@ -141,9 +142,9 @@ def find_across(table: Table, settings: Settings) -> Across | None:
         return None
     rest = _without_times(table, times)
     down = _clock_down(rest, settings, stated=stated)
-    rows_are_days = _rows_are_days(down, times)
-    if rows_are_days:
-        long_times = _days_and_times(down, times)
+    days = _row_dates(down, rest) if _are_times_of_day(times) else None
+    if days is not None:
+        long_times = _days_and_times(days, times)
         series = _series_names(rest, ids or find_ids(rest, down, measured=list(times)))
     elif stated or not _runs_down(down, rest):
         long_times = _repeated_headers(times, table.length)
@@ -156,9 +157,8 @@ def find_across(table: Table, settings: Settings) -> Across | None:
         )
     named = table.find(settings.columns)
     wanted = [index for index in times if index in named or not named]
-    return Across(
-        _as_long(table, list(times), series, long_times), list(times), wanted, rows_are_days
-    )
+    long = _as_long(table, list(times), series, long_times)
+    return Across(long, list(times), wanted, rows_are_days=days is not None)
 
 
 def _stated_times(indices: list[int]) -> _Times:
@@ -189,11 +189,19 @@ def _clock_down(rest: Table, settings: Settings, *, stated: bool) -> Clock:
         raise
 
 
-def _rows_are_days(down: Clock, times: _Times) -> bool:
-    """Returns whether the headers are times of day, and each row has a date without one."""
-    has_dates = down.unit == "microsecond" and not np.nansum(down.ticks % DAY)
+def _are_times_of_day(times: _Times) -> bool:
+    """Returns whether the headers' times are like 18:00."""
     headers = list(map(str, times.values()))
-    return has_dates and ":" in headers[0] and dates.holds_clock_times(headers)
+    return ":" in headers[0] and dates.holds_clock_times(headers)
+
+
+def _row_dates(down: Clock, rest: Table) -> np.ndarray | None:
+    """Returns each row's date, or None unless the rows have dates with no time of day."""
+    if down.unit == "microsecond":
+        return None if np.nansum(down.ticks % DAY) else down.ticks
+    for parts in dates_from_serial_days({index: rest.columns[index] for index in down.columns}):
+        return parts[down.columns[0]].local
+    return None
 
 
 def _runs_down(down: Clock, rest: Table) -> bool:
@@ -205,14 +213,14 @@ def _runs_down(down: Clock, rest: Table) -> bool:
     )
 
 
-def _days_and_times(down: Clock, times: _Times) -> Column:
+def _days_and_times(days: np.ndarray, times: _Times) -> Column:
     """Returns each cell's time: its row's date plus its header. Headers may run past midnight."""
     time_of_day = dates.read_clock(list(times.values())).local
     wraps = np.cumsum(np.diff(time_of_day, prepend=0) < -DAY / 2)
     if wraps[-1] > 1 or np.ptp(time_of_day + wraps * DAY) >= DAY:  # They are in no order.
         wraps[:] = 0
     return Column(
-        "column", dates.to_datetimes(np.add.outer(down.ticks, time_of_day + wraps * DAY).ravel())
+        "column", dates.to_datetimes(np.add.outer(days, time_of_day + wraps * DAY).ravel())
     )
 
 

@@ -51,7 +51,7 @@ _AFTER_HOUR = (
 )
 _CLOCK = re.compile(r"(?P<lead>,?[T _]*)(?P<hour>[01]?\d|2[0-4])" + _AFTER_HOUR)
 _DURATION = re.compile(r"(?P<lead>)(?P<hour>\d+)(?=:)" + _AFTER_HOUR)  # A spreadsheet's [h]:mm.
-_RANGE_MARKS = tuple(map(re.compile, ("( [-\u2013] | to )", "(\u2013)", "(-)", "(/)")))
+_RANGE_MARKS = ("( [-\u2013] | to )", "(\u2013)", r"(?<=:\d\d)(-)(?=\d\d?:)", "(-)", "(/)")
 _MAX_WITHOUT_PANDAS = 5000  # Parsing fewer dates one by one is quicker than importing pandas.
 
 
@@ -248,18 +248,30 @@ class TimeRanges(NamedTuple):
 
 def split_ranges(cells: Sequence[str] | np.ndarray) -> TimeRanges | None:
     """Returns the starts and ends of cells that are ranges of time, or None if they are not."""
-    sample = _sample(cells)
+    sample = _sample(cells[:20]) + _sample(cells)  # Every 24th hour alone would show no change.
     for pattern in _RANGE_MARKS:
-        triples = [parts for parts in map(pattern.split, sample) if len(parts) == 3]
+        triples = [parts for text in sample if len(parts := re.split(pattern, text)) == 3]
         if len(triples) <= len(sample) / 2:
             continue
         starts, marks, ends = zip(*triples, strict=True)
-        if marks[0] == "-" and len(set(ends)) <= len(set(starts)) / 2:
-            continue  # In 12:00-05:00 it starts an offset from UTC.
+        if marks[0] == "-" and _are_offsets(starts, ends):
+            continue
         if all(holds_clock_times(side) or date_formats(side) for side in (starts, ends)):
-            parts = np.array([[*pattern.split(text, 1), "", ""][:3] for text in cells], object)
+            parts = np.array(
+                [[*re.split(pattern, text, maxsplit=1), "", ""][:3] for text in cells], object
+            )
             return TimeRanges(parts[:, 0], marks[-1], parts[:, 2])
     return None
+
+
+def _are_offsets(starts: Sequence[str], ends: Sequence[str]) -> bool:
+    """Returns whether texts such as 12:00-05:00 end in an offset from UTC, and are no ranges.
+
+    The end of a range moves with its start, so the difference takes fewer values than the end.
+    """
+    start_times = read_clock([text.removeprefix(_date_of(text)) or text for text in starts]).local
+    lengths = (read_clock(ends).local - start_times) % DAY
+    return holds_clock_times(ends) and len(np.unique(lengths)) >= len(set(ends))
 
 
 def with_range_ends(start: TimePart, ranges: TimeRanges) -> TimePart:

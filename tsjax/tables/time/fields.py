@@ -80,6 +80,10 @@ def fields_by_header(columns: dict[int, Column]) -> Fields:
         fits = (values >= 0) & (values <= field.highest) & ((values % 1 == 0) | (field.length > 0))
         if fits.mean() > 0.8:
             found.setdefault(name, _FieldColumn(index, values, column))
+    # Days that never start again, with no month beside them, are those of one January.
+    has_only_day = found.keys() & {"day", "month", "week", "day_of_year"} == {"day"}
+    if has_only_day and (np.diff(found["day"].values) >= 0).all():
+        found["day_of_year"] = found.pop("day")
     return found
 
 

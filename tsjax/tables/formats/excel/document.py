@@ -12,6 +12,7 @@ import numpy as np
 
 from tsjax.errors import InputError
 from tsjax.tables import numbers
+from tsjax.tables.columns.markers import marker_words
 from tsjax.tables.formats.document import AddedColumn, Document, FileLayout
 from tsjax.tables.formats.excel import formulas
 from tsjax.tables.formats.excel.cells import (
@@ -52,6 +53,7 @@ class WorkbookDocument(Document):
     def __init__(self, data: bytes, settings: Settings, layout: FileLayout) -> None:
         self.data, self.package = data, Package(data)
         self.sheet = _choose_sheet(self.package, layout.sheet)
+        self.markers = marker_words(settings.missing)
         self.width = max(self.sheet.values, default=0)
         parsed = parse_text(
             _as_csv(self.sheet.values), "utf-8", settings.missing, ",", layout.header
@@ -108,8 +110,9 @@ class WorkbookDocument(Document):
         package, entry = self.package, self.sheet.entry
         roots = {part: package.xml(part) for part in (entry.part, package.book_part)}
         put_cells(roots[entry.part], new_cells)
-        changed = [(row, column) for row, own in new_cells.items() for column in own]
-        stale = formulas.stale_results(self._sheets_with_formulas(), entry.title, changed)
+        stale = self._stale_results(
+            [(row, column) for row, own in new_cells.items() for column in own]
+        )
         for sheet in package.sheets:
             if sheet.title in stale:
                 if sheet.part not in roots:
@@ -119,13 +122,13 @@ class WorkbookDocument(Document):
             calculation.set("fullCalcOnLoad", "1")
         return package.with_parts(roots)
 
-    def _sheets_with_formulas(self) -> dict[str, SheetCells]:
-        """Returns the cells of the table's sheet, and of each other that has formulas, by title."""
+    def _stale_results(self, changed: list[formulas.Place]) -> dict[str, set[formulas.Place]]:
+        """Returns by sheet the results of formulas that depend on some of the table's cells."""
         sheets = {self.sheet.entry.title: self.sheet.cells}
         for entry in self.package.sheets:
             if entry.title not in sheets and _FORMULA_TAG.search(self.package.read(entry.part)):
                 sheets[entry.title] = self.package.cells(entry.part)
-        return sheets
+        return formulas.stale_results(sheets, self.sheet.entry.title, changed)
 
     def _new_cells(self, edits: Edits, added: Sequence[AddedColumn]) -> dict[int, dict[int, Any]]:
         """Returns the fills and the cells of the added columns, by row and then by column."""
@@ -152,7 +155,7 @@ class WorkbookDocument(Document):
     def _new_values(self, edits: Edits, index: int) -> list[Any]:
         """Returns a column's fills or inserted times: as text if most of its cells are."""
         values = self._values(index)
-        kinds = collections.Counter(type(value) for value in values if not _is_gap(value))
+        kinds = collections.Counter(type(value) for value in values if not self._is_gap(value))
         if (
             kinds[int] + kinds[float] >= kinds[str]
             and self.table.columns[index].numbers is not None
@@ -225,7 +228,7 @@ class WorkbookDocument(Document):
         """Returns a column's numbers, dates or booleans if it has nothing else, or its text."""
         values = self._values(index)
         if self._plain_type(index) is not str:
-            return [None if _is_gap(value) else value for value in values]
+            return [None if self._is_gap(value) else value for value in values]
         pairs = zip(values, self.text.columns[index].cells, strict=True)
         return [value if isinstance(value, str) else text or None for value, text in pairs]
 
@@ -239,19 +242,34 @@ class WorkbookDocument(Document):
             return list(map(datetime.datetime.fromisoformat, values))
         return [int(value) if kind is int and value % 1 == 0 else value for value in values]
 
+    def stale_rows(self, edits: Edits) -> dict[int, list[int]]:
+        """Returns by column the rows with the result of a formula that depends on a fill."""
+        filled = [
+            (self.rows[row], index + 1)
+            for index in edits.values
+            for row in edits.rows(index)
+            if row < len(self.rows)
+        ]
+        stale = self._stale_results(filled).get(self.sheet.entry.title, set()) if filled else set()
+        return {
+            column - 1: [row for row, number in enumerate(self.rows) if (number, column) in stale]
+            for column in {column for _, column in stale}
+        }
+
     def _plain_type(self, index: int) -> type:
         """Returns the one type that holds all of a column's values, which is `str` if none does."""
-        kinds = {type(value) for value in self._values(index) if not _is_gap(value)}
+        kinds = {type(value) for value in self._values(index) if not self._is_gap(value)}
         if kinds == {int, float}:
             return float
         if len(kinds) == 1 and kinds <= {int, float, bool, datetime.datetime}:
             return kinds.pop()
         return str
 
-
-def _is_gap(value: Any) -> bool:
-    """Returns whether a cell is empty, or holds text such as #N/A."""
-    return value is None or (isinstance(value, str) and numbers.is_gap(value.strip()))
+    def _is_gap(self, value: Any) -> bool:
+        """Returns whether a cell is empty, or holds text such as #N/A or the user's own marker."""
+        if not isinstance(value, str):
+            return value is None
+        return numbers.is_gap(value.strip()) or value.strip().lower() in self.markers
 
 
 def _with_results_of(old: SheetCells, new: SheetCells) -> SheetCells:

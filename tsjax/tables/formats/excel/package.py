@@ -45,7 +45,7 @@ class Package:
             book = self.xml(self.book_part)
             self.sheets = self._sheet_entries(book)
             self._strings = self._shared_strings()
-            self._time_formats = self._find_time_formats()
+            self._time_styles = self._find_time_styles()
         except InputError:
             raise
         except zipfile.BadZipFile, NotImplementedError, ValueError, TypeError:
@@ -109,18 +109,17 @@ class Package:
                     return _from_iso(text)
                 case None | "n":
                     number = int(text) if text.lstrip("-").isdigit() else float(text)
-                    time_format = self._time_formats.get(style or "0")
-                    return self._from_serial(number, time_format) if time_format else number
+                    shown = self._time_styles.get(style or "0")
+                    return self._from_serial(number, shown) if shown else number
                 case _:
                     return text
         except ValueError, IndexError:
             raise damaged() from None
 
-    def _from_serial(self, days: float, time_format: str) -> Any:
+    def _from_serial(self, days: float, shown: str) -> Any:
         """Returns the time that a number of days stands for, or the number if it is none."""
-        shows_date = re.search("[dy]", number_formats.STRIP_RE.sub("", time_format), re.IGNORECASE)
-        is_duration = number_formats.is_timedelta_format(time_format) or (
-            not shows_date and 1 <= days < _MAX_DURATION_DAYS  # Such as 24:00.
+        is_duration = shown == "duration" or (
+            shown == "time of day" and 1 <= days < _MAX_DURATION_DAYS  # Such as 24:00.
         )
         try:
             return serial_dates.from_excel(days, self._epoch, timedelta=is_duration)
@@ -154,9 +153,9 @@ class Package:
         parts = self._links(self.book_part, "sharedStrings").values()
         return [rich_text(item) for part in parts for item in self.xml(part).iter("{*}si")]
 
-    def _find_time_formats(self) -> dict[str, str]:
-        """Returns the number format of each style that shows a date or a time, by its number."""
-        time_formats = {}
+    def _find_time_styles(self) -> dict[str, str]:
+        """Returns the kind of time that each style shows, if it shows one, by its number."""
+        time_styles = {}
         for part in self._links(self.book_part, "styles").values():
             styles = self.xml(part)
             codes = dict(number_formats.BUILTIN_FORMATS)
@@ -165,8 +164,16 @@ class Package:
             for number, style in enumerate(styles.iterfind("{*}cellXfs/{*}xf")):
                 code = codes.get(int(style.get("numFmtId", 0)))
                 if code and number_formats.is_date_format(code):
-                    time_formats[str(number)] = code
-        return time_formats
+                    time_styles[str(number)] = _kind_of_time(code)
+        return time_styles
+
+
+def _kind_of_time(number_format: str) -> str:
+    """Returns "duration" for [h]:mm, "time of day" for h:mm, and "date" for one with a day."""
+    if number_formats.is_timedelta_format(number_format):
+        return "duration"
+    codes = number_formats.STRIP_RE.sub("", number_format)
+    return "date" if re.search("[dy]", codes, re.IGNORECASE) else "time of day"
 
 
 def _from_iso(text: str) -> Any:

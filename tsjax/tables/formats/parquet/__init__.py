@@ -18,4 +18,5 @@ FORMAT = FileFormat(
     create=create_parquet,
     read_created=read_created,
     libraries=("pyarrow",),
+    has_time_zones=True,
 )

@@ -1,5 +1,6 @@
 """A text file that writes its fills into its own lines, and changes nothing else."""
 
+import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
@@ -247,7 +248,7 @@ class TextDocument(Document):
         texts = self.new_texts(edits, index)
         if self._numbers_by_text(index) is None:
             return texts
-        return [read_plain_number(text, self.notations[index].decimal) for text in texts]
+        return [_read_plain_number(text, self.notations[index].decimal) for text in texts]
 
     def _numbers_by_text(self, index: int) -> dict[str, Any] | None:
         """Returns the value of each distinct cell, or None if the column must stay text."""
@@ -270,7 +271,7 @@ class TextDocument(Document):
         return has_mark and not numbers.decimal_votes(cells)
 
 
-def read_plain_number(text: str, decimal: str) -> int | float:
+def _read_plain_number(text: str, decimal: str) -> int | float:
     """Returns the value of a fill's text: an `int` if it is written as a whole number."""
     exact = numbers.exact_number(text, decimal)
     return numbers.read_number(text, decimal) if exact is None else exact
@@ -278,12 +279,12 @@ def read_plain_number(text: str, decimal: str) -> int | float:
 
 def _exact_numbers(column: Column, decimal: str) -> dict[str, Any] | None:
     """Returns each distinct cell's number, or None for a gap, if every one is exactly a number."""
-    if column.numbers is None:
+    if column.numbers is None or (column.text_rows is not None and len(column.text_rows)):
         return None
     values: dict[str, Any] = {}
     for text, number in dict(zip(column.cells, column.numbers.tolist(), strict=True)).items():
         values[text] = numbers.exact_number(text, decimal)
-        if values[text] is None and not (number != number and numbers.is_gap(text)):
+        if values[text] is None and not math.isnan(number):
             return None
     # 1.1 beside 1.10 are codes, such as versions.
     fractions = [value for text, value in values.items() if decimal in text and value]

@@ -142,7 +142,11 @@ def find_header(rows: list[Row], columns: list[int]) -> tuple[int | None, int]:
 
     block = max(blocks[::-1], key=lambda block: max(map(likeness, block)))
     header = max(block[::-1] if width == 1 else block, key=likeness)
-    below = [index for index in block if index > header and _is_not_data(rows[index], columns)]
+    headings = {*block for block in blocks}
+    before_data = itertools.takewhile(
+        lambda index: index in headings or not any(rows[index]), range(header + 1, len(rows))
+    )
+    below = [i for i in before_data if i in headings and _is_not_data(rows[i], columns)]
     start = 1 + max([header, *below])
     # Lines such as "LOCATION,Oslo,59.9" describe the file, and none of them names its columns.
     if below and _has_data(rows[header]) and _has_data(rows[below[-1]]):
