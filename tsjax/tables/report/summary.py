@@ -191,7 +191,7 @@ def _timeless_row_notes(plan: Plan) -> list[str]:
             has_reading |= np.isfinite(numbers[timeless])
     if not len(rows := timeless[has_reading]):
         return []
-    first = plan.table.row_name(rows[0])
+    first = plan.table.row_name(int(rows[0]))
     return [f"Left as they are: {counted(len(rows), 'row')} with no time, first {first}."]
 
 
