@@ -1,14 +1,20 @@
 """Writing a table in another format than it came in. Text stays text."""
 
 import datetime
+import json
 import sys
 from pathlib import Path
 
 import openpyxl
+import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
 from tsjax.cli import main
+from tsjax.tables.formats import files
+from tsjax.tables.formats.containers.pandas import PandasContainer
+from tsjax.tables.formats.document import Document, FileFormat
+from tsjax.tables.formats.verification import Block
 
 
 @pytest.fixture(autouse=True)
@@ -128,6 +134,50 @@ def test_text_that_goes_into_a_workbook_is_no_formula():
         ("007", "s"),
         (2, "n"),
     ]
+
+
+class JsonDocument(Document):
+    """A format of a user's own: an object with a list of numbers for each column."""
+
+    def __init__(self, data, settings, layout):
+        self.columns = json.loads(data)
+        self.table = PandasContainer(pd.DataFrame(self.columns)).table
+
+    def plain_cells(self, index):
+        return list(self.columns.values())[index]
+
+    def plain_edits(self, edits, index):
+        return edits.cells_and_indices(index)[0].tolist()
+
+    def write(self, edits, added):
+        columns = {name: list(cells) for name, cells in self.columns.items()}
+        for index in edits.values:
+            for row, fill in zip(edits.rows(index), self.plain_edits(edits, index), strict=True):
+                columns[self.table.columns[index].name][row] = fill
+        return json.dumps(columns).encode()
+
+    def read_back(self, written, edits, added):
+        yield (
+            Block.of_columns("the table", self.columns),
+            Block.of_columns("the table", json.loads(written)),
+        )
+
+
+def test_a_new_format_is_one_document_and_one_entry(monkeypatch):
+    entry = FileFormat(
+        name="json",
+        suffixes=(".json",),
+        signatures=(b"{",),
+        open=JsonDocument,
+        create=lambda columns: json.dumps(columns).encode(),
+        read_created=json.loads,
+    )
+    monkeypatch.setattr(files, "FORMATS", (entry, *files.FORMATS))
+    Path("in.json").write_text('{"t": [1, 2, 3], "x": [1, null, 3]}')
+    for source, target in [("in.json", "a.json"), ("in.json", "b.csv"), ("b.csv", "c.json")]:
+        main(["fill", source, "-o", target])
+    for name in ("a.json", "c.json"):
+        assert json.loads(Path(name).read_text()) == {"t": [1, 2, 3], "x": [1, 2, 3]}
 
 
 def test_a_missing_extra_is_named(monkeypatch):

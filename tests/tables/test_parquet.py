@@ -187,6 +187,17 @@ def test_a_folder_s_inserted_rows_go_to_files_of_their_own():
     assert read("out/store=a%2Fb/inserted-0-part.parquet") == table.take([2])
 
 
+def test_a_file_with_too_many_cells_is_filled_as_a_data_set(monkeypatch):
+    monkeypatch.setattr("tsjax.tables.table.MAX_CELLS", 30)
+    table = pa.table({"day": DAYS * 2, "x": GAPPY * 2, "store": list("aaaaaabbbbbb")})
+    pq.write_table(table, "in", row_group_size=5)
+    with pytest.raises(SystemExit, match=r"too many cells.*--id"):
+        fill_folder()
+    monkeypatch.setattr("tsjax.tables.partitioned.BATCH_CELLS", 10)
+    fill_folder("--id=store")
+    assert read("out/in") == table.set_column(1, "x", pa.array(WHOLE * 2))
+
+
 def test_a_table_with_a_log_of_its_files_is_refused():
     write("in/part.parquet")
     Path("in/_delta_log").mkdir()

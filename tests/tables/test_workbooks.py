@@ -244,6 +244,20 @@ def test_a_workbook_is_refused_by_the_size_that_its_index_gives(monkeypatch):
         filled()
 
 
+def test_a_small_file_that_unpacks_to_millions_of_cells_is_refused():
+    save(book_of(ROWS), (b"</sheetData>", b"<row>" + b"<c/>" * 2_000_000 + b"</row></sheetData>"))
+    with pytest.raises(SystemExit, match="times its size, and the limit is 100"):
+        filled()
+
+
+def test_a_stray_value_that_puts_a_sheet_over_the_limit_is_named():
+    book = book_of(ROWS)
+    book.active["XFD1048576"] = 1
+    save(book)
+    with pytest.raises(SystemExit, match="as far as row 1,048,576 and column 16,384"):
+        filled()
+
+
 def test_a_strict_workbook_stays_strict():
     strict = b"http://purl.oclc.org/ooxml/"
     book = book_of([ROWS[0], *([datetime.date(2024, 1, t), x] for t, x in ROWS[1:])])

@@ -9,7 +9,7 @@ import numpy as np
 
 from tsjax.errors import InputError
 from tsjax.tables.formats.document import AddedColumn, Document, FileFormat, PlainColumns, as_text
-from tsjax.tables.formats.verification import Block, Cells, Changes, check_block
+from tsjax.tables.formats.verification import Block, Changes, check_block
 from tsjax.tables.table import Edits, Table
 from tsjax.tables.time import dates
 from tsjax.tables.time.clock import Clock, as_times
@@ -113,8 +113,5 @@ def _check_same(before: PlainColumns, after: PlainColumns, changes: Changes) -> 
         for name, old in before.items()
     }
     found = {name: _without_midnights(cells) for name, cells in after.items()}
-    blocks = [
-        Block("the table", [Cells(name, np.fromiter(cells, object)) for name, cells in one.items()])
-        for one in (expected, found)
-    ]
-    check_block(blocks[0], blocks[1], changes)
+    name = "the table"
+    check_block(Block.of_columns(name, expected), Block.of_columns(name, found), changes)

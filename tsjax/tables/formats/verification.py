@@ -36,6 +36,11 @@ class Block(NamedTuple):
         """Returns a block of one column, for any items that must stay as they are."""
         return cls(name, [Cells(name, np.fromiter(items, object))])
 
+    @classmethod
+    def of_columns(cls, name: str, columns: Mapping[str, Iterable[Any]]) -> Block:
+        """Returns a block of Python values, given by header."""
+        return cls(name, [Cells(key, np.fromiter(cells, object)) for key, cells in columns.items()])
+
 
 class Changes(NamedTuple):
     """How a block of the output may differ from the input's. By default it may not."""

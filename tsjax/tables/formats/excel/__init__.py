@@ -6,6 +6,7 @@ and the workbook's other parts are copied.
 
 package    the zip file: its sheets, shared strings and number formats
 cells      reads and edits the XML of a sheet
+sheet      chooses the sheet, and reads its values
 formulas   finds the formulas whose stored results a fill makes stale
 document   one sheet as a table, and the workbook written back around its fills
 creation   a new workbook, for a table from another format

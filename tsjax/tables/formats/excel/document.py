@@ -1,12 +1,10 @@
 """One sheet of a workbook as a table, and the workbook written back around its fills."""
 
 import collections
-import csv
 import datetime
-import io
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -17,34 +15,22 @@ from tsjax.tables.formats.document import AddedColumn, Document, FileLayout
 from tsjax.tables.formats.excel import formulas
 from tsjax.tables.formats.excel.cells import (
     MAX_COLUMN,
-    Area,
     NewCell,
     SheetCells,
     all_but_cells,
     drop_results,
     put_cells,
 )
-from tsjax.tables.formats.excel.package import MAX_UNPACKED_BYTES, Package, SheetEntry, too_large
+from tsjax.tables.formats.excel.package import Package
+from tsjax.tables.formats.excel.sheet import as_csv, choose_sheet
 from tsjax.tables.formats.text.document import TextDocument
 from tsjax.tables.formats.text.parsing import parse_text
 from tsjax.tables.formats.verification import Block, Cells
 from tsjax.tables.settings import Settings
-from tsjax.tables.table import Edits, check_size
+from tsjax.tables.table import Edits
 
 _ADVICE = "Write the table to a CSV or Parquet file instead."
 _FORMULA_TAG = re.compile(rb"<(\w+:)?f[ >/]")
-
-type _Values = dict[int, dict[int, Any]]  # Of cells that hold something, by column and row.
-
-
-class _Sheet(NamedTuple):
-    """A worksheet that has been read."""
-
-    entry: SheetEntry
-    cells: SheetCells
-    values: _Values
-    merged: list[Area]
-    others: list[Any]  # What it holds apart from cells.
 
 
 class WorkbookDocument(Document):
@@ -52,11 +38,11 @@ class WorkbookDocument(Document):
 
     def __init__(self, data: bytes, settings: Settings, layout: FileLayout) -> None:
         self.data, self.package = data, Package(data)
-        self.sheet = _choose_sheet(self.package, layout.sheet)
+        self.sheet = choose_sheet(self.package, layout.sheet)
         self.markers = marker_words(settings.missing)
         self.width = max(self.sheet.values, default=0)
         parsed = parse_text(
-            _as_csv(self.sheet.values), "utf-8", settings.missing, ",", layout.header
+            as_csv(self.sheet.values), "utf-8", settings.missing, ",", layout.header
         )
         self.rows = [line + 1 for line in parsed.rows]  # As the sheet numbers them.
         self.header_row = None if parsed.header is None else parsed.header + 1
@@ -280,76 +266,3 @@ def _with_results_of(old: SheetCells, new: SheetCells) -> SheetCells:
             if new.get(column, {}).get(row) == (None, style, None, own_formula):
                 new[column][row] = old[column][row]
     return new
-
-
-def _choose_sheet(package: Package, title: str | None) -> _Sheet:
-    """Returns the named sheet, or else the first visible one that has numbers in three rows."""
-    if title is not None:
-        for entry in package.sheets:
-            if entry.title.casefold() == title.casefold():
-                return _read_sheet(package, entry)
-        known = ", ".join(repr(entry.title) for entry in package.sheets)
-        raise InputError(f"There is no sheet {title!r}. The sheets are {known}.")
-    visible = [entry for entry in package.sheets if entry.visible] or package.sheets
-    for entry in visible:
-        sheet = _read_sheet(package, entry)
-        if len(visible) == 1 or _has_numbers(sheet.values):
-            return sheet
-    return _read_sheet(package, visible[0])
-
-
-def _read_sheet(package: Package, entry: SheetEntry) -> _Sheet:
-    """Returns a sheet's cells. A formula counts as a value even if it has no stored result."""
-    root = package.xml(entry.part)
-    cells, values = package.cells_of(root), {}
-    for column, stored in cells.items():
-        own = {row: package.value(cell) for row, cell in stored.items()}
-        if own := {row: value for row, value in own.items() if value is not None or stored[row][3]}:
-            values[column] = own
-    merged = [Area.of(one.get("ref", "A1")) for one in root.iterfind("{*}mergeCells/{*}mergeCell")]
-    return _Sheet(entry, cells, values, merged, all_but_cells(root))
-
-
-def _has_numbers(values: _Values) -> bool:
-    """Returns whether three of a sheet's first 200 rows hold a number, as such or as text."""
-    rows = {
-        row
-        for own in values.values()
-        for row in range(1, 201)
-        if row in own and numbers.is_number(str(own[row]))
-    }
-    return len(rows) >= 3
-
-
-def _as_csv(values: _Values) -> str:
-    """Returns a sheet as CSV text with a line for each row, up to its last cell with a value."""
-    height, width = max(map(max, values.values()), default=0), max(values, default=0)
-    check_size(height, width)
-    cells = [value for own in values.values() for value in own.values()]
-    # A text is stored once, however many cells show it.
-    if sum(len(value) for value in cells if isinstance(value, str)) > MAX_UNPACKED_BYTES:
-        raise too_large()
-    times = (value.time() for value in cells if isinstance(value, datetime.datetime))
-    daily = all(time == datetime.time() for time in times)
-    rows = [[""] * width for _ in range(height)]
-    for column, own in values.items():
-        for row, value in own.items():
-            rows[row - 1][column - 1] = _cell_text(value, daily=daily)
-    stream = io.StringIO()
-    csv.writer(stream, lineterminator="\n").writerows(rows)
-    return stream.getvalue()
-
-
-def _cell_text(value: Any, *, daily: bool) -> str:
-    """Returns a value as a CSV file would have it. With `daily`, a datetime is just its date."""
-    match value:
-        case None:
-            return ""
-        case bool():
-            return str(value).upper()
-        case datetime.datetime() if daily:
-            return str(value.date())
-        case datetime.timedelta() if value.days >= 0:
-            hours, _, rest = str(value - datetime.timedelta(value.days)).partition(":")
-            return f"{24 * value.days + int(hours):02}:{rest}"
-    return str(value)

@@ -18,6 +18,9 @@ from tsjax.tables.formats.excel.cells import SheetCells, StoredCell, read_cells,
 
 OLD_OFFICE_SIGNATURE = b"\xd0\xcf\x11\xe0"
 MAX_UNPACKED_BYTES = 1_000_000_000
+# Sheets unpack to 5 to 30 times their size, and XML takes many times its own size in memory.
+_MAX_GROWTH = 100
+_SMALL_BYTES = 5_000_000  # A workbook that unpacks to less is read, however much it grows.
 _MAX_DURATION_DAYS = 10_000  # A larger number that shows only its time of day is a date.
 
 
@@ -39,8 +42,7 @@ class Package:
             )
         try:
             self.archive = zipfile.ZipFile(io.BytesIO(data))
-            if sum(entry.file_size for entry in self.archive.infolist()) > MAX_UNPACKED_BYTES:
-                raise too_large()
+            _check_unpacked_size(sum(part.file_size for part in self.archive.infolist()), len(data))
             (self.book_part,) = self._links("", "officeDocument").values()
             book = self.xml(self.book_part)
             self.sheets = self._sheet_entries(book)
@@ -166,6 +168,17 @@ class Package:
                 if code and number_formats.is_date_format(code):
                     time_styles[str(number)] = _kind_of_time(code)
         return time_styles
+
+
+def _check_unpacked_size(unpacked: int, packed: int) -> None:
+    """Refuses a workbook that is too large, or that is a small file made to fill the memory."""
+    if unpacked > MAX_UNPACKED_BYTES:
+        raise too_large()
+    if unpacked > max(_SMALL_BYTES, _MAX_GROWTH * packed):
+        raise InputError(
+            f"The workbook would unpack to {unpacked // packed:,} times its size, and the limit is "
+            f"{_MAX_GROWTH}. Save it again from a spreadsheet, or as CSV."
+        )
 
 
 def _kind_of_time(number_format: str) -> str:

@@ -51,6 +51,11 @@ def fill_dataset(
     source: str, target: str, settings: Settings, *, workers: int, progress: Progress
 ) -> tuple[FilledTable, list[str]]:
     """Writes the filled data set to a new folder. Returns the sample's result, and notes."""
+    if not settings.id:
+        raise InputError(
+            f"{source} is a folder, or has too many cells for memory, so it is filled a series at "
+            "a time. Name the column that tells the series apart with --id."
+        )
     require(["dask.dataframe", "distributed", "pyarrow"], extra="dask")
     folder = read_folder(Path(source))
     options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.ERROR}
