@@ -1,6 +1,8 @@
 import io
+import os
 import sys
 import zipfile
+from pathlib import Path
 
 import matplotlib.image
 import numpy as np
@@ -73,6 +75,21 @@ def test_pictures_are_named_safely_and_show_gaps_in_grey(folder, kind, draw):
     assert [file.name for file in files] == ["0_a.png", "1_b.png"]
     grey = (matplotlib.image.imread(files[1])[..., :3] == np.float32(0.6)).all(axis=-1)
     assert_array_equal(grey, np.isnan(draw(X[1])))
+
+
+def test_an_empty_folder_that_exists_works_as_on_windows(folder, monkeypatch):
+    rename = os.rename
+
+    def rename_as_on_windows(source, target):
+        if Path(target).is_dir():
+            raise PermissionError("Access is denied")
+        rename(source, target)
+
+    monkeypatch.setattr(os, "rename", rename_as_on_windows)
+    monkeypatch.setattr(os, "replace", rename_as_on_windows)
+    (folder / "out").mkdir()
+    image("in.csv -o out --kind=gasf")
+    assert len(list((folder / "out").iterdir())) == 2
 
 
 def test_channels_and_unequal_lengths(folder):

@@ -15,7 +15,6 @@ from tsjax.cli.fill_paths import FillPaths, expand_patterns, find_paths
 from tsjax.errors import InputError
 from tsjax.tables.formats import excel, files, parquet, text
 from tsjax.tables.formats.document import FileFormat
-from tsjax.tables.formats.parquet.source import is_dataset
 from tsjax.tables.pipeline import fill_table
 from tsjax.tables.report.summary import summarise
 from tsjax.tables.report.wording import printable
@@ -31,7 +30,7 @@ __all__ = ["add_arguments", "run"]
 def run(args: argparse.Namespace) -> None:
     """Fills each input. Of several files, a bad one does not keep the others from being filled."""
     args.inputs = expand_patterns(args.inputs)
-    if any(map(is_dataset, args.inputs)):
+    if any(map(parquet.is_dataset, args.inputs)):
         return _fill_dataset(args)
     all_paths, settings = find_paths(args), read_settings(args)
     if len(all_paths) == 1:

@@ -13,16 +13,16 @@ creation   a new workbook, for a table from another format
 """
 
 from tsjax.tables.formats.document import FileFormat
-from tsjax.tables.formats.excel.creation import create_workbook, read_created
-from tsjax.tables.formats.excel.document import WorkbookDocument
-from tsjax.tables.formats.excel.package import OLD_OFFICE_SIGNATURE
+lazy from tsjax.tables.formats.excel.creation import create_workbook, read_created
+lazy from tsjax.tables.formats.excel.document import WorkbookDocument
 
+# The lambdas put off the imports, so that a text file need not wait for them.
 FORMAT = FileFormat(
     name="excel",
     suffixes=(".xlsx", ".xlsm"),
-    signatures=(b"PK\x03\x04", OLD_OFFICE_SIGNATURE),
-    open=WorkbookDocument,
-    create=create_workbook,
-    read_created=read_created,
+    signatures=(b"PK\x03\x04", b"\xd0\xcf\x11\xe0"),  # A zip file, or an .xls to refuse by name.
+    open=lambda data, settings, layout: WorkbookDocument(data, settings, layout),
+    create=lambda columns: create_workbook(columns),
+    read_created=lambda data: read_created(data),
     libraries=("openpyxl", "lxml"),
 )

@@ -16,7 +16,6 @@ lazy from openpyxl.utils import datetime as serial_dates
 from tsjax.errors import InputError
 from tsjax.tables.formats.excel.cells import SheetCells, StoredCell, read_cells, rich_text
 
-OLD_OFFICE_SIGNATURE = b"\xd0\xcf\x11\xe0"
 MAX_UNPACKED_BYTES = 1_000_000_000
 # Sheets unpack to 5 to 30 times their size, and XML takes many times its own size in memory.
 _MAX_GROWTH = 100
@@ -36,7 +35,7 @@ class Package:
     """The parts of an .xlsx file, in either the usual or the Strict form."""
 
     def __init__(self, data: bytes) -> None:
-        if data.startswith(OLD_OFFICE_SIGNATURE):
+        if not data.startswith(b"PK"):
             raise InputError(
                 "The workbook is an old .xls, or has a password. Save it as a plain .xlsx."
             )

@@ -13,7 +13,8 @@ lazy import pyarrow as pa
 
 from tsjax.errors import InputError
 from tsjax.tables.formats.containers.arrow import is_flat
-from tsjax.tables.formats.parquet.source import SIGNATURES, ParquetSource
+from tsjax.tables.formats.parquet import SIGNATURES
+from tsjax.tables.formats.parquet.source import ParquetSource
 
 # A column with each row's number in the whole data set. Named like an id, it is never filled.
 ROW_ID = "tsjax_row_id"

@@ -12,11 +12,8 @@ lazy import pyarrow.compute as pc
 lazy import pyarrow.parquet as pq
 
 from tsjax.errors import InputError
-from tsjax.tables.formats.document import require
 from tsjax.tables.formats.verification import Block, Cells
-from tsjax.tables.table import fits_in_memory
 
-SIGNATURES = (b"PAR1", b"PARE")  # The second is that of an encrypted file.
 MAX_UNPACKED_BYTES = 2_000_000_000  # Of what is read at once.
 _CODEC_NAMES = {"UNCOMPRESSED": "none", "LZ4_RAW": "lz4"}  # Where the writer's name differs.
 _ARROW_SCHEMA_KEY = b"ARROW:schema"
@@ -198,21 +195,6 @@ class ParquetSource:
             else:
                 message = f"is damaged ({cause}). Get it again."
             raise InputError(f"{self.name} {message}") from None
-
-
-def is_dataset(path: str) -> bool:
-    """Returns whether a path is a folder, or a Parquet file with too many cells to fill at once."""
-    if path == "-" or not Path(path).is_file():
-        return Path(path).is_dir()
-    try:
-        with Path(path).open("rb") as stream:
-            if stream.read(4) not in SIGNATURES:
-                return False
-        require(["pyarrow"], extra="parquet")
-        metadata = ParquetSource(Path(path)).metadata
-    except InputError, OSError:
-        return False  # Reading it as a file will say what is wrong.
-    return not fits_in_memory(metadata.num_rows, metadata.num_columns)
 
 
 def _leaf_arrays(table: pa.Table) -> Iterator[pa.Array]:
