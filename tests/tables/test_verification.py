@@ -169,7 +169,9 @@ def described(cell):
 @pytest.mark.parametrize("seed", range(3))
 def test_a_workbook_with_formulas_and_styles_changes_only_in_its_gaps(seed):
     styled_workbook(np.random.default_rng(seed)).save("in.xlsx")
-    main(["fill", "in.xlsx", "-o", "out.xlsx", "--no-check"])
+    # Many remarks look like numbers, and beside those an NA would be a gap.
+    command = ["fill", "in.xlsx", "--no-check", "--columns=a,b"]
+    main([*command, "-o", "out.xlsx"])
     books = openpyxl.load_workbook("in.xlsx"), openpyxl.load_workbook("out.xlsx")
     for old_sheet, new_sheet in zip(*books, strict=True):
         assert new_sheet.freeze_panes == old_sheet.freeze_panes
@@ -185,7 +187,7 @@ def test_a_workbook_with_formulas_and_styles_changes_only_in_its_gaps(seed):
     expected = read_columns("out.xlsx")
     del expected["twice"]  # It has no stored results.
     for target in ("out.csv", "out.parquet"):
-        main(["fill", "in.xlsx", "-o", target, "--no-check"])
+        main([*command, "-o", target])
         columns = read_columns(target)
         for name, cells in expected.items():
             assert all(map(says_the_same, columns[name], cells, strict=True)), (target, name)

@@ -257,10 +257,9 @@ def split_ranges(cells: Sequence[str] | np.ndarray) -> TimeRanges | None:
         if marks[0] == "-" and _are_offsets(starts, ends):
             continue
         if all(holds_clock_times(side) or date_formats(side) for side in (starts, ends)):
-            parts = np.array(
-                [[*re.split(pattern, text, maxsplit=1), "", ""][:3] for text in cells], object
-            )
-            return TimeRanges(parts[:, 0], marks[-1], parts[:, 2])
+            padded = [[*re.split(pattern, text, maxsplit=1), "", ""][:3] for text in cells]
+            all_starts, _, all_ends = np.array(padded, object).T
+            return TimeRanges(all_starts, marks[-1], all_ends)
     return None
 
 
