@@ -40,7 +40,7 @@ def make(seed: int) -> GeneratedCase | None:
     data = TrainingSet(values=problem.train, in_sample=problem.is_table)
     validation = fitting.cross_validate(rng, train, config, data, silent)
 
-    modelled = model.design.modelled_channels
+    modelled = model.structure.modelled_channels
     values, observed = (part[:, modelled] for part in standardise(model.scaling, problem.truth))
     hidden = problem.hidden[:, modelled]
     test = fitting.evaluate_experts(train, validation.experts, values, observed, hidden)

@@ -103,7 +103,7 @@ def test_the_gramian_equals_the_textbook_formula_on_gaps_and_on_readings():
 def test_a_cycle_mean_leaves_the_cell_itself_out():
     values = np.tile([1.0, 5, 9], 30)[None]
     values[0, 40] = 1000
-    means = smoothing.cycle_mean(values, np.ones_like(values), 3, 5.0)
+    means = smoothing.cycle_mean(values, np.ones_like(values), 3, prior=5.0)
     assert means[0, 40] == pytest.approx(5) and means[0, 43] > 50
     np.testing.assert_allclose(means[0, ::3], 1, atol=0.01)
 
@@ -190,7 +190,7 @@ def test_a_local_mean_has_triangular_weights():
     kernel = 1 - np.abs(np.arange(-7, 8)) / 8
     overall = (values @ weights + 3) / (weights.sum() + 1)
     total, count = (np.convolve(one, kernel, "same") for one in (values * weights, weights))
-    (mean,) = smoothing.local_means(values, weights, [3], 3.0)
+    (mean,) = smoothing.local_means(values, weights, levels=[3], prior=3.0)
     # Near the ends the kernel is cut short.
     np.testing.assert_allclose(mean[7:-7], ((total + overall) / (count + 1))[7:-7])
 

@@ -27,7 +27,8 @@ class _SingleThreadedBlas:
     """
 
     def __init__(self) -> None:
-        self.lock, self.users = threading.Lock(), 0
+        self.lock = threading.Lock()
+        self.users = 0
         self.limits: Any = None
 
     @contextlib.contextmanager

@@ -16,6 +16,8 @@ from .inputs import PaddedSeries
 
 @dataclasses.dataclass(frozen=True)
 class AugmentationSettings:
+    """How the damaged copies of the training series are made."""
+
     # The share of a copy that is hidden. Chosen on folds of the TRAIN splits of UCR sets.
     hidden_share: float = 0.5
     # Only this many series get copies, which would otherwise triple a large job.

@@ -22,7 +22,7 @@ class ImageFilterSettings:
     image_size: int = 32
     dilations: tuple[int, ...] = (1, 3, 7)  # A kernel spans from 3 pixels to half of the image.
     filters_per_dilation: int = 64
-    thresholds: int = 4  # For each kernel.
+    thresholds: int = 4  # Each kernel's responses are compared with so many.
     sampled_series: int = 16  # The thresholds are responses to this many training series.
 
 

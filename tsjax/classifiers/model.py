@@ -28,7 +28,8 @@ class ClassifierModel(NamedTuple):
     @staticmethod
     def upgrade(tree: dict[str, Any], version: int) -> dict[str, Any]:
         """Returns today's tree for a classifier of format 2, the first that could hold one."""
-        filters, head = tree["filters"], tree["head"]
+        filters = tree["filters"]
+        head = tree["head"]
         return {
             "classes": tree["classes"],
             "length": tree["length"],
@@ -86,7 +87,8 @@ def fit_classifier(
     train = given.take(order)
     length: int | None = train.values.shape[-1]
     if has_varying_lengths(train):
-        train, length = train.trimmed(), None
+        train = train.trimmed()
+        length = None
 
     filler = fit_filler(train, seed=seed, progress=progress)
     examples, sources = augment(rng, train, filler, progress)
@@ -137,7 +139,8 @@ def _as_image_kinds(images: Sequence[str]) -> list[str]:
 
 def _check_shape(classifier: ClassifierModel, series: PaddedSeries) -> None:
     """Raises `InputError` unless `series` has the channels and length of the training series."""
-    channels, fitted_channels = series.values.shape[1], len(classifier.filler.mean)
+    channels = series.values.shape[1]
+    fitted_channels = len(classifier.filler.mean)
     if channels != fitted_channels:
         raise InputError(
             f"The classifier was fitted on {fitted_channels} channel(s), and these series have "
@@ -156,7 +159,8 @@ def _feature_matrix(
     extractor: FeatureExtractor, examples: PaddedSeries, progress: Progress
 ) -> tuple[Float[np.ndarray, "example feature"], dict[str, int]]:
     """Returns all the features side by side, and the number of columns that each kind has."""
-    rows, widths = [], {}
+    rows = []
+    widths = {}
     for chunk in extractor.extract(examples, progress):
         rows.append(np.hstack(list(chunk.values())))
         widths = {kind: part.shape[1] for kind, part in chunk.items()}

@@ -34,6 +34,7 @@ class CrossEntropy:
 
 @functools.partial(jax.jit, static_argnums=0)
 def _best_class(network: Linen | NNX, variables: Variables, inputs: Array) -> Array:
+    """Returns the class with the highest score for each input, counted from 0."""
     return network.apply(variables, inputs).argmax(axis=-1)
 
 
@@ -47,7 +48,9 @@ def fit_network(
     progress: Progress = silent,
 ) -> Callable[[Inputs], Int[np.ndarray, " example"]]:
     """Trains on complete series or images, and returns a function that labels others."""
-    network, mean, deviation = as_network(module), inputs.mean(), inputs.std() or 1
+    network = as_network(module)
+    mean = inputs.mean()
+    deviation = inputs.std() or 1
 
     def standardised(x: Inputs) -> Inputs:
         return ((x - mean) / deviation).astype(np.float32)

@@ -22,6 +22,8 @@ FeatureMatrix = Float[np.ndarray, "example feature"]
 
 @dataclasses.dataclass(frozen=True)
 class RidgeSettings:
+    """How the features are scaled and penalised, and how the probabilities are calibrated."""
+
     # The features' total variance is about 1. Ten times more or less penalty scores the same.
     penalty: float = 3e-3
     # Each kind of feature has a share of that variance in proportion to its weight. They were
@@ -29,7 +31,7 @@ class RidgeSettings:
     kind_weights: Mapping[str, float] = frozendict(
         share_above=1.0, wins=1.0, peak=0.5, distance=0.5, shape_distance=0.5
     )
-    image_weight: float = 0.5  # For each kind of image.
+    image_weight: float = 0.5  # The weight of each kind of image's features.
     # A feature is divided by its standard deviation plus this share of its kind's mean one, so
     # that the noise in a nearly constant feature is not magnified.
     std_floor: float = 0.1
@@ -117,11 +119,14 @@ def _fit_inverse_temperature(
 ) -> float:
     """Returns the factor on the scores that minimises the cross-entropy of held-out series."""
     kept = sources < SETTINGS.max_calibration_series
-    features, targets, sources = features[kept], targets[kept], sources[kept]
+    features = features[kept]
+    targets = targets[kept]
+    sources = sources[kept]
     scores = _cross_validated_scores(features, targets, sources)
     # Label smoothing, as if there were one more series whose class is unknown. Without it, folds
     # with no mistake would ask for certainty.
-    series, classes = len(np.unique(sources)), targets.shape[1]
+    series = len(np.unique(sources))
+    classes = targets.shape[1]
     smoothed = (series * targets + 1 / classes) / (series + 1)
 
     def cross_entropy(log_factor: float) -> float:

@@ -31,11 +31,11 @@ from jaxtyping import Array, Bool, Float, Int
 class FilterSettings:
     """The size of the layer. A saved classifier depends on it, so a change needs a migration."""
 
-    taps: int = 9  # As in MiniRocket and Hydra.
+    taps: int = 9  # The points in a patch, as in MiniRocket and Hydra.
     dilations: int = 8
     filters_per_group: int = 128
-    thresholds: int = 4  # For each kernel.
-    competing_kernels: int = 8  # As in Hydra.
+    thresholds: int = 4  # Each kernel's responses are compared with so many.
+    competing_kernels: int = 8  # The kernels in one contest for `wins`, as in Hydra.
     max_channels_per_filter: int = 3
     # Added to a patch's norm before dividing by it, so that a flat patch resembles nothing.
     norm_epsilon: float = 1e-3
@@ -86,7 +86,9 @@ def draw_filters(
     lengths: Int[np.ndarray, " series"],
 ) -> Filters:
     """Returns random kernels, with thresholds and shapelets from random patches of `series`."""
-    groups, channels, filters = SETTINGS.groups, series.shape[1], SETTINGS.filters_per_group
+    groups = SETTINGS.groups
+    channels = series.shape[1]
+    filters = SETTINGS.filters_per_group
     max_dilation = max((np.median(lengths) - 1) / (SETTINGS.taps - 1), 1)
     dilations = np.geomspace(1, max_dilation, SETTINGS.dilations).round().astype(np.int32)
 

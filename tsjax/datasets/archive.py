@@ -20,8 +20,8 @@ from tsjax.errors import InputError
 from tsjax.tables import numbers
 from tsjax.tables.numbers import Notation
 
-type _Lines = dict[int, str]  # By line number.
-type _Cases = dict[int, list[np.ndarray]]  # By line number.
+type _Lines = dict[int, str]  # Each line's text by its number, which counts from 1.
+type _Cases = dict[int, list[np.ndarray]]  # Each line's channels by its number.
 type _LineSplitter = Callable[[str], tuple[str | None, list[list[str]]]]
 """Takes a line, and returns its label and the cells of each channel."""
 
@@ -66,7 +66,8 @@ def parse_archive(data: bytes, source: str) -> Split:
 
 def _header_and_lines(data: bytes) -> tuple[list[str], _Lines]:
     """Returns the lines that start with @, and the data lines without comments or blank rows."""
-    header, lines = [], {}
+    header = []
+    lines = {}
     for number, line in enumerate(data.decode("utf-8-sig", "replace").splitlines(), 1):
         line = line.strip(" ")
         if line.lstrip().startswith("@"):
@@ -85,7 +86,8 @@ def _parse_lines(
     lines: _Lines, split: _LineSplitter, source: str, notation: Notation = _BARE
 ) -> tuple[_Cases, list[str]]:
     """Returns each line's channels as numbers, and the labels if the lines have any."""
-    cases, labels = {}, []
+    cases = {}
+    labels = []
     for number, line in lines.items():
         try:
             label, channels = split(line)

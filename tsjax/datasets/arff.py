@@ -17,7 +17,7 @@ class ArffFields(NamedTuple):
     """The positions of a line's fields. Any others, such as an id or a date, are ignored."""
 
     total: int  # How many fields a line has.
-    label: int | None
+    label: int | None  # Positions count from 0. This one is None if there is no label.
     numeric: list[int]  # Together, these are the values of a series with one channel.
     relational: list[int]  # Each holds whole channels, with a written "\n" between them.
 
@@ -38,7 +38,8 @@ class ArffFields(NamedTuple):
 
 def read_fields(header: list[str]) -> ArffFields:
     """Returns the positions of the label and the values, from the header's lines."""
-    names, types = [], []
+    names = []
+    types = []
     nested = False  # The attributes inside a relational one are not fields of the line.
     for line in header:
         if line.lower().startswith("@end"):

@@ -63,7 +63,8 @@ def from_arrays(
             "Give both the same channels, and pad the shorter series with NaN."
         )
     if train_labels is None and test_labels is None:
-        classes, codes = np.array([]), np.zeros(len(train) + len(test), int)
+        classes = np.array([])
+        codes = np.zeros(len(train) + len(test), int)
     else:
         labels = [np.asarray(train_labels), np.asarray(test_labels)]
         if [split.shape for split in labels] != [(len(train),), (len(test),)]:

@@ -58,7 +58,8 @@ def select(names: str | Sequence[str] | None = None, *, data_dir: DataDir = None
 def _available_paper_sets(data_dir: DataDir) -> list[Dataset]:
     """Loads or downloads what it can of the paper's sets, and reports the others."""
     local = {name: _load_local(name, data_dir) for name in PAPER_SETS}
-    sets, failures = [], {}
+    sets = []
+    failures = {}
     unreachable: set[str] = set()
     for name, dataset in local.items():
         try:
@@ -83,7 +84,8 @@ def _load_local(name: str, data_dir: DataDir) -> Dataset | None:
     if name_key(name) == "generatedsmall":
         return generate(series=24, length=48, name="GeneratedSmall")
     if _is_path(name):
-        data_dir, name = name, Path(name).stem
+        data_dir = name
+        name = Path(name).stem
     if path := data_folder(data_dir):
         dataset = read_folder(path, name) if path.is_dir() else read_zip(path, name)
         if dataset:

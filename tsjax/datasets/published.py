@@ -68,7 +68,9 @@ PHYSIONET_VARIABLES = (
     *("Temp", "TroponinI", "TroponinT", "Urine", "WBC", "pH"),
 )
 """The 35 variables that the papers use, of the 37 that change in time."""
-_STAYS, _STAY_HOURS = 4000, 48  # Set A has the first 48 hours of 4,000 stays in intensive care.
+# Set A has the first 48 hours of 4,000 stays in intensive care.
+_STAYS = 4000
+_STAY_HOURS = 48
 _SEARCH_DEPTH = 4  # Levels of folders.
 
 

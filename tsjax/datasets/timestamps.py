@@ -70,7 +70,8 @@ def _choose_grid(ticks: list[list[list[int]]]) -> tuple[int, list[int]]:
     latest = max(max(case) for case in by_case if case)
     starts = [min(case, default=earliest) for case in by_case]
     offsets = [tick - start for case, start in zip(by_case, starts, strict=True) for tick in case]
-    step, longest_span = math.gcd(*offsets) or 1, max(offsets)
+    step = math.gcd(*offsets) or 1
+    longest_span = max(offsets)
     most_values = max(len(channel) for case in ticks for channel in case)
     if longest_span // step > _MAX_STEPS_PER_VALUE * most_values:
         raise InputError("the timestamps lie on no regular grid. Round them to a common step")

@@ -28,8 +28,8 @@ def fill[Data](table: Data, *, progress: Progress | None = None, **options: Any)
             * columns: Those to fill. The others are still learned from.
             * missing: Values that also mark a gap, such as -9999.
             * real: Values that look like such a marker but are readings.
-            * kinds: For a column or a series, one of "number", "angle", "total", "state", "count"
-              and "mass", in place of the kind that is found.
+            * kinds: For a column or a series, a kind such as "number", "angle" or "total", in
+              place of the one that is found. docs/kinds.md lists them all.
             * bounds: (lowest, highest) for fills, or a dict of them by column. None is no bound.
             * max_gap: The longest gap to fill, in rows, absent ones included.
             * inside_only: Whether to leave the gaps before a series' first reading and after its

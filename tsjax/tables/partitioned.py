@@ -19,7 +19,10 @@ from tsjax.tables.settings import Option, Settings, keyword
 
 BATCH_CELLS = 500_000
 # Each row's hash of its ids, its batch, and its position in the original table.
-_HASH, _BATCH, _POSITION = _ADDED_COLUMNS = ["_tsjax_hash", "_tsjax_batch", "_tsjax_position"]
+_HASH = "_tsjax_hash"
+_BATCH = "_tsjax_batch"
+_POSITION = "_tsjax_position"
+_ADDED_COLUMNS = [_HASH, _BATCH, _POSITION]
 
 
 class Partitioned(NamedTuple):
@@ -34,7 +37,8 @@ class _BatchFiller:
     """Fills batches on a worker. It is a plain class, since Dask would take a dataclass apart."""
 
     def __init__(self, settings: Settings, option: Option) -> None:
-        self.settings, self.option = settings, option
+        self.settings = settings
+        self.option = option
 
     def fill(self, batch: pd.DataFrame, progress: Progress) -> tuple[pd.DataFrame, FilledTable]:
         """Returns a batch's filled rows without the added columns, and the details."""
@@ -77,7 +81,8 @@ def fill_partitioned(
 
     sample = labelled[labelled[_BATCH] == 0].compute()
     _, result = _BatchFiller(settings, option).fill(sample, progress)
-    model, table = settings.model or result.model, result.plan.table
+    model = settings.model or result.model
+    table = result.plan.table
     columns = [table.columns[index].name for index in result.plan.roles.targets]
     filler = _BatchFiller(dataclasses.replace(settings, model=model, columns=columns), option)
     shuffled = labelled.shuffle(on=_BATCH, npartitions=len(first_hashes))

@@ -11,8 +11,8 @@ from tsjax.tables.fill.decoding import SeriesDecoder
 from tsjax.tables.fill.fitting import fit_model
 from tsjax.tables.fill.inference import infer
 from tsjax.tables.fill.past_only import infer_past_only
-from tsjax.tables.fill.plan import Plan, make_plan
 from tsjax.tables.fill.selection import select_gaps
+from tsjax.tables.plan import Plan, make_plan
 from tsjax.tables.result import FilledTable
 from tsjax.tables.settings import Settings
 from tsjax.tables.table import Table
@@ -36,7 +36,7 @@ def fill_table(
         check: Whether the checks will be asked for, so that they may as well run beside the fit.
         container: The data frame or array that the table came from, if it was not a file.
     """
-    plan = make_plan(table, settings)
+    plan = make_plan(table, settings)  # Finds the series (time/) and the roles (columns/).
     selection = select_gaps(plan)
     if not any(rows.any() for rows in selection.to_fill.values()):
         return FilledTable(plan, selection, [], progress=progress, container=container)
@@ -53,7 +53,8 @@ def fill_table(
 
 def _fit_and_infer(plan: Plan, progress: Progress) -> list[SeriesDecoder]:
     """Returns the decoders of the table's series, after fitting a model unless one was given."""
-    readings, tracks = plan.readings(), plan.timeline.tracks
+    readings = plan.readings()
+    tracks = plan.timeline.tracks
     if plan.settings.past_only:
         return infer_past_only(plan, readings, progress)
     model = plan.saved_model or fit_model(plan, tracks, readings, progress)

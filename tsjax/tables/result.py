@@ -16,8 +16,8 @@ from tsjax.tables.columns.kinds import Kind
 from tsjax.tables.fill.decoding import SeriesDecoder
 from tsjax.tables.fill.fitting import extend_model, fit_model
 from tsjax.tables.fill.model import TableModel
-from tsjax.tables.fill.plan import Plan
 from tsjax.tables.fill.selection import GapSelection
+from tsjax.tables.plan import Plan
 from tsjax.tables.report.summary import summarise
 from tsjax.tables.table import Edits
 lazy from tsjax.tables.formats.containers import Container
@@ -45,12 +45,18 @@ class FilledTable:
         container: Container | None = None,
         trials: dict[int, Trials] | None = None,
     ) -> None:
-        self.plan, self.selection, self.decoders = plan, selection, decoders
-        self.progress, self._container, self._trials = progress, container, trials
+        self.plan = plan
+        self.selection = selection
+        self.decoders = decoders
+        self.progress = progress
+        self._container = container
+        self._trials = trials
         self._model_columns = plan.model_columns()
         self.fills = self._by_table_column(decoder.fills for decoder in decoders)
-        counts = {index: int((~np.isnan(fills)).sum()) for index, fills in self.fills.items()}
-        self.fill_counts = {index: count for index, count in counts.items() if count}
+        counts = {
+            table_index: int((~np.isnan(fills)).sum()) for table_index, fills in self.fills.items()
+        }
+        self.fill_counts = {table_index: count for table_index, count in counts.items() if count}
 
     def __repr__(self) -> str:
         return summarise(self, checked=False)
@@ -99,16 +105,21 @@ class FilledTable:
     def kinds(self) -> dict[str, str | dict[str, str]]:
         """The kind of each column that got fills; by series, if they differ."""
         kinds: dict[str, str | dict[str, str]] = {}
-        for index in self.fill_counts:
-            by_series = {series: kind.name for series, kind in self.kinds_by_series(index).items()}
+        for table_index in self.fill_counts:
+            by_series = {
+                series: kind.name for series, kind in self.kinds_by_series(table_index).items()
+            }
             names = set(by_series.values())
-            kinds[self.column_name(index)] = by_series if len(names) > 1 else names.pop()
+            kinds[self.column_name(table_index)] = by_series if len(names) > 1 else names.pop()
         return kinds
 
     @property
     def checks(self) -> dict[str, ColumnCheck]:
         """For each column that got fills, the errors on readings that were hidden as a test."""
-        return {self.column_name(index): check for index, check in self.checks_by_index.items()}
+        return {
+            self.column_name(table_index): check
+            for table_index, check in self.checks_by_index.items()
+        }
 
     @property
     def summary(self) -> str:
@@ -143,12 +154,14 @@ class FilledTable:
 
     @functools.cached_property
     def checks_by_index(self) -> dict[int, ColumnCheck]:
-        """As `checks`. Their trials are run now, unless that was done beside the fit."""
+        """Each filled column's check, by table index. The trials are run now if they were not."""
         if not self.fill_counts:
             return {}
         if self._trials is None:
             self._trials = run_trials(self.plan, self.selection.to_fill, self.progress)
-        filled = {index: ~np.isnan(self.fills[index]) for index in self.fill_counts}
+        filled = {
+            table_index: ~np.isnan(self.fills[table_index]) for table_index in self.fill_counts
+        }
         return score_columns(self.plan, self._trials, filled, self.suspects)
 
     @functools.cached_property
@@ -157,18 +170,18 @@ class FilledTable:
         if not self.decoders:
             return {}
         suspects = {}
-        for index, column in self._model_columns.items():
+        for table_index, column in self._model_columns.items():
             rows = np.concatenate([decoder.suspect_rows(column) for decoder in self.decoders])
             if len(rows):
-                suspects[index] = np.sort(rows)
+                suspects[table_index] = np.sort(rows)
         return suspects
 
-    def column_name(self, index: int) -> str:
-        return self.plan.table.columns[index].name
+    def column_name(self, table_index: int) -> str:
+        return self.plan.table.columns[table_index].name
 
-    def kinds_by_series(self, index: int) -> dict[str, Kind]:
+    def kinds_by_series(self, table_index: int) -> dict[str, Kind]:
         """Returns a column's kind in each series. With `past_only`, it is the latest model's."""
-        column = self._model_columns[index]
+        column = self._model_columns[table_index]
         return {decoder.series.name: decoder.kinds[column] for decoder in self.decoders}
 
     def edits(self, values: ColumnValues) -> Edits:
@@ -189,6 +202,8 @@ class FilledTable:
             values[decoder.rows] = part
         # A column that a saved model lacks has no gap to fill, so any column will do for it.
         return {
-            index: np.where(to_fill, values[:, self._model_columns.get(index, 0)], np.nan)
-            for index, to_fill in self.selection.to_fill.items()
+            table_index: np.where(
+                to_fill, values[:, self._model_columns.get(table_index, 0)], np.nan
+            )
+            for table_index, to_fill in self.selection.to_fill.items()
         }

@@ -11,7 +11,7 @@ from tsjax.tables.settings import Option, keyword
 
 MAX_ROWS = 10_000_000
 MAX_CELLS = 30_000_000
-MAX_COLUMNS = 2000  # That hold numbers.
+MAX_COLUMNS = 2000  # Only columns of numbers count.
 
 
 class Column(NamedTuple):
@@ -25,7 +25,8 @@ class Column(NamedTuple):
     decimals: int | None = None  # The fewest that a fill is written with. None is no rounding.
     categorical: bool = False  # Whether its type has few values, as a boolean's has.
     locked_rows: np.ndarray | None = None  # Rows not to be written, as a workbook's formulas.
-    limits: tuple[float, float] = (-np.inf, np.inf)  # Of its type, such as int8 or decimal(4,2).
+    # The range that its type, such as int8 or decimal(4,2), can hold.
+    limits: tuple[float, float] = (-np.inf, np.inf)
 
     @property
     def is_text(self) -> bool:
@@ -43,7 +44,8 @@ class Table(NamedTuple):
     """Columns of equal length, and the words in which messages should refer to them."""
 
     columns: list[Column]
-    row_name: Callable[[int], str]  # Names a row as its user would look for it, such as "line 12".
+    # Takes a row, counted from 0, and names it as its user would look for it, such as "line 12".
+    row_name: Callable[[int], str]
     only_readings: bool = False  # Whether no column can be a time or an id, as in an array.
     option: Option = keyword  # Names an option as its user would give it.
     note: str = ""  # The first line of the summary, such as which sheet was read.
@@ -121,7 +123,8 @@ class Edits(NamedTuple):
         """
         inserted = len(self.new.previous)
         length = len(self.new.order) - inserted
-        indices, new_cells = np.arange(length + inserted), self.times.get(index, np.zeros(0))
+        indices = np.arange(length + inserted)
+        new_cells = self.times.get(index, np.zeros(0))
         if index not in self.times:
             indices[length:] = self.new.previous if index in self.copied else -1
         if index in self.values:

@@ -9,6 +9,10 @@
     calibration.py   corrects the quantiles from held-out errors
     posterior.py     the result, in the data's units; draws.py samples from it
 
-`model.infer` runs these stages and `fitting.fit` fits them. They pass each other the types in
-window.py. forecast.py fills from the past alone. docs/imputer.md gives the equations.
+`infer` in model.py runs these stages, and fitting.py fits them. They pass each other the types in
+window.py, and docs/imputer.md gives the equations. Beside that path:
+
+    traced.py        `predict`: the same path as a JAX function, for `jit`, `vmap` and `grad`
+    forecast.py      fills from the past alone
+    migration.py     opens model files of earlier formats
 """

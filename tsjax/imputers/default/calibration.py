@@ -42,8 +42,8 @@ class CalibrationSettings:
     # The outermost quantiles rest on a few cells, and would inflate the draws of a skewed channel.
     # So they lie at most this many times as far from the median as the next ones.
     max_tail_ratio: float = 1.6
-    skew_prior_precision: float = 4.0  # Of the prior that the mean is right as it is.
-    skew_range: tuple[float, float] = (0.3, 2)
+    shift_prior_precision: float = 4.0  # How firmly `mean_shift_factor` is held to 1.
+    shift_factor_range: tuple[float, float] = (0.3, 2)
 
 
 SETTINGS = CalibrationSettings()
@@ -55,7 +55,7 @@ class Calibration(NamedTuple):
     stacker_weights: Array  # (stacker,)
     # (score, channel, gap class): the score at which to read the stacker for each true quantile.
     scores: Array
-    skew: PerChannel  # Multiplies the mean's distance from the median.
+    mean_shift_factor: PerChannel  # The fill is median + this * (mean - median).
 
 
 class HeldOutCells(NamedTuple):
@@ -88,7 +88,8 @@ def fit(
     no_cells = HeldOutCells._make([np.zeros((stackers, len(SCORES), 0)), *np.zeros((5, 0), int)])
     fields = zip(*(parts or [no_cells]), strict=True)
     cells = HeldOutCells._make(np.concatenate(field, axis=-1) for field in fields)
-    channels, by_cell = len(scaling.origin), (cells.channel, 0)
+    channels = len(scaling.origin)
+    by_cell = (cells.channel, 0)  # Picks each cell's value from a `(channel, 1)` array.
     units = Units(
         scaling=scaling.take(by_cell),
         bounds=Bounds(bounds.floor[by_cell], bounds.ceiling[by_cell]),
@@ -99,7 +100,8 @@ def fit(
     floor, ceiling = (to_standard(units.scaling, bound) for bound in units.bounds)
 
     weights = _fit_stacker_weights(cells, floor, ceiling)
-    averaged, truth = np.tensordot(weights, cells.predicted, 1), cells.truth.astype(float)
+    averaged = np.tensordot(weights, cells.predicted, 1)
+    truth = cells.truth.astype(float)
     scores = quantiles.normal_score(averaged, truth)
     scores = _uncensor(scores, truth <= floor + 1e-5, truth >= ceiling - 1e-5)
     median, shift = units.median_and_shift(averaged)
@@ -107,7 +109,7 @@ def fit(
     return Calibration(
         stacker_weights=weights,
         scores=_fit_scores(cells, scores, channels),
-        skew=_fit_skew(cells, shift, error, channels),
+        mean_shift_factor=_fit_mean_shift_factor(cells, shift, error, channels),
     )
 
 
@@ -133,7 +135,8 @@ def _fit_stacker_weights(
         return float(np.bincount(cells.channel, cells.weight) @ np.log(by_channel + 1e-30))
 
     best = min(np.linspace(0, 1, 6).tolist(), key=loss)
-    gaps, prior = float(cells.weight.sum()), SETTINGS.even_mix_prior
+    gaps = float(cells.weight.sum())
+    prior = SETTINGS.even_mix_prior
     return weights((gaps * best + prior / 2) / (gaps + prior))
 
 
@@ -166,7 +169,8 @@ def _fit_scores(
 
     median = found[:, [MEDIAN]]
     distance = np.minimum(np.abs(found - median), SETTINGS.max_widening * np.abs(SCORES))
-    outermost, next_ones = [0, -1], [1, -2]
+    outermost = [0, -1]
+    next_ones = [1, -2]
     limit = SETTINGS.max_tail_ratio * distance[:, next_ones]
     distance[:, outermost] = np.minimum(distance[:, outermost], limit)
     found = median + np.sign(SCORES) * distance
@@ -190,7 +194,9 @@ def _bin_probabilities(counts: _Histograms) -> _Histograms:
     return shrink(counts, own, SETTINGS.symmetry_prior)
 
 
-def _fit_skew(cells: HeldOutCells, shift: _ByCell, error: _ByCell, channels: int) -> PerChannel:
+def _fit_mean_shift_factor(
+    cells: HeldOutCells, shift: _ByCell, error: _ByCell, channels: int
+) -> PerChannel:
     """Returns the multiple of `shift` at which each channel's fills add up as the truth does.
 
     `shift` is the mean less the median, and `error` the truth less the mean, in the data's units.
@@ -199,6 +205,8 @@ def _fit_skew(cells: HeldOutCells, shift: _ByCell, error: _ByCell, channels: int
     def total(values: _ByCell) -> Float[np.ndarray, " channel"]:
         return np.bincount(cells.channel, cells.weight * values, channels)
 
-    shortfall, shifts, noise = total(np.sign(shift) * error), total(np.abs(shift)), total(error**2)
-    change = shortfall * shifts / (shifts**2 + SETTINGS.skew_prior_precision * noise + 1e-300)
-    return np.clip(1 + change, *SETTINGS.skew_range)[:, None]
+    shortfall = total(np.sign(shift) * error)
+    shifts = total(np.abs(shift))
+    noise = total(error**2)
+    change = shortfall * shifts / (shifts**2 + SETTINGS.shift_prior_precision * noise + 1e-300)
+    return np.clip(1 + change, *SETTINGS.shift_factor_range)[:, None]

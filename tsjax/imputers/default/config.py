@@ -10,9 +10,10 @@ from tsjax.imputers.default.experts import EXPERTS, Expert
 from tsjax.imputers.default.window import TimeAxis
 lazy from tsjax import storage
 
+# The parts that are not experts. "stacker" is the shipped network that corrects the experts' blend.
+# "network" is only its fine-tuning on the user's data, so leaving out "stacker" leaves out both.
 STAGES = ("warp", "glitches", "jumps", "trend", "cycles", "other series", "stacker", "network")
 PARTS = (*EXPERTS, *STAGES)  # The names that `without` takes.
-SLOW_PARTS = ("regression", "anomalies", "short recurrence", "network")  # `fast` leaves them out.
 MIN_READINGS_TO_TUNE = 6000  # On fewer, the network learns only their noise.
 
 
@@ -33,7 +34,8 @@ class Config:
         if unknown := left_out - {*PARTS, *self.experts}:
             raise InputError(f"Unknown part {min(unknown)!r}. Choose from: {', '.join(PARTS)}.")
         if self.fast:
-            left_out.update(SLOW_PARTS)
+            left_out.update(name for name, expert in EXPERTS.items() if expert.slow)
+            left_out.add("network")
         object.__setattr__(self, "without", frozenset(left_out))
         if not 0 < self.effort <= 1000:
             raise InputError(f"effort must be above 0 and at most 1,000, not {self.effort}.")
@@ -48,6 +50,7 @@ class Config:
         return part not in self.without
 
     def leaving_out(self, part: str) -> Self:
+        """Returns the config with one more part in `without`."""
         return dataclasses.replace(self, without={*self.without, part})
 
     def for_data(self, readings: int) -> Self:
@@ -66,7 +69,7 @@ class Config:
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Design:
+class ModelStructure:
     """The part of a fitted model that is not arrays. Under `jit` it is static."""
 
     time_axis: TimeAxis
@@ -86,7 +89,7 @@ class Design:
 
     @classmethod
     def from_tree(cls, tree: dict[str, Any], experts: Mapping[str, Expert] | None = None) -> Self:
-        """Returns the design in a model file. `experts` are the user's own, passed to `load`."""
+        """Returns the structure in a model file. `experts` are the user's own, passed to `load`."""
         own = {name: Expert(*pair) for name, pair in (experts or {}).items()}
         if lacking := [name for name in tree.pop("own_experts") if name not in own]:
             raise InputError(

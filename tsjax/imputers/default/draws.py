@@ -34,13 +34,15 @@ class ErrorPool:
     """Simulated errors for a batch of series. Nothing is simulated until the first draw."""
 
     def __init__(self, model: Model, series: Float[np.ndarray, "series channel time"]) -> None:
-        self._model, self._series = model, series
+        self._model = model
+        self._series = series
 
     def samplers(self) -> list[Callable[[np.random.Generator], np.ndarray]]:
         """Returns, for each series, a function that draws its standard normal values."""
         return [functools.partial(self._sample, row) for row in range(len(self._series))]
 
     def _sample(self, row: int, rng: np.random.Generator) -> Float[np.ndarray, "channel time"]:
+        """Returns standard normal values for the series at `row`, as a random mix of the pool."""
         pool = self._errors[:, row]
         # A small pool would correlate distant gaps by chance, so each run of steps that have gaps
         # gets a mixture of its own.
@@ -51,7 +53,9 @@ class ErrorPool:
     @functools.cached_property
     def _errors(self) -> Float[np.ndarray, "member series channel time"]:
         """The pool, with unit length along its first axis."""
-        model, series, rng = self._model, self._series, np.random.default_rng(0)
+        model = self._model
+        series = self._series
+        rng = np.random.default_rng(0)
         size = np.clip(
             SETTINGS.max_pool_cells // series.size, SETTINGS.min_pool_size, SETTINGS.pool_size
         )
@@ -60,7 +64,7 @@ class ErrorPool:
             with single_threaded_blas():
                 window = prepare(model, sizes.rescale(model.sizes, series)[0]).window
                 for member in pool:
-                    member[:, model.design.modelled_channels] = spectral.simulate_errors(
+                    member[:, model.structure.modelled_channels] = spectral.simulate_errors(
                         rng, params, window
                     )
         return pool / (np.linalg.norm(pool, axis=0) + 1e-30)

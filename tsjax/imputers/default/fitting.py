@@ -10,7 +10,7 @@ lazy from jaxtyping import Bool
 
 from tsjax._system.threads import run_all
 from tsjax.imputers.default import calibration
-from tsjax.imputers.default.config import Config, Design
+from tsjax.imputers.default.config import Config, ModelStructure
 from tsjax.imputers.default.inputs import TrainingSet
 from tsjax.imputers.default.model import Learned, Model
 from tsjax.imputers.default.preprocessing import bounds, faults, periods, pipeline, scaling, sizes
@@ -43,12 +43,12 @@ class StandardisedSet(NamedTuple):
     values: Cells  # 0 in the gaps.
     observed: Mask
     bounds: Bounds
-    design: Design
+    structure: ModelStructure
     fault_limits: faults.FaultLimits
 
     def prepare(self, values: Cells, observed: Mask) -> pipeline.Prepared:
         """Returns series in these units as the experts get them."""
-        return pipeline.prepare(self.design, self.fault_limits, values, observed)
+        return pipeline.prepare(self.structure, self.fault_limits, values, observed)
 
     def channel_stats(self) -> features.ChannelStats:
         return features.channel_stats(self.prepare(self.values, self.observed))
@@ -67,7 +67,8 @@ def fit(data: TrainingSet, config: Config, progress: Progress = silent) -> Model
     model, train = fit_preprocessing(data.values, config, aligned=data.aligned)
     if train is None:
         return model
-    rng, modelled = np.random.default_rng(config.seed), list(model.design.modelled_channels)
+    rng = np.random.default_rng(config.seed)
+    modelled = list(model.structure.modelled_channels)
     own_scaling = model.scaling.take(modelled)
     own_bounds = Bounds(model.bounds.floor[modelled], model.bounds.ceiling[modelled])
 
@@ -112,10 +113,12 @@ def fit_preprocessing(
 ) -> tuple[Model, StandardisedSet | None]:
     """Returns a model with no experts yet, and their training data if any channel is modelled."""
     known_periods = tuple(config.calendar if config.periods is None else config.periods)
-    clean = _without_glitches(series, aligned, known_periods) if config.uses("glitches") else series
-    modelled = _modelled_channels(clean)
+    for_statistics = series
+    if config.uses("glitches"):
+        for_statistics = _without_glitches(series, known_periods, aligned=aligned)
+    modelled = _modelled_channels(for_statistics)
     time_axis = TimeAxis(known_periods, aligned_length=series.shape[-1] if aligned else 0)
-    design = Design(
+    structure = ModelStructure(
         time_axis=time_axis if modelled else TimeAxis(),
         experts=tuple(config.chosen_experts().items()),
         without=frozenset(config.without),
@@ -123,10 +126,10 @@ def fit_preprocessing(
         unseen_channels=tuple(np.flatnonzero(np.isnan(series).all(axis=(0, 2))).tolist()),
     )
     model = Model(
-        design=design,
-        sizes=sizes.fit(clean) if aligned else None,
-        scaling=scaling.fit(clean, warp=config.uses("warp")),
-        bounds=bounds.fit(clean),
+        structure=structure,
+        sizes=sizes.fit(for_statistics) if aligned else None,
+        scaling=scaling.fit(for_statistics, warp=config.uses("warp")),
+        bounds=bounds.fit(for_statistics),
         learned=None,
     )
     if not modelled:
@@ -138,16 +141,22 @@ def fit_preprocessing(
         values=values,
         observed=observed,
         bounds=Bounds(floor[modelled, :], ceiling[modelled, :]),
-        design=design,
+        structure=structure,
         fault_limits=faults.fit(np.where(observed, values, np.nan), aligned=aligned),
     )
     time_axis = dataclasses.replace(time_axis, periods=_choose_periods(train, config))
-    design = dataclasses.replace(design, time_axis=time_axis)
-    return model._replace(design=design), train._replace(design=design)
+    structure = dataclasses.replace(structure, time_axis=time_axis)
+    return model._replace(structure=structure), train._replace(structure=structure)
 
 
-def _without_glitches(series: Cells, aligned: bool, known_periods: Sequence[float]) -> Cells:
-    limits, observed = faults.fit(series, aligned=aligned), ~np.isnan(series)
+def _without_glitches(series: Cells, known_periods: Sequence[float], *, aligned: bool) -> Cells:
+    """Returns the series with NaN in place of glitches, for fitting sizes, scaling and bounds.
+
+    The experts do not train on this. They get the series through `pipeline.prepare`, which looks
+    for glitches again, in standard units.
+    """
+    limits = faults.fit(series, aligned=aligned)
+    observed = ~np.isnan(series)
     suspect = faults.find_glitches(limits, np.nan_to_num(series), observed, known_periods)
     return np.where(suspect, np.nan, series)
 
@@ -165,7 +174,7 @@ def _choose_periods(train: StandardisedSet, config: Config) -> tuple[float, ...]
         return ()
     if config.periods is not None:
         return tuple(sorted({float(period) for period in config.periods}))
-    if train.design.time_axis.aligned_length:
+    if train.structure.time_axis.aligned_length:
         return ()
     return periods.find(train.prepare(train.values, train.observed).window.values, config.calendar)
 
@@ -185,7 +194,7 @@ def cross_validate(
         config,
         example_length=data.window_length or data.values.shape[-1],
         in_sample=data.in_sample,
-        covariates=sum(channel >= first_covariate for channel in train.design.modelled_channels),
+        covariates=sum(channel >= first_covariate for channel in train.structure.modelled_channels),
     )
     final, by_split = _fit_all_experts(train, config, splits, progress)
     size = max(SETTINGS.cells_per_batch // splits[0].hidden[0].size, 1)
@@ -231,7 +240,7 @@ def _fit_experts(
         if split.in_sample:
             observed = observed & ~split.hidden
     window = train.prepare(values, observed).window
-    fitted = ensemble.fit(np.random.default_rng(seed), train.design, window, start)
+    fitted = ensemble.fit(np.random.default_rng(seed), train.structure, window, start)
     # Estimates of the training window are of use only if that very window will be tested.
     return fitted if split and split.in_sample else fitted._replace(estimates={})
 
@@ -244,7 +253,8 @@ def _test_examples(
     reserved: Bool[np.ndarray, "series time"],
 ) -> tuple[HeldOutBatch, HeldOutBatch]:
     """Returns a batch of a split's examples twice: scored for stacking, and for calibration."""
-    series, steps = split.test_series[rows, None], split.test_steps[rows]
+    series = split.test_series[rows, None]
+    steps = split.test_steps[rows]
 
     def examples_of(cells: Cells) -> Cells:
         return np.ascontiguousarray(cells[series, :, steps].swapaxes(1, 2))
@@ -257,7 +267,8 @@ def _test_examples(
         split.hidden[rows],
         cached={name: estimate.take(rows) for name, estimate in fitted.estimates.items()},
     )
-    weight, is_reserved = batch.weight * np.float32(split.weight), reserved[series, steps][:, None]
+    weight = batch.weight * np.float32(split.weight)
+    is_reserved = reserved[series, steps][:, None]
     return batch._replace(weight=weight * ~is_reserved), batch._replace(weight=weight * is_reserved)
 
 
@@ -270,15 +281,15 @@ def evaluate_experts(
     cached: Mapping[str, Estimate] = frozendict(),
 ) -> HeldOutBatch:
     """Returns the experts' estimates of standardised `values`, with the `hidden` cells held out."""
-    design = train.design
-    if design.uses("glitches"):  # A fill should not reproduce a glitch, so none is scored.
-        cycles = design.time_axis.periods
+    structure = train.structure
+    if structure.uses("glitches"):  # A fill should not reproduce a glitch, so none is scored.
+        cycles = structure.time_axis.periods
         glitches = faults.find_glitches(train.fault_limits, values, observed, cycles)
         observed = observed & ~(hidden & glitches)
     prepared = train.prepare(values, observed & ~hidden)
     # A series that is hidden whole would be left empty, so it is not scored either.
     scored = hidden & observed & prepared.window.observed.any(axis=(1, 2), keepdims=True)
-    window, estimates = ensemble.predict(design, params, prepared, cached)
+    window, estimates = ensemble.predict(structure, params, prepared, cached)
     return HeldOutBatch(
         window=window,
         estimates=estimates,
@@ -296,7 +307,8 @@ def _predict_held_out(
     """Returns the stackers' quantiles on every held-out cell that none of them was trained on."""
 
     def predict(batch: HeldOutBatch, is_reserved: Mask) -> calibration.HeldOutCells:
-        is_reserved, batch = is_reserved[batch.scored_rows()], batch.scored_series()
+        is_reserved = is_reserved[batch.scored_rows()]
+        batch = batch.scored_series()
         scored = batch.weight > 0
         inputs = features.make_inputs(batch.window, batch.estimates, skills, stats)
         return calibration.HeldOutCells(
@@ -308,7 +320,8 @@ def _predict_held_out(
             is_reserved=is_reserved[scored],
         )
 
-    jobs, is_tuned = [], len(stackers) > 1
+    jobs = []
+    is_tuned = len(stackers) > 1
     for reserved, rest in zip(validation.for_calibration, validation.for_stacking, strict=True):
         batch = reserved if is_tuned else reserved._replace(weight=reserved.weight + rest.weight)
         if batch.weight.any():

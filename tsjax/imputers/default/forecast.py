@@ -37,10 +37,10 @@ class ForecastSettings:
     # An autoregression must cut the random walk's error variance by about this share to be used.
     # A smaller gain, as on prices, is mostly chance.
     min_gain: float = 0.08
-    default_variance: float = 0.3  # Of an innovation, in a channel with no spectrum.
+    default_variance: float = 0.3  # The innovations' variance in a channel with no spectrum.
     max_explained: float = 0.9  # The share of a variance that other channels can take away.
     volatility_memory: int = 100  # In steps.
-    volatility_prior: float = 3  # In innovations of the expected size.
+    volatility_prior: float = 3  # The volatility's prior of 1 counts as so many innovations.
     # Real innovations have heavy tails, so the score z is read at centre_width z (1 + tail z²).
     centre_width: float = 0.85
     tail: float = 0.1
@@ -53,7 +53,8 @@ class Forecaster:
     """A model's channels as autoregressions. One that is not modelled repeats its last reading."""
 
     def __init__(self, model: Model) -> None:
-        channels, modelled = len(model.scaling.origin), list(model.design.modelled_channels)
+        channels = len(model.scaling.origin)
+        modelled = list(model.structure.modelled_channels)
         usable = [period for period in model.periods if 2 * period < SETTINGS.max_lags]
         span = SETTINGS.cycles * max(usable, default=0)
         lags = int(np.clip(span, SETTINGS.min_lags, SETTINGS.max_lags))
@@ -61,10 +62,10 @@ class Forecaster:
         self._model = model
         self._coefficients = np.zeros((channels, lags))  # From the latest step back.
         self._coefficients[:, 0] = 1
-        self._variance = np.full(channels, SETTINGS.default_variance)  # Of the innovations,
-        self._correlation = np.eye(channels)  # and between them.
+        self._variance = np.full(channels, SETTINGS.default_variance)  # The innovations' variances.
+        self._correlation = np.eye(channels)  # The innovations' correlations.
         self._max_change = np.full((channels, 1), np.inf)
-        if model.learned and model.design.uses("glitches"):
+        if model.learned and model.structure.uses("glitches"):
             self._max_change[modelled] = model.learned.fault_limits.glitch
         if params := model.process:
             size = circulant.circle_size(8 * lags, model.periods)
@@ -86,9 +87,10 @@ class Forecaster:
         scores = SCORES * (1 + SETTINGS.tail * SCORES**2) * SETTINGS.centre_width
         offsets = scores[:, None, None, None] * deviation
         # A guessed variance must not move the fill of a channel that is not modelled.
-        is_modelled = np.isin(np.arange(len(series)), model.design.modelled_channels)[:, None]
+        is_modelled = np.isin(np.arange(len(series)), model.structure.modelled_channels)[:, None]
 
-        readings, zeros = np.where(observed, series, 0)[None], np.zeros((1, len(series), 1))
+        readings = np.where(observed, series, 0)[None]
+        zeros = np.zeros((1, len(series), 1))
         units = Units(
             scaling=model.scaling,
             bounds=_bounds_so_far(model.bounds, readings, observed[None]),
@@ -147,8 +149,10 @@ class Forecaster:
 
         The series is padded at its start with one copy of its first reading for each lag.
         """
-        lags, deviation = self._coefficients.shape[1], np.sqrt(self._variance)
-        oldest_first, first = self._coefficients[:, ::-1].copy(), known.argmax(axis=1)
+        lags = self._coefficients.shape[1]
+        deviation = np.sqrt(self._variance)
+        oldest_first = self._coefficients[:, ::-1].copy()
+        first = known.argmax(axis=1)
         padded = np.concatenate([np.zeros((len(values), lags)), values * known], axis=1)
         for channel, start in enumerate(first):
             padded[channel, : lags + start] = values[channel, start]
@@ -156,7 +160,8 @@ class Forecaster:
         explained = np.zeros(values.shape)
         for step in np.flatnonzero(to_fill.any(axis=0)):
             forecast = np.vecdot(oldest_first, padded[:, step : step + lags])
-            hidden, read = to_fill[:, step], known[:, step] & (first < step)
+            hidden = to_fill[:, step]
+            read = known[:, step] & (first < step)
             if read.any():
                 # The first reading after a gap has the errors of many steps, so it counts for less.
                 among = self._correlation[np.ix_(read, read)] + np.diag(growth[read, step] - 0.99)
@@ -172,11 +177,9 @@ class Forecaster:
         self, padded: Float[np.ndarray, "channel lags+time"], known: _Known, variance: _Values
     ) -> _Values:
         """Returns the exponential moving mean of past innovations, over their expected size."""
-        length, memory, prior = (
-            known.shape[1],
-            SETTINGS.volatility_memory,
-            SETTINGS.volatility_prior,
-        )
+        length = known.shape[1]
+        memory = SETTINGS.volatility_memory
+        prior = SETTINGS.volatility_prior
         kernel = np.exp(-np.arange(5 * memory) / memory)
         volatility = np.empty(known.shape)
         for channel, coefficients in enumerate(self._coefficients):

@@ -11,7 +11,8 @@ lazy from jaxtyping import Float
 
 from tsjax.errors import InputError
 
-MAX_CELLS, MAX_CHANNELS = 50_000_000, 2000
+MAX_CELLS = 50_000_000
+MAX_CHANNELS = 2000
 _SHAPES = "(series, time), (series, channel, time), or a list of series of any lengths"
 
 
@@ -36,7 +37,8 @@ class TrainingSet:
 
     values: np.ndarray  # (series, channel, time) float64, with NaN in the gaps.
     aligned: bool = False  # Whether a time step means the same in every series.
-    window_length: int | None = None  # Of the series that will be filled, if they are shorter.
+    # The length of the series that will be filled, or None if they are as long as `values`.
+    window_length: int | None = None
     # Whether these very series will be filled. Then cells are held out, and not whole series.
     in_sample: bool = False
     covariates: int = 0  # So many of the last channels inform the others, and need no fill.
@@ -87,14 +89,17 @@ def _split(series: Any, training: bool) -> tuple[list[np.ndarray], np.ndarray | 
             ) from None
         one_shape = len({one.shape for one in items}) == 1
         is_nested_list = not isinstance(series[0], np.ndarray)
-        return items, np.stack(items) if one_shape and is_nested_list else None
+        if one_shape and is_nested_list:
+            return items, np.stack(items)
+        return items, None
 
     whole = _as_numbers(series)
     if not 1 <= whole.ndim <= 3:
         raise InputError(f"The series have shape {whole.shape}. Give {_SHAPES}.")
     if training and whole.ndim == 2 and _looks_like_table(*whole.shape):
         raise _table_error(f"An array of shape {whole.shape}")
-    return [whole] if whole.ndim == 1 else list(whole), whole
+    items = [whole] if whole.ndim == 1 else list(whole)
+    return items, whole
 
 
 def _as_numbers(values: Any) -> np.ndarray:
@@ -119,6 +124,7 @@ def _looks_like_table(rows: int, columns: int) -> bool:
 
 
 def _table_error(what: str) -> InputError:
+    """Returns the error for input that has time down its rows. `what` describes that input."""
     return InputError(
         f"{what} looks like a table with time down its rows, and here time is the last axis. "
         "Use tsjax.fill(table). If the rows really are series, pass np.asarray(x)[:, None, :]."
@@ -139,7 +145,8 @@ def _check_shapes(items: list[np.ndarray]) -> None:
 
 def check_size(series: Sequence[np.ndarray]) -> None:
     """Raises `InputError` if the `(channel, time)` arrays are too many or too wide to fill."""
-    cells, channels = sum(one.size for one in series), len(series[0])
+    cells = sum(one.size for one in series)
+    channels = len(series[0])
     if cells > MAX_CELLS or channels > MAX_CHANNELS:
         raise InputError(
             f"The data has {cells:,} cells in {channels:,} channels; the limits are "
@@ -205,7 +212,8 @@ def _without_padding(series: list[np.ndarray]) -> list[np.ndarray]:
     """Trims trailing NaN if it is plainly padding: 5% of all steps, and half of the empty ones."""
     empty = [np.isnan(one).all(axis=0) for one in series]
     kept = [len(np.trim_zeros(~steps, "b")) for steps in empty]
-    steps, empty_steps = sum(map(len, empty)), sum(map(np.count_nonzero, empty))
+    steps = sum(map(len, empty))
+    empty_steps = sum(map(np.count_nonzero, empty))
     if steps - sum(kept) < max(0.05 * steps, empty_steps / 2) or not any(kept):
         return series
     return [one[:, :length] for one, length in zip(series, kept, strict=True) if length]

@@ -24,7 +24,7 @@ def upgrade_model(tree: Tree, version: int) -> Tree | Model:
     """Returns today's tree for a collection's model, or a newly fitted model."""
     if version == 1:
         return _refit_model(tree)
-    design = {
+    structure = {
         "time_axis": {"periods": tree["periods"], "aligned_length": tree["aligned length"]},
         "experts": tree["order"],
         "own_experts": tree["own experts"],
@@ -32,11 +32,13 @@ def upgrade_model(tree: Tree, version: int) -> Tree | Model:
         "modelled_channels": tree["taught"],
         "unseen_channels": tree["unseen"],
     }
+    sizes = tree["sizes"]
+    if sizes is not None:
+        sizes = _renamed(sizes, least="low", usual="median", most="high")
     return {
-        "design": design,
-        "sizes": tree["sizes"]
-        and _renamed(tree["sizes"], least="low", usual="median", most="high"),
-        "scaling": tree["scaling"],
+        "structure": structure,
+        "sizes": sizes,
+        "scaling": _renamed(tree["scaling"], spread="scale"),
         "bounds": tree["bounds"],
         "learned": _upgrade_learned(tree) if tree["taught"] else None,
     }
@@ -60,7 +62,7 @@ def _upgrade_learned(tree: Tree) -> Tree:
         "calibration": {
             "stacker_weights": tree["shares"],
             "scores": tree["calibration"],
-            "skew": tree["skew"],
+            "mean_shift_factor": tree["skew"],
         },
     }
 
@@ -75,6 +77,7 @@ def _upgrade_stacker(params: Tree) -> Tree:
 
 
 def _renamed(tree: Tree, **new_names: str) -> Tree:
+    """Returns the tree with some keys renamed. Each keyword is an old name."""
     return {new_names.get(name, name): value for name, value in tree.items()}
 
 
@@ -82,7 +85,8 @@ def upgrade_recording_model(tree: Tree, version: int) -> Tree | RecordingModel:
     """Returns today's tree for a table's imputer, or a newly fitted model."""
     if version == 1:
         return _refit_recording_model(tree)
-    history, first = [], 0
+    history = []
+    first = 0
     for series, start, rows in tree["history"]:
         history.append(Recording(tree["readings"][first : first + rows], start, series))
         first += rows
@@ -91,7 +95,7 @@ def upgrade_recording_model(tree: Tree, version: int) -> Tree | RecordingModel:
         "usual_moments": tree["usual"],
         "level_maps": dict(zip(*tree["levels"], strict=True)),
         "donors": tree["donors"],
-        "accompanied_columns": tree["accompanied"],
+        "columns_with_companions": tree["accompanied"],
         "companions_per_column": tree["companions"],
     }
     return {"columns": tree["columns"], "imputer": tree["imputer"], "panel": panel}
@@ -99,7 +103,8 @@ def upgrade_recording_model(tree: Tree, version: int) -> Tree | RecordingModel:
 
 def _refit_model(tree: Tree) -> Model:
     """Returns a model fitted to the series in a collection's file of format 1."""
-    series, state = _training_series(tree), tree["state"]
+    series = _training_series(tree)
+    state = tree["state"]
     config = Config(without=[] if state and state["network"] else ["network"])
     if state and len(series) == 1 and state["estimators"]["spans"]:
         # One series that is far longer than the model's windows was joined from them.
@@ -129,13 +134,14 @@ def _training_series(tree: Tree) -> list[np.ndarray]:
 
     It holds the channels that varied, standardised and end to end, and the value of each other one.
     """
-    centre, spread = tree["centre"][:, None], tree["spread"][:, None]
+    centre = tree["centre"][:, None]
+    scale = tree["spread"][:, None]
     if tree["state"] is None:
         return [np.repeat(centre, _CONSTANT_STEPS, axis=1)]
     training = tree["state"]["estimators"]["training"]
     standard = np.zeros((len(centre), training["values"].shape[1]))
-    standard[spread[:, 0] > 0] = training["values"]
-    values = centre + spread * standard
+    standard[scale[:, 0] > 0] = training["values"]
+    values = centre + scale * standard
     # Float32 has moved the zeros a little, and the stored fills had no floor.
-    values[tree["never_negative"][:, None] & (values < 1e-6 * spread)] = 0
+    values[tree["never_negative"][:, None] & (values < 1e-6 * scale)] = 0
     return np.split(values, training["bounds"][1:-1], axis=1)

@@ -11,7 +11,7 @@ from tsjax._arrays import namespace
 from tsjax.errors import InputError
 from tsjax.imputers.default import calibration
 from tsjax.imputers.default.calibration import Calibration
-from tsjax.imputers.default.config import Design
+from tsjax.imputers.default.config import ModelStructure
 from tsjax.imputers.default.experts import line
 from tsjax.imputers.default.posterior import Posterior, Units
 from tsjax.imputers.default.preprocessing import bounds, pipeline, sizes
@@ -28,7 +28,7 @@ lazy from tsjax.imputers.default import migration
 
 
 class Learned(NamedTuple):
-    """The parameters for the channels in `Design.modelled_channels`, stage by stage."""
+    """The parameters for the channels in `ModelStructure.modelled_channels`, stage by stage."""
 
     fault_limits: FaultLimits
     experts: dict[str, Any]
@@ -41,7 +41,7 @@ class Learned(NamedTuple):
 class Model(NamedTuple):
     """A fitted imputer: a pytree of NumPy arrays, which can include the training series."""
 
-    design: Design
+    structure: ModelStructure
     sizes: Sizes | None  # None unless the training series were aligned.
     scaling: Scaling
     bounds: Bounds
@@ -50,7 +50,7 @@ class Model(NamedTuple):
     @property
     def periods(self) -> tuple[float, ...]:
         """The cycles that it uses, in steps."""
-        return self.design.time_axis.periods
+        return self.structure.time_axis.periods
 
     @property
     def process(self) -> dict[str, Any] | None:
@@ -60,7 +60,7 @@ class Model(NamedTuple):
 
     @staticmethod
     def upgrade(tree: dict[str, Any], version: int) -> Any:
-        """Returns today's form of the model in an older file: see `tsjax.storage`."""
+        """Returns today's tree for that of an older file, or a newly fitted model."""
         return migration.upgrade_model(tree, version)
 
 
@@ -69,7 +69,7 @@ class _ChannelResults(NamedTuple):
 
     for_intervals: Quantiles
     for_mean: Quantiles
-    skew: PerChannel
+    mean_shift_factor: PerChannel
     level: PerSeries
     suspect: Mask
 
@@ -102,7 +102,7 @@ def infer(model: Model, series: Cells) -> Posterior:
         gain=gain,
         offset=offset,
     )
-    is_unseen = np.isin(np.arange(series.shape[1]), model.design.unseen_channels)[:, None]
+    is_unseen = np.isin(np.arange(series.shape[1]), model.structure.unseen_channels)[:, None]
     empty_series = ~observed.any(axis=(1, 2), keepdims=True)
     empty_channels = ~observed.any(axis=2, keepdims=True)
     return Posterior(
@@ -111,7 +111,7 @@ def infer(model: Model, series: Cells) -> Posterior:
         suspect=results.suspect,
         empty=empty_series | (is_unseen & empty_channels),
         quantiles=results.for_intervals,
-        gap_mean=units.mean(results.for_mean, results.skew),
+        gap_mean=units.mean(results.for_mean, results.mean_shift_factor),
         units=units,
     )
 
@@ -119,19 +119,20 @@ def infer(model: Model, series: Cells) -> Posterior:
 def prepare(model: Model, rescaled: Cells) -> pipeline.Prepared:
     """Returns the modelled channels of series from `sizes.rescale`, as the experts get them."""
     assert model.learned is not None
-    modelled = np.array(model.design.modelled_channels)
+    modelled = np.array(model.structure.modelled_channels)
     values, observed = standardise(model.scaling, rescaled)
     limits = model.learned.fault_limits
-    return pipeline.prepare(model.design, limits, values[:, modelled], observed[:, modelled])
+    return pipeline.prepare(model.structure, limits, values[:, modelled], observed[:, modelled])
 
 
 def _infer_channels(model: Model, rescaled: Cells) -> _ChannelResults:
     """Returns the results for all channels, modelled or not, in the input's order."""
-    xp, modelled = namespace(rescaled), list(model.design.modelled_channels)
+    xp = namespace(rescaled)
+    modelled = list(model.structure.modelled_channels)
     others = [channel for channel in range(rescaled.shape[1]) if channel not in modelled]
     parts = []
     if model.learned is not None:
-        parts.append(_run_ensemble(model.design, model.learned, prepare(model, rescaled)))
+        parts.append(_run_ensemble(model.structure, model.learned, prepare(model, rescaled)))
     if others:
         values, observed = standardise(model.scaling, rescaled)
         parts.append(_interpolate(values[:, np.array(others)], observed[:, np.array(others)]))
@@ -140,16 +141,18 @@ def _infer_channels(model: Model, rescaled: Cells) -> _ChannelResults:
     return _ChannelResults._make(xp.concatenate(field, axis=-2)[..., order, :] for field in fields)
 
 
-def _run_ensemble(design: Design, learned: Learned, prepared: pipeline.Prepared) -> _ChannelResults:
+def _run_ensemble(
+    structure: ModelStructure, learned: Learned, prepared: pipeline.Prepared
+) -> _ChannelResults:
     """Returns the modelled channels' quantiles, from the experts, stackers and calibration."""
-    window, estimates = ensemble.predict(design, learned.experts, prepared)
+    window, estimates = ensemble.predict(structure, learned.experts, prepared)
     inputs = features.make_inputs(window, estimates, learned.skill, learned.channel_stats)
     predicted = stacker.predict(learned.stackers, inputs, wanted=~window.observed)
     averaged, calibrated = calibration.apply(learned.calibration, predicted, gap_classes(window))
     return _ChannelResults(
         for_intervals=calibrated,
         for_mean=averaged,
-        skew=learned.calibration.skew,
+        mean_shift_factor=learned.calibration.mean_shift_factor,
         level=prepared.level,
         suspect=prepared.suspect,
     )
@@ -161,7 +164,7 @@ def _interpolate(values: Cells, observed: Mask) -> _ChannelResults:
     return _ChannelResults(
         for_intervals=quantiles.gaussian(mean, variance**0.5),
         for_mean=quantiles.gaussian(mean, 0),  # A guessed variance must not move the fill.
-        skew=np.ones((values.shape[1], 1)),
+        mean_shift_factor=np.ones((values.shape[1], 1)),
         level=level,
         suspect=namespace(observed).zeros_like(observed),
     )

@@ -5,6 +5,9 @@ One model serves all of a table's series. So that it can, each recording is
 1. preceded by the rows of its series that the model has kept from earlier calls;
 2. scaled and shifted, if its size or level is far from the usual one;
 3. given companion channels, which hold what the other series read at the same times.
+
+A *donor* is a series of the table whose readings are lent to the others. A *companion* is an extra
+channel that is computed from the donors, such as their mean (preprocessing/companions.py).
 """
 
 import dataclasses
@@ -65,12 +68,12 @@ class Panel:
     # By series, (2, column, 1): the gain and offset that bring it near the usual one.
     level_maps: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
     donors: tuple[str, ...] = ()  # The series from which companion channels are made.
-    accompanied_columns: tuple[int, ...] = ()  # The columns that get companion channels.
-    companions_per_column: int = 0
+    columns_with_companions: tuple[int, ...] = ()  # Their positions among the recordings' columns.
+    companions_per_column: int = 0  # 1 for the donors' mean, and 2 for a regression on them too.
 
     @property
     def companion_channels(self) -> int:
-        return self.companions_per_column * len(self.accompanied_columns)
+        return self.companions_per_column * len(self.columns_with_companions)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -88,7 +91,7 @@ class RecordingModel:
 
     @staticmethod
     def upgrade(tree: dict[str, Any], version: int) -> Any:
-        """Returns today's form of the model in an older file: see `tsjax.storage`."""
+        """Returns today's tree for that of an older file, or a newly fitted model."""
         return migration.upgrade_recording_model(tree, version)
 
 
@@ -110,7 +113,7 @@ def fit(recordings: Sequence[Recording], *, share: bool, seed: int) -> Panel:
     return dataclasses.replace(
         panel,
         donors=companions.choose_donors(list(series), span, seed),
-        accompanied_columns=tuple(columns),
+        columns_with_companions=tuple(columns),
         companions_per_column=count,
     )
 
@@ -132,7 +135,8 @@ def training_set(
 
 def after_history(model: RecordingModel, recordings: Sequence[Recording]) -> list[Recording]:
     """Returns each recording, preceded by the model's rows of the steps just before it."""
-    history, given = _by_series(model.panel.history), _by_series(recordings)
+    history = _by_series(model.panel.history)
+    given = _by_series(recordings)
     extended = []
     for one in recordings:
         earliest = one.first - _history_steps(model)
@@ -191,7 +195,7 @@ def to_channels(
     for one in recordings:
         gain, offset = level_maps[one.series]
         series.append(one.values.T * gain + offset)
-    if not panel.accompanied_columns:
+    if not panel.columns_with_companions:
         return series
     if past_only:
         padding = (0, panel.companion_channels), (0, 0)
@@ -209,7 +213,7 @@ def _with_companions(
     first, end = min(piece.first for piece in pieces), max(piece.end for piece in pieces)
     longest = max(len(piece.values) for piece in pieces)
     first = max(first, end - companions.SETTINGS.max_span_ratio * longest)
-    columns = list(panel.accompanied_columns)
+    columns = list(panel.columns_with_companions)
     shared = np.array([_overlay(known[name], first, end)[:, columns] for name in names])
     donor_index = {name: index for index, name in enumerate(names)}
 
@@ -229,11 +233,13 @@ def _with_companions(
 
 
 def _history_steps(model: RecordingModel) -> int:
+    """Returns how many of a series' latest steps a model keeps."""
     longest_cycle = max(model.periods, default=0)
     return max(SETTINGS.history_steps, int(SETTINGS.history_cycles * longest_cycle))
 
 
 def _by_series(recordings: Sequence[Recording]) -> dict[str, list[Recording]]:
+    """Returns the recordings grouped by the name of their series, in the order given."""
     pieces: dict[str, list[Recording]] = {}
     for one in recordings:
         pieces.setdefault(one.series, []).append(one)
@@ -252,6 +258,7 @@ def _overlay(pieces: Sequence[Recording], first: int, end: int) -> Float[np.ndar
 
 
 def _moments(pieces: Sequence[Recording]) -> Float[np.ndarray, "2 column"]:
+    """Returns each column's robust mean and deviation, over all the pieces."""
     return companions.moments(np.concatenate([piece.values for piece in pieces]).T)
 
 
@@ -270,7 +277,8 @@ def _level_map(
     own: Float[np.ndarray, "2 column"], usual: Float[np.ndarray, "2 column"]
 ) -> Float[np.ndarray, "2 column 1"]:
     """Returns the least gain and offset that bring a series within tolerance of the usual one."""
-    (mean, deviation), (usual_mean, usual_deviation) = own, usual
+    mean, deviation = own
+    usual_mean, usual_deviation = usual
     both_vary = deviation * usual_deviation > 0
     ratio = np.divide(usual_deviation, deviation, out=np.ones_like(deviation), where=both_vary)
     gain = ratio / np.clip(ratio, 1 / SETTINGS.size_tolerance, SETTINGS.size_tolerance)

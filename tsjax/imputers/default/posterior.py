@@ -33,18 +33,19 @@ class Units(NamedTuple):
         self, standard: Float[Array, "score ..."]
     ) -> tuple[Float[Array, "..."], Float[Array, "..."]]:
         """Returns the median, and the mean less the median."""
-        median = self.at(standard, 0.0)
+        median = self.at(standard, normal=0.0)
         return median, sum(weight * node for weight, node in self._quadrature(standard, median))
 
-    def mean(self, standard: Float[Array, "score ..."], skew: Array) -> Float[Array, "..."]:
-        """Returns the mean, with its distance from the median multiplied by `skew`."""
+    def mean(self, standard: Float[Array, "score ..."], shift_factor: Array) -> Float[Array, "..."]:
+        """Returns the mean, with its distance from the median multiplied by `shift_factor`."""
         median, shift = self.median_and_shift(standard)
-        return namespace(median).clip(median + skew * shift, *self.bounds)
+        return namespace(median).clip(median + shift_factor * shift, *self.bounds)
 
     def variance(self, standard: Float[Array, "score ..."]) -> Float[Array, "..."]:
         """Returns the variance, in the data's units."""
-        first_moment, second_moment = 0, 0
-        for weight, node in self._quadrature(standard, self.at(standard, 0.0)):
+        first_moment = 0
+        second_moment = 0
+        for weight, node in self._quadrature(standard, self.at(standard, normal=0.0)):
             first_moment = first_moment + weight * node
             second_moment = second_moment + weight * node**2
         return second_moment - first_moment**2
@@ -84,7 +85,8 @@ class Posterior:
 
     def standard_deviation(self) -> Float[Array, "... channel time"]:
         """Returns the standard deviation of each cell, which is 0 on readings."""
-        xp, variance = namespace(self.readings), self.units.variance(self.quantiles)
+        xp = namespace(self.readings)
+        variance = self.units.variance(self.quantiles)
         # The root of 0 has no finite gradient.
         deviation = xp.sqrt(xp.where(variance > 0, variance, 1)) * (variance > 0)
         if self.level_map is not None:

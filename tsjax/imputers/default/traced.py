@@ -8,10 +8,10 @@ from jaxtyping import Array, Float
 
 from tsjax._sharding import with_any_sharding
 from tsjax.errors import InputError
-from tsjax.imputers.default.config import Design
+from tsjax.imputers.default.config import ModelStructure
 from tsjax.imputers.default.model import Model, check_model, infer
 
-jax.tree_util.register_static(Design)
+jax.tree_util.register_static(ModelStructure)
 
 
 class Prediction(NamedTuple):
@@ -42,6 +42,8 @@ def predict(model: Model, window: Float[Array, "channel time"]) -> Prediction:
 @jax.numpy_rank_promotion("allow")
 @jax.default_matmul_precision("highest")  # A GPU would round products to TF32.
 def _predict(model: Model, window: Float[Array, "*channel time"]) -> Prediction:
+    """Returns `predict`'s result for a window that has been checked."""
     posterior = infer(model, window.reshape(1, -1, window.shape[-1]))
-    mean, scale = posterior.mean, posterior.standard_deviation()
+    mean = posterior.mean
+    scale = posterior.standard_deviation()
     return Prediction(mean.reshape(window.shape), scale.reshape(window.shape))

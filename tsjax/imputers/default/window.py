@@ -50,7 +50,7 @@ class Window(NamedTuple):
 
     values: Cells  # The readings, and in the gaps the best estimate so far.
     observed: Mask
-    variance: Cells  # Of that estimate; 0 on readings.
+    variance: Cells  # That estimate's variance, which is 0 on readings.
     distances: Distances
     time_axis: TimeAxis
 
@@ -110,6 +110,7 @@ def distances_to_readings(observed: Bool[Array, "... time"]) -> Distances:
 
 
 def _steps_since_reading(observed: Bool[Array, "... time"]) -> Int[Array, "... time"]:
+    """Returns how far each cell lies after the previous reading, or `NO_READING` if it has none."""
     time = np.arange(observed.shape[-1], dtype=np.int32)
     # The time of the latest reading so far, which is -NO_READING before the first.
     latest = running_max(observed * (time + NO_READING)) - NO_READING
@@ -120,7 +121,8 @@ def neighbours(
     values: Float[Array, "... time"], distances: Distances
 ) -> tuple[Float[Array, "... time"], Float[Array, "... time"]]:
     """Returns each cell's previous reading and its next. If it has only one, both are that one."""
-    xp, time = namespace(values), np.arange(values.shape[-1])
+    xp = namespace(values)
+    time = np.arange(values.shape[-1])
     has_before, has_after = distances.before < NO_READING, distances.after < NO_READING
     before = pick(values, time - distances.before * has_before) * has_before
     after = pick(values, time + distances.after * has_after) * has_after
@@ -141,7 +143,8 @@ def interpolate(values: Float[Array, "... time"], distances: Distances) -> Float
 
 def shifted(values: Array, steps: int, beyond: float = 0) -> Array:
     """Returns `values` moved later by `steps`, or earlier if negative, and padded with `beyond`."""
-    xp, length = namespace(values), values.shape[-1]
+    xp = namespace(values)
+    length = values.shape[-1]
     padding = xp.full((*values.shape[:-1], min(abs(steps), length)), beyond, values.dtype)
     if steps >= 0:
         return xp.concatenate([padding, values[..., : max(length - steps, 0)]], axis=-1)

@@ -106,6 +106,7 @@ def _files(config: Comparison) -> list[Path]:
 
 
 def _collection_cases(config: Comparison) -> Iterable[Case]:
+    """Returns the cases of the tests `collections` and `shifted`."""
     sets = load_sets(config.datasets, config.data_dir)
     if config.split == "validation":
         sets = [collections.validation_split(dataset) for dataset in sets]
@@ -130,6 +131,7 @@ def _recording_cases(config: Comparison) -> Iterable[Case]:
 
 
 def _published_cases(config: Comparison) -> Iterable[Case]:
+    """Returns the cases of the named published benchmarks, or of them all."""
     return published.cases(
         _names(config) or list(published.PATTERNS),
         patterns=config.patterns,
@@ -140,6 +142,7 @@ def _published_cases(config: Comparison) -> Iterable[Case]:
 
 
 def _ett_cases(config: Comparison) -> Iterable[Case]:
+    """Returns the cases on the ETT sets, with the patterns that go with the test's name."""
     usual_patterns = ett.PATTERNS if config.test == "ett" else ett.T1_PATTERNS
     return ett.cases(
         _names(config) or ett.SETS,

@@ -40,7 +40,8 @@ def by_case(results: pd.DataFrame, value: str) -> pd.DataFrame:
 
 def _overall(results: pd.DataFrame, error: str, gain: pd.DataFrame) -> pd.DataFrame:
     """Returns a row for each method, with its errors, gains, coverage and time over all cases."""
-    errors, by_method = by_case(results, error), results.groupby("method", sort=False)
+    errors = by_case(results, error)
+    by_method = results.groupby("method", sort=False)
     overall = {
         "cases": errors.count(),
         f"mean {error}": errors.mean(),

@@ -25,7 +25,8 @@ from tsjax.studies.report import Report, markdown
 
 _DRAWS = 99
 _TAIL = 5  # A 90% interval runs from the 5th lowest of 99 draws to the 5th highest.
-_ROWS_A_DAY, _HIDDEN_ROWS_A_DAY = 48, 6
+_ROWS_A_DAY = 48
+_HIDDEN_ROWS_A_DAY = 6
 
 type _Row = dict[str, Any]
 
@@ -56,7 +57,8 @@ def run_feature_test(settings: FeatureTest, *, progress: Progress = silent) -> R
     means = scores.groupby(labels, sort=False).mean().map("{:.4g}".format)
     text = markdown(means)
     if settings.test == "trust":
-        within, held = results["within 1.5"].mean(), results["totals held"].mean()
+        within = results["within 1.5"].mean()
+        held = results["totals held"].mean()
         text += (
             f"\n\nThe printed error is within a factor of 1.5 of the true one in {within:.1%} of "
             f"the columns. The draws' 90% intervals hold {held:.1%} of the gaps' totals."
@@ -73,7 +75,8 @@ def _cases(settings: FeatureTest) -> list[Case]:
 def _trust(settings: FeatureTest, progress: Progress) -> Iterator[_Row]:
     """Yields each column's printed error over its true one, and its share of totals held."""
     for case in progress(_cases(settings), "cases"):
-        table, hidden = case.truth, case.hidden
+        table = case.truth
+        hidden = case.hidden
         result = tsjax.fill_details(table.mask(hidden))
         errors = ((result.filled - table) ** 2).where(hidden).mean() ** 0.5
         draws = np.array([draw.to_numpy() for draw in result.draws(_DRAWS)])
@@ -103,7 +106,8 @@ def _totals_held(draws: np.ndarray, truth: np.ndarray, hidden: np.ndarray) -> fl
 def _past(settings: FeatureTest, progress: Progress) -> Iterator[_Row]:
     """Yields each case's errors. That of the last cycle is for the best of the usual cycles."""
     for case in progress(_cases(settings), "cases"):
-        table, gappy = case.truth, case.truth.mask(case.hidden)
+        table = case.truth
+        gappy = case.truth.mask(case.hidden)
         last_value = _repeat_cycle(gappy, 1)
         scored = case.hidden & last_value.notna()  # A gap before the first reading has no past.
         last_cycles = [_repeat_cycle(gappy, n).fillna(last_value) for n in _usual_cycles(table)]
@@ -155,7 +159,8 @@ def _daily(settings: FeatureTest, progress: Progress) -> Iterator[_Row]:
         gappy = table.mask(np.broadcast_to(hidden[:, None], table.shape))
         days, seconds = zip(*_fill_day_by_day(gappy, first, progress), strict=True)
         filled, lower, upper = np.concatenate(days, axis=1)[:, hidden[first:]]
-        truth, last_week = table[hidden].to_numpy(), table.shift(7 * _ROWS_A_DAY)[hidden].to_numpy()
+        truth = table[hidden].to_numpy()
+        last_week = table.shift(7 * _ROWS_A_DAY)[hidden].to_numpy()
         yield {
             "dataset": path.stem,
             "error": np.sqrt(np.mean((filled - truth) ** 2)),

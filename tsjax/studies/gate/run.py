@@ -57,7 +57,8 @@ def run_gate(gate: Gate, *, cells: Folder = None, progress: Progress = silent) -
     suites = _chosen_suites(gate)
     # All are set up first, so that a missing file stops the gate before any long run.
     comparisons = {name: _comparison(gate, suite, ablated) for name, suite in suites.items()}
-    scores, rows = {}, []
+    scores = {}
+    rows = []
     for name, suite in progress(list(suites.items()), "tests"):
         results = run_comparison(comparisons[name], cells=cells, progress=progress).results
         scores[name] = _with_ratios(
@@ -69,7 +70,8 @@ def run_gate(gate: Gate, *, cells: Folder = None, progress: Progress = silent) -
         rows += [{"test": name, **row} for row in _apply_checks(suite, scores[name], methods)]
     table = pd.DataFrame(rows)
     table["measured"] = table["measured"].map("{:.4g}".format)
-    passed, failed = (table["verdict"] == "ok").sum(), (table["verdict"] == "FAILED").sum()
+    passed = (table["verdict"] == "ok").sum()
+    failed = (table["verdict"] == "FAILED").sum()
     paragraphs = [markdown(table.set_index("test"))]
     if ablated:
         paragraphs.append(_ablation_table(scores, whole=methods[0], ablated=ablated))
@@ -107,7 +109,7 @@ def _comparison(gate: Gate, suite: Suite, ablated: Sequence[str]) -> Comparison:
         data_dir=data_dir,
         methods=[*gate.methods, *ablated, *suite.peers],
         metrics=["coverage_by_gap"],
-        stored=suite.stored and str(Path(gate.peers_dir, suite.stored)),
+        stored=str(Path(gate.peers_dir, suite.stored)) if suite.stored else None,
     )
     if comparison.test in ("collections", "shifted") and (folder / "ucr").is_dir():
         return dataclasses.replace(comparison, data_dir=str(folder / "ucr"))

@@ -18,7 +18,7 @@ from tsjax.studies.gate.checks import (
 # Another machine, or a change in the order of random draws, moves a mean by 1 or 2%.
 MEAN_TOLERANCE = 0.03
 CASE_TOLERANCE = 0.10  # One case varies more than a mean over many.
-COVERAGE_TOLERANCE = 0.03  # As a share of the hidden cells.
+COVERAGE_TOLERANCE = 0.03  # How far coverage may stray, as a share of the hidden cells.
 
 OTHER_SETS = (
     *("Adiac", "ArrowHead", "Beef", "CBF", "Chinatown", "CricketX", "DodgerLoopDay", "ECGFiveDays"),
@@ -169,7 +169,7 @@ FULL = {
     ),
     "shifted": Suite(
         settings={"test": "shifted", "datasets": PAPER_SETS, "test_series": 100},
-        checks=(*_gains(mean=3.24, lowest=1.10), _coverage(0.82)),
+        checks=(*_gains(mean=3.24, lowest=1.10), _coverage(mean=0.82)),
         peers=("linear",),
     ),
 }
@@ -180,7 +180,7 @@ _VALIDATION = {"seeds": (3,), "split": "validation", "datasets": ("ECG200",)}
 QUICK = {
     "generated": Suite(
         settings={"seeds": (3,), "datasets": ("GeneratedSmall",), "train_series": 5},
-        checks=(*_gains(mean=4.47, lowest=3.80), _coverage(0.91)),
+        checks=(*_gains(mean=4.47, lowest=3.80), _coverage(mean=0.91)),
         peers=("linear",),
     ),
     "field": Suite(
@@ -201,12 +201,12 @@ QUICK = {
     ),
     "five": Suite(
         settings=_VALIDATION | {"train_series": 5},
-        checks=(*_gains(mean=2.72, lowest=1.75), _coverage(0.94)),
+        checks=(*_gains(mean=2.72, lowest=1.75), _coverage(mean=0.94)),
         peers=("linear",),
     ),
     "shifted": Suite(
         settings=_VALIDATION | {"test": "shifted"},
-        checks=(*_gains(mean=2.51, lowest=1.59), _coverage(0.84)),
+        checks=(*_gains(mean=2.51, lowest=1.59), _coverage(mean=0.84)),
         peers=("linear",),
     ),
     "collections": Suite(

@@ -19,10 +19,12 @@ def seasonal_fill(series: Series, column: int, kind: Kind, cycle: float) -> np.n
     With `past_only` it is the last reading at the same phase. It is all NaN for a series of under
     two cycles, and for a kind that has no such mean.
     """
-    readings, time = series.readings[:, column], series.time - series.time[0]
+    readings = series.readings[:, column]
+    time = series.time - series.time[0]
     if time[-1] < 2 * cycle or not kind.has_seasonal_mean:
         return np.full(len(time), np.nan)
-    phase, observed = np.floor(time % cycle + 1e-6).astype(int), ~np.isnan(readings)
+    phase = np.floor(time % cycle + 1e-6).astype(int)
+    observed = ~np.isnan(readings)
     if series.past_only:
         by_phase = np.argsort(phase, kind="stable")
         same_phase = last_reading(np.where(observed, phase, np.nan)[by_phase]) == phase[by_phase]

@@ -8,17 +8,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tsjax.tables.fill.plan import Plan
+from tsjax.tables.plan import Plan
 from tsjax.tables.table import strided_sample
 from tsjax.tables.time.gaps import Gaps, ranges
 
 _FOLDS = 3
 _MAX_CELLS_FOR_FOLDS = 500_000  # On a larger table, one fold tests enough cells.
-_HIDDEN_SHARE = 0.1  # Of a column's readings, in each fold.
-_MAX_GAP_SHARE = 0.25  # Of its series' readings. A longer gap would leave too little to fit to.
+_HIDDEN_SHARE = 0.1  # Each fold hides this share of a column's readings.
+# A gap over this share of its series' readings is not copied: too little would be left.
+_MAX_GAP_SHARE = 0.25
 _MIN_READINGS = 8  # A column with fewer is not tested.
-_MIN_SORT_SHARE = 0.15  # Of the hidden cells, for the rarer of shared and unshared gaps.
-_MAX_COPIES = 5000  # Roughly, of one sort of gap in one column.
+_MIN_SORT_SHARE = 0.15  # Shared and unshared gaps each get at least this share of the hidden cells.
+_ENOUGH_COPIED = 0.7  # A column that has this share of the copies it wants gets no more.
+_MAX_COPIES = 5000  # One sort of gap in one column is copied about so many times at most.
 _CANDIDATE_STARTS = 6  # The random places that are tried for each copy.
 
 
@@ -61,14 +63,17 @@ class _Hider:
     """Builds the folds, one column at a time. Its rows are in the order of `plan.rows`."""
 
     def __init__(self, plan: Plan, readings: np.ndarray, usable: np.ndarray) -> None:
-        self._plan, self._rng = plan, np.random.default_rng(plan.settings.seed)
+        self._plan = plan
+        self._rng = np.random.default_rng(plan.settings.seed)
         self._empty = np.asfortranarray(np.isnan(readings)[plan.rows])
         self._may_hide = ~self._empty & usable[plan.rows, None]
-        self._shared, self._partners = is_shared_gap(self._empty), _fail_together(self._empty)
+        self._shared = is_shared_gap(self._empty)
+        self._partners = _fail_together(self._empty)
         one_fold = plan.settings.past_only or self._empty.size > _MAX_CELLS_FOR_FOLDS
         self._fold_count = 1 if one_fold else _FOLDS
         self._scored, self._unscored = np.zeros((2, self._fold_count, *self._empty.shape), bool)
-        self._copied_cells = np.zeros((2, readings.shape[1]))  # Of unshared and of shared gaps.
+        # The cells copied so far: row 0 for unshared gaps, and row 1 for shared ones.
+        self._copied_cells = np.zeros((2, readings.shape[1]))
 
     def copy_gaps(self, column: int, gaps: Gaps, to_fill: np.ndarray) -> None:
         """Hides copies of those of a column's gaps that are to be filled and are short enough."""
@@ -82,12 +87,13 @@ class _Hider:
         self._hide_ends(column, gaps.take(at_end), max_size[at_end])
 
         gaps = gaps.take(chosen & ~at_end)
-        sizes, shared = gaps.stop - gaps.start, self._shared[(gaps.start + gaps.stop) // 2, column]
+        sizes = gaps.stop - gaps.start
+        shared = self._shared[(gaps.start + gaps.stop) // 2, column]
         for sort in np.unique(shared).astype(int):
             share = np.clip(sizes[shared == sort].sum() / sizes.sum(), _MIN_SORT_SHARE, 1)
             wanted = self._fold_count * _HIDDEN_SHARE * readings_before[-1] * share
             copied = self._copied_cells[sort, column]  # Along with the gaps of earlier columns.
-            if copied < 0.7 * wanted:
+            if copied < _ENOUGH_COPIED * wanted:
                 copies = _sample_gaps(self._rng, gaps.take(shared == sort), wanted - copied)
                 starts = _choose_starts(self._rng, copies, readings_before, plan.series_starts)
                 self._hide_copies(column, copies, starts, sort)
@@ -106,10 +112,14 @@ class _Hider:
         return in_table
 
     def _hide_copies(self, column: int, gaps: Gaps, starts: np.ndarray, sort: int) -> None:
-        """Repeats each gap from a new start, with the gaps that its partner columns had then."""
+        """Repeats each gap from a new start, with the gaps that its partner columns had then.
+
+        `sort` is 1 if the gaps are shared, and 0 if not.
+        """
         sizes = gaps.stop - gaps.start
         folds = gaps.each(np.arange(len(sizes)) % self._fold_count)
-        source, target = gaps.places(), ranges(starts, sizes)
+        source = gaps.places()
+        target = ranges(starts, sizes)
         for partner in np.flatnonzero(self._partners[column]):
             empty = self._empty[source, partner]
             self._scored[folds[empty], target[empty], partner] = True

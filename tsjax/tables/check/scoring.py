@@ -11,7 +11,7 @@ import numpy as np
 
 from tsjax.tables.check.hiding import is_shared_gap
 from tsjax.tables.check.trials import END_CLASS, Trials, classify_gaps
-from tsjax.tables.fill.plan import Plan
+from tsjax.tables.plan import Plan
 
 
 class ColumnCheck(NamedTuple):
@@ -23,8 +23,8 @@ class ColumnCheck(NamedTuple):
 
     cells: int  # How many readings were hidden.
     error: float
-    linear_error: float  # Of a straight line; with `past_only`, of the last reading.
-    seasonal_error: float  # Of a seasonal profile; with `past_only`, of the last cycle.
+    linear_error: float  # A straight line's error; with `past_only`, the last reading's.
+    seasonal_error: float  # A seasonal profile's error; with `past_only`, the last cycle's.
     coverage: float  # The share that lay within their intervals.
     filled: int  # How many real fills it stands for.
     lengths: dict[str, ColumnCheck]  # The same for each length of gap, such as "5-16 rows".
@@ -43,14 +43,16 @@ def score_columns(
 
     All dicts are by index in the table. Trials on the rows of `suspects` are not counted.
     """
-    empty, columns = np.isnan(plan.readings()), plan.model_columns()
+    empty = np.isnan(plan.readings())
+    columns = plan.model_columns()
     shared = is_shared_gap(empty)
     checks = {}
-    for index, rows in filled.items():
-        column, tried = columns[index], trials.get(index, _NO_TRIALS)
-        usable = ~np.isin(tried.row, suspects.get(index, [])) & ~np.isnan(tried.linear_error)
+    for table_index, rows in filled.items():
+        column = columns[table_index]
+        tried = trials.get(table_index, _NO_TRIALS)
+        usable = ~np.isin(tried.row, suspects.get(table_index, [])) & ~np.isnan(tried.linear_error)
         classes, lengths = classify_gaps(plan, empty[:, column])
-        checks[index] = _score(
+        checks[table_index] = _score(
             tried.take(usable), classes[rows], shared[rows, column], lengths[rows]
         )
     return checks
@@ -62,9 +64,11 @@ def _score(
     """Returns one column's check. The arrays describe the gap of each of its real fills."""
     errors = trials.error, trials.linear_error, _best_seasonal_error(trials)
     terms = np.column_stack([*np.square(errors), trials.covered])
-    by_length, weights = {}, np.zeros(len(terms))
+    by_length = {}
+    weights = np.zeros(len(terms))
     for gap_class in np.unique(classes):
-        real, tried = classes == gap_class, trials.gap_class == gap_class
+        real = classes == gap_class
+        tried = trials.gap_class == gap_class
         if tried.any():
             weights[tried] = _matching_weights(trials.shared[tried], shared[real]) * real.sum()
         label = _length_label(lengths[real], at_end=gap_class == END_CLASS)

@@ -15,17 +15,17 @@ from tsjax.tables.fill.decoding import SeriesDecoder
 from tsjax.tables.fill.fitting import fit_model
 from tsjax.tables.fill.inference import infer
 from tsjax.tables.fill.past_only import infer_past_only
-from tsjax.tables.fill.plan import Plan
+from tsjax.tables.plan import Plan
 
 END_CLASS = 99  # Stands in for the length class of a gap at the start or the end of a series.
-_MAX_CYCLES = 3  # For which a seasonal baseline is tried.
+_MAX_CYCLES = 3  # A seasonal baseline is tried for so many of the series' cycles.
 
 
 class Trials(NamedTuple):
     """The hidden readings of one column. Each array has one item for each."""
 
     row: np.ndarray
-    gap_class: np.ndarray  # Of the gap that it was hidden in: see `classify_gaps`.
+    gap_class: np.ndarray  # The `length_class` of the gap that it was hidden in, or `END_CLASS`.
     shared: np.ndarray  # Whether most other columns were empty too.
     covered: np.ndarray  # Whether it lay in its interval.
     error: np.ndarray
@@ -42,8 +42,13 @@ def run_trials(plan: Plan, to_fill: dict[int, np.ndarray], progress: Progress) -
 
     `to_fill` has masks of the real gaps. Their fills are not needed, so both can run at once.
     """
-    readings, columns = plan.readings(), plan.model_columns()
-    targets = {columns[i]: rows for i, rows in to_fill.items() if i in columns and rows.any()}
+    readings = plan.readings()
+    columns = plan.model_columns()
+    targets = {
+        columns[table_index]: rows
+        for table_index, rows in to_fill.items()
+        if table_index in columns and rows.any()
+    }
     folds = choose_folds(plan, readings, targets, _rows_new_to_model(plan))
     tracks = plan.timeline.tracks
     model = None if plan.settings.past_only else plan.saved_model
@@ -67,7 +72,7 @@ def run_trials(plan: Plan, to_fill: dict[int, np.ndarray], progress: Progress) -
     parts: dict[int, list[Trials]] = {}
     for column, trials in itertools.chain(*run_all(jobs, readings.size, progress, "check")):
         parts.setdefault(plan.specs[column].table_index, []).append(trials)
-    return {index: _concatenated(column_parts) for index, column_parts in parts.items()}
+    return {table_index: _concatenated(column_parts) for table_index, column_parts in parts.items()}
 
 
 def classify_gaps(plan: Plan, empty: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -88,7 +93,7 @@ class _HeldOut(NamedTuple):
     truth: np.ndarray
     scored: np.ndarray
     shared: np.ndarray
-    gap_classes: dict[int, np.ndarray]  # For each column that is tested, by row.
+    gap_classes: dict[int, np.ndarray]  # For each tested column, the class of each row's gap.
 
 
 def _series_trials(
@@ -100,10 +105,12 @@ def _series_trials(
         return
     lower, upper = decoder.interval(level)
     for column, gap_classes in held_out.gap_classes.items():
-        at, kind = scored[:, column], decoder.kinds[column]
+        at = scored[:, column]
+        kind = decoder.kinds[column]
         if not at.any():
             continue
-        rows, points = decoder.rows[at], decoder.points[at]
+        rows = decoder.rows[at]
+        points = decoder.points[at]
         truth = held_out.truth[rows, column]
         seasonal_errors = np.full((len(rows), _MAX_CYCLES), np.nan)
         for number, cycle in enumerate(decoder.cycles[:_MAX_CYCLES]):
@@ -127,7 +134,8 @@ def _concatenated(parts: list[Trials]) -> Trials:
 
 def _rows_new_to_model(plan: Plan) -> np.ndarray:
     """Returns whether each row is later than all that a saved model holds of its series."""
-    is_new, model = np.ones(plan.row_count, bool), plan.saved_model
+    is_new = np.ones(plan.row_count, bool)
+    model = plan.saved_model
     if model and plan.shares_clock(model):
         for track in plan.timeline.tracks:
             if recent := model.recent.get(track.name):

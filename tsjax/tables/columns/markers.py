@@ -55,14 +55,16 @@ def likely_marker(values: np.ndarray) -> float | None:
 
 def _looks_like_marker(value: float, observed: np.ndarray) -> bool:
     """Returns whether an extreme value stands apart. A customary marker needs less evidence."""
-    others, customary = observed[observed != value], _is_customary(value)
+    others = observed[observed != value]
+    customary = _is_customary(value)
     if customary and value <= -99 and (others >= 0).all():
         return True
     if not len(others):
         return False
     if customary and abs(value) > 6000 and _piles_up(value, observed):
         return True
-    distance, others_range = np.abs(others - value).min(), np.ptp(others)
+    distance = np.abs(others - value).min()
+    others_range = np.ptp(others)
     others_vary = len(np.unique(others[:10_000])) >= 10
     if (
         customary

@@ -46,7 +46,8 @@ def find_roles(
     table: Table, timeline: Timeline, settings: Settings, saved_labels: Mapping[str, list[str]]
 ) -> Roles:
     """Returns each column's role. `saved_labels` has the labels of a saved model's columns."""
-    named, timed = table.find(settings.columns), np.isfinite(timeline.clock.ticks)
+    named = table.find(settings.columns)
+    timed = np.isfinite(timeline.clock.ticks)
     verdicts = _judge_columns(table, timeline, settings, saved_labels)
     if not any(verdict.is_measurement for verdict in verdicts):
         names = ", ".join(repr(column.name) for column in table.columns[:10] if not column.in_index)
@@ -59,7 +60,8 @@ def find_roles(
     roles = Roles(values={}, labels={}, targets=[], skipped={})
     inserted_rows = np.full(len(timeline.new.previous), np.nan)
     for index, (values, labels, skip_reason, _) in enumerate(verdicts):
-        column, wanted = table.columns[index], index in named or not named
+        column = table.columns[index]
+        wanted = index in named or not named
         if skip_reason:
             if wanted and (gaps := _count_gaps(column, index, values, timed)):
                 roles.skipped[index] = gaps, skip_reason
@@ -81,7 +83,8 @@ def _judge_columns(
     table: Table, timeline: Timeline, settings: Settings, saved_labels: Mapping[str, list[str]]
 ) -> list[_Verdict]:
     """Returns the verdict on each column. One that the user or a saved model asks for is used."""
-    named, timed = table.find(settings.columns), np.isfinite(timeline.clock.ticks)
+    named = table.find(settings.columns)
+    timed = np.isfinite(timeline.clock.ticks)
     with_kind = {str(name).casefold() for name in settings.kinds}
     numeric_columns = sum(column.numbers is not None for column in table.columns)
     all_measured = table.only_readings or numeric_columns == 1
@@ -222,7 +225,8 @@ def _bad_value_message(
     marker = likely_marker(np.where(declared_real, np.nan, values))
     if marker is None:
         return None
-    rows, shown = np.flatnonzero(values == marker), _as_typed(marker)
+    rows = np.flatnonzero(values == marker)
+    shown = _as_typed(marker)
     return (
         f"Column {column.name!r} holds {shown} in {len(rows):,} of its cells, first on "
         f"{table.row_name(int(rows[0]))}, which looks like a marker for no reading. Give "

@@ -23,7 +23,8 @@ def find_decimals(readings: np.ndarray, at_least: int, *, in_sum: bool) -> float
     if in_sum:
         whole_digits = math.ceil(math.log10(np.abs(observed).max() + 1))
         return max(at_least, min(needed[-1], _SUM_DIGITS - whole_digits))
-    decimals, std = needed[math.ceil(0.98 * (len(needed) - 1))], np.std(observed)
+    decimals = needed[math.ceil(0.98 * (len(needed) - 1))]
+    std = np.std(observed)
     if decimals > at_least and std > 0:  # Keep five digits of the deviation, not 0.30000000000004.
         decimals = min(decimals, max(4 - math.floor(math.log10(std)), 1))
     return max(at_least, decimals)
@@ -52,7 +53,7 @@ def rounded(
     if not to_round.any():
         return values
     scale = 10.0 ** np.where(to_round, decimals, 0)
-    units = np.round(values * scale)  # Of the last decimal.
+    units = np.round(values * scale)  # The values in units of their last decimal.
     tolerance = 1e-6 + 4 * np.spacing(np.abs(units))
     lowest, highest = low * scale - tolerance, high * scale + tolerance
     units += (units < lowest).astype(int) - (units > highest)

@@ -23,9 +23,9 @@ class ColumnSpec(NamedTuple):
     table_index: int
     name: str
     labels: Sequence[str] = ()  # Its texts. Empty for a column of numbers.
-    kinds: Mapping[str | None, str] = {}  # By the name of a series, or under None for all.
+    kinds: Mapping[str | None, str] = {}  # Its stated kind by series. The key None stands for all.
     bounds: Bounds = _UNBOUNDED
-    decimals: int | None = None  # As `Column.decimals`.
+    decimals: int | None = None  # The fewest that a fill is written with. None is no rounding.
     never_zero: bool = False  # Whether 0 marks a gap, so that no fill may be 0.
 
     def stated_kind(self, series: str) -> str | None:
@@ -44,19 +44,20 @@ def make_specs(
     table: Table, roles: Roles, series_names: list[str], settings: Settings
 ) -> list[ColumnSpec]:
     """Returns the spec of each column that is learned from."""
-    kinds, bounds = _stated_kinds(table, series_names, settings), _stated_bounds(table, settings)
+    kinds = _stated_kinds(table, series_names, settings)
+    bounds = _stated_bounds(table, settings)
     never_zero = 0 in marker_values(settings.missing)
     return [
         ColumnSpec(
-            table_index=index,
-            name=table.columns[index].name,
-            labels=roles.labels.get(index, []),
-            kinds=kinds.get(None, {}) | kinds.get(index, {}),
-            bounds=_UNBOUNDED if index in roles.labels else _bounds_of(index, bounds),
-            decimals=table.columns[index].decimals,
+            table_index=table_index,
+            name=table.columns[table_index].name,
+            labels=roles.labels.get(table_index, []),
+            kinds=kinds.get(None, {}) | kinds.get(table_index, {}),
+            bounds=_UNBOUNDED if table_index in roles.labels else _bounds_of(table_index, bounds),
+            decimals=table.columns[table_index].decimals,
             never_zero=never_zero,
         )
-        for index in roles.values
+        for table_index in roles.values
     ]
 
 
@@ -74,10 +75,10 @@ def _stated_kinds(
         if str(name) in series_names and all(column.name != str(name) for column in table.columns):
             kinds.setdefault(None, {})[str(name)] = kind
             continue
-        for index in table.find([name]):
-            if table.columns[index].numbers is None and kind != DiscreteState.name:
+        for table_index in table.find([name]):
+            if table.columns[table_index].numbers is None and kind != DiscreteState.name:
                 raise InputError(f"Column {name!r} holds no numbers, so it can only be a state.")
-            kinds[index] = {None: kind}
+            kinds[table_index] = {None: kind}
     return kinds
 
 
@@ -89,14 +90,14 @@ def _stated_bounds(table: Table, settings: Settings) -> dict[int | None, Bounds]
         if np.array(pair).shape != (2,):
             raise InputError(f"Give bounds as (lowest, highest), not {pair!r}.")
         low, high = (None if end is None else float(end) for end in pair)
-        indices = [None] if name is None else table.find([name])
-        bounds |= dict.fromkeys(indices, (low, high))
+        table_indices = [None] if name is None else table.find([name])
+        bounds |= dict.fromkeys(table_indices, (low, high))
     return bounds
 
 
-def _bounds_of(index: int, bounds: dict[int | None, Bounds]) -> Bounds:
+def _bounds_of(table_index: int, bounds: dict[int | None, Bounds]) -> Bounds:
     """Returns a column's own bounds, with those for all columns where it has none."""
-    low, high = bounds.get(index, _UNBOUNDED)
+    low, high = bounds.get(table_index, _UNBOUNDED)
     shared_low, shared_high = bounds.get(None, _UNBOUNDED)
     low = shared_low if low is None else low
     high = shared_high if high is None else high

@@ -1,6 +1,5 @@
-"""From a table to the fills of each of its series. In order:
+"""From a table's `Plan` to the fills of each of its series. In order:
 
-plan             Its series, the role of each column, and the gaps.
 selection        Which gaps to fill, and why the others stay.
 encoding         A series' columns become channels for the imputer.
 fitting          The imputer is fitted to them, which gives a `model.TableModel`.
@@ -9,6 +8,5 @@ point_posterior  Its posterior is moved from the grid to the series' own times.
 decoding         The channels become the columns' fills, intervals and draws.
 constraints      These are bounded, rounded, and made to obey the relations between columns.
 
-An `index` is a column's position in the user's table. A `column` is its position among those that
-the model gets, which leave out times, ids and text.
+A `column` is a position among the model's columns, and a `table_index` one in the user's table.
 """

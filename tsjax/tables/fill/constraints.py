@@ -64,9 +64,13 @@ class Constraints:
         model: TableModel,
         specs: Sequence[ColumnSpec],
     ) -> None:
-        self._gaps, self._encoded, self._posterior = gaps, encoded, posterior
-        self._model, self._specs = model, specs
-        self._series, self._kinds = encoded.series, encoded.kinds
+        self._gaps = gaps
+        self._encoded = encoded
+        self._posterior = posterior
+        self._model = model
+        self._specs = specs
+        self._series = encoded.series
+        self._kinds = encoded.kinds
         self._related_rows = encoded.relations_apply[gaps.points]
         self._summed_columns = {column for rule in model.sums for column in rule.columns}
 
@@ -137,7 +141,8 @@ class Constraints:
     @functools.cached_property
     def _initial_cells(self) -> AdjustableCells:
         """The readings, the deduced values and the bounds, with the other gaps still free."""
-        gaps, known = self._gaps, self._encoded.known
+        gaps = self._gaps
+        known = self._encoded.known
         bounds = {
             c: _bounds(self._kinds[c], self._specs[c], self._posterior.of_column(c))
             for c in gaps.columns
@@ -165,7 +170,8 @@ class Constraints:
 
     def _decimals(self, column: int) -> np.ndarray | float:
         """Returns the decimals of a column's fills, or inf if they are not rounded."""
-        at_least, readings = self._specs[column].decimals, self._series.readings[:, column]
+        at_least = self._specs[column].decimals
+        readings = self._series.readings[:, column]
         if at_least is None or self._kinds[column].discrete:
             return math.inf
         if self._series.past_only:
@@ -192,7 +198,8 @@ def _bounds(
     kind: Kind, spec: ColumnSpec, posterior: ColumnPosterior
 ) -> tuple[np.ndarray, np.ndarray]:
     """Returns the lowest and highest value at each point. The user's bounds win over the kind's."""
-    readings, past_only = posterior.readings, posterior.past_only
+    readings = posterior.readings
+    past_only = posterior.past_only
     # The kind may have been fitted to other rows. A bound that these readings cross is dropped.
     low = np.where(so_far(readings < kind.low, past_only), 0.0, kind.low)
     low = np.where(so_far(readings < low, past_only), -np.inf, low)

@@ -13,7 +13,7 @@ from tsjax.tables.fill.encoding import EncodedSeries
 from tsjax.tables.fill.model import TableModel
 from tsjax.tables.fill.point_posterior import PointPosterior
 
-# For an interval that is read off draws. Between these, there is about one draw beyond each end.
+# An interval that is read off draws takes enough for one to lie beyond each end, within these.
 _MIN_DRAWS = 40
 _MAX_DRAWS = 400
 
@@ -33,9 +33,12 @@ class SeriesDecoder:
         model: TableModel,
         specs: Sequence[ColumnSpec],
     ) -> None:
-        self.series, self.kinds = encoded.series, encoded.kinds
-        self.model, self.cycles = model, posterior.cycles
-        self._posterior, self._channel_slices = posterior, encoded.channel_slices
+        self.series = encoded.series
+        self.kinds = encoded.kinds
+        self.model = model
+        self.cycles = posterior.cycles
+        self._posterior = posterior
+        self._channel_slices = encoded.channel_slices
         self._gaps = find_gap_rows(encoded.series)
         self._constraints = Constraints(self._gaps, encoded, posterior, model, specs)
         self.points = self._gaps.points
@@ -57,7 +60,8 @@ class SeriesDecoder:
             for end in self._raw_interval(level)
         )
         for column in self._gaps.columns:  # The mean of a skewed distribution may lie outside.
-            fills, whole = self.fills[:, column], self._constraints.whole[:, column]
+            fills = self.fills[:, column]
+            whole = self._constraints.whole[:, column]
             outside = ~self.kinds[column].covers(lower[:, column], upper[:, column], fills)
             below = np.where(whole, np.floor(fills), fills)
             above = np.where(whole, np.ceil(fills), fills)

@@ -11,7 +11,7 @@ from tsjax.tables.columns.relations.sums import deduce_from_sums
 from tsjax.tables.columns.relations.switches import zero_where_off
 from tsjax.tables.columns.specs import ColumnSpec
 from tsjax.tables.fill.model import Channel, TableModel
-from tsjax.tables.fill.plan import Plan
+from tsjax.tables.plan import Plan
 from tsjax.tables.time.gaps import so_far
 from tsjax.tables.time.grid import Track
 from tsjax.tables.time.series import Series, make_series
@@ -22,7 +22,7 @@ class EncodedSeries(NamedTuple):
     """One series as channels. Its kinds may give it channels that other series lack."""
 
     series: Series
-    kinds: list[Kind]  # Of each column.
+    kinds: list[Kind]  # One for each column.
     relations_apply: np.ndarray  # (point,): whether no reading is known to violate a relation.
     known: np.ndarray  # (point, column): the readings, and the values that relations give exactly.
     values: np.ndarray  # (point, channel): `known`, encoded.
@@ -31,12 +31,13 @@ class EncodedSeries(NamedTuple):
 
     def imputer_indices(self, model: TableModel) -> np.ndarray:
         """Returns each channel's index among the imputer's, or -1 if the imputer lacks it."""
-        indices = {channel: index for index, channel in enumerate(model.channels)}
+        indices = {channel: position for position, channel in enumerate(model.channels)}
         return np.array([indices.get(channel, -1) for channel in self.channels])
 
     def recordings(self, model: TableModel, name: str) -> list[Recording]:
         """Returns the imputer's input for each piece between breaks; none if all are empty."""
-        on_grid, indices = self.series.on_grid(self.values), self.imputer_indices(model)
+        on_grid = self.series.on_grid(self.values)
+        indices = self.imputer_indices(model)
         grid = np.full((len(on_grid), len(model.channels)), np.nan)
         grid[:, indices[indices >= 0]] = on_grid[:, indices >= 0]
         if np.isnan(grid).all():
@@ -106,7 +107,9 @@ def encode_series(series: Series, kinds: list[Kind], model: TableModel) -> Encod
     known = zero_where_off(model.switches, series.readings, relations_apply)
     known = deduce_from_sums(model.sums, known, relations_apply)
 
-    parts, channels, channel_slices = [], list[Channel](), []
+    parts = []
+    channels: list[Channel] = []
+    channel_slices = []
     for column, kind in enumerate(kinds):
         first = len(channels)
         parts.append(kind.encode(known[:, column], series.time))

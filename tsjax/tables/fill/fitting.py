@@ -13,7 +13,7 @@ from tsjax.tables.columns.relations.switches import Switch, find_switches
 from tsjax.tables.fill import encoding
 from tsjax.tables.fill.encoding import EncodedSeries
 from tsjax.tables.fill.model import Channel, TableModel
-from tsjax.tables.fill.plan import Plan
+from tsjax.tables.plan import Plan
 from tsjax.tables.time.grid import Track
 from tsjax.tables.time.series import Recent, Series
 
@@ -75,7 +75,8 @@ def extend_model(plan: Plan, model: TableModel) -> TableModel:
     """Returns the model with the table's readings added to its history. It is not fitted again."""
     if not plan.shares_clock(model) or not model.imputer or not model.axis:
         return model
-    tracks, readings = plan.timeline.tracks, plan.readings()
+    tracks = plan.timeline.tracks
+    readings = plan.readings()
     encoded = encoding.encode(plan, encoding.lay_out_series(plan, tracks, readings, model), model)
     imputer = model.imputer
     if recordings := _training_recordings(encoded, model):

@@ -9,8 +9,8 @@ from tsjax.progress import Progress
 from tsjax.tables.fill import encoding
 from tsjax.tables.fill.decoding import SeriesDecoder
 from tsjax.tables.fill.model import TableModel
-from tsjax.tables.fill.plan import Plan
 from tsjax.tables.fill.point_posterior import PointPosterior
+from tsjax.tables.plan import Plan
 from tsjax.tables.time.grid import Track
 lazy from tsjax.imputers.default import api as imputer_api
 
@@ -31,7 +31,10 @@ def infer(
     """
     all_series = encoding.lay_out_series(plan, tracks, readings, model)
     if only_rows is not None:
-        all_series = [s._replace(rows=np.where(only_rows[s.rows], s.rows, -1)) for s in all_series]
+        all_series = [  # A point whose row is -1 is not filled.
+            series._replace(rows=np.where(only_rows[series.rows], series.rows, -1))
+            for series in all_series
+        ]
     encoded = encoding.encode(plan, all_series, model)
 
     # With no shared clock, a series does not continue the saved one of its name, so it is renamed.
@@ -46,7 +49,8 @@ def infer(
 
     calendar = model.axis.calendar() if model.axis else ()
     cycles = tuple(dict.fromkeys([*calendar, *model.periods]))
-    decoders, remaining = [], iter(posteriors)
+    decoders = []
+    remaining = iter(posteriors)
     for one, pieces in zip(encoded, pieces_by_series, strict=True):
         of_pieces = list(itertools.islice(remaining, len(pieces)))
         posterior = PointPosterior(one, of_pieces, one.imputer_indices(model), cycles)

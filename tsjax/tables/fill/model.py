@@ -16,6 +16,7 @@ type Channel = tuple[int, str]  # One of the model's columns, and a suffix that 
 type _Imputer = RecordingModel | None
 
 _FORMAT_2_KIND_FIELDS = {
+    "point": "mass_value",
     "least": "min_distance",
     "typical": "mean_distance",
     "squared": "mean_square_distance",
@@ -60,7 +61,9 @@ class TableModel:
         if axis:
             axis = axis | {"paces": dict(axis["paces"])}
         # The rows of all series were stored end to end.
-        joined, recent, start = tree["recent"], {}, 0
+        joined = tree["recent"]
+        recent = {}
+        start = 0
         for series, count in joined["series"]:
             rows = slice(start, start + count)
             recent[series] = {"ticks": joined["ticks"][rows], "readings": joined["readings"][rows]}

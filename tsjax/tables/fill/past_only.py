@@ -12,7 +12,7 @@ from tsjax.tables.fill.decoding import SeriesDecoder
 from tsjax.tables.fill.fitting import fit_model
 from tsjax.tables.fill.inference import infer
 from tsjax.tables.fill.model import TableModel
-from tsjax.tables.fill.plan import Plan
+from tsjax.tables.plan import Plan
 from tsjax.tables.time.grid import Track
 from tsjax.tables.time.paces import find_paces
 
@@ -32,7 +32,8 @@ def infer_past_only(plan: Plan, readings: np.ndarray, progress: Progress) -> lis
     cutoffs = _cutoffs(ticks[plan.rows])
     decoders = []
     for stage in progress(range(len(cutoffs) - 1), "past only"):
-        fit_until, fill_until = cutoffs[stage], cutoffs[stage + 1]
+        fit_until = cutoffs[stage]
+        fill_until = cutoffs[stage + 1]
         stage_rows = (ticks <= fill_until) & ((ticks > fit_until) | (stage == 0))
         if (stage_rows & has_gap).any():
             past = _truncated_tracks(plan, ticks <= fit_until)

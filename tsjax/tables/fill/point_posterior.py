@@ -33,9 +33,12 @@ class PointPosterior:
         imputer_indices: np.ndarray,
         cycles: tuple[float, ...],
     ) -> None:
-        series, given = encoded.series, encoded.values
+        series = encoded.series
+        given = encoded.values
         self.cycles = cycles
-        self._encoded, self._posteriors, self._indices = encoded, posteriors, imputer_indices
+        self._encoded = encoded
+        self._posteriors = posteriors
+        self._indices = imputer_indices
         self._cells = slice(None) if series.even else series.cells
         grid_mean = self._joined([posterior.mean for posterior in posteriors])
         self._cell_mean = grid_mean[self._cells]
@@ -46,7 +49,8 @@ class PointPosterior:
 
     def of_column(self, column: int) -> ColumnPosterior:
         """Returns the part that belongs to one column, as its kind needs it."""
-        series, channels = self._encoded.series, self._encoded.channel_slices[column]
+        series = self._encoded.series
+        channels = self._encoded.channel_slices[column]
         return ColumnPosterior(
             readings=self._encoded.known[:, column],
             time=series.time,
@@ -95,15 +99,18 @@ class PointPosterior:
 
     def _mean_at_points(self, grid_mean: np.ndarray) -> np.ndarray:
         """Returns the readings, and at the gaps the imputer's mean at the points' true times."""
-        series, given = self._encoded.series, self._encoded.values
-        mean, time = np.where(np.isnan(given), self._cell_mean, given), series.unbroken_time
+        series = self._encoded.series
+        given = self._encoded.values
+        mean = np.where(np.isnan(given), self._cell_mean, given)
+        time = series.unbroken_time
         on_grid = series.even and np.allclose(time, series.position, rtol=0, atol=1e-3)
         if not on_grid and not series.past_only:
             for channel, values in enumerate(given.T):
                 mean[:, channel] = from_grid(time, series.position, values, grid_mean[:, channel])
             return mean
         for channel in np.flatnonzero(self._unmodelled.any(axis=0)).tolist():
-            values, unmodelled = given[:, channel], self._unmodelled[:, channel]
+            values = given[:, channel]
+            unmodelled = self._unmodelled[:, channel]
             fallback = (
                 last_reading(values) if series.past_only else interpolate(series.time, values)
             )

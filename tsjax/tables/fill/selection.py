@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tsjax.tables.fill.plan import Plan
+from tsjax.tables.plan import Plan
 
 
 class GapSelection(NamedTuple):
@@ -17,27 +17,30 @@ class GapSelection(NamedTuple):
 def select_gaps(plan: Plan) -> GapSelection:
     """Returns the cells to fill. Any other gap is counted under the first reason that applies."""
     selection = GapSelection(to_fill={}, excluded={})
-    for index in plan.roles.targets:
-        to_fill, excluded = plan.fillable_rows(index), {}
+    for table_index in plan.roles.targets:
+        to_fill = plan.fillable_rows(table_index)
+        excluded = {}
         if plan.across:  # The long table repeats the wide one's columns for each of its rows.
             to_fill &= np.resize(np.isin(plan.across.columns, plan.across.wanted), len(to_fill))
-        for reason, rows in _rows_to_exclude(plan, index).items():
+        for reason, rows in _rows_to_exclude(plan, table_index).items():
             if count := int(to_fill[rows].sum()):
                 excluded[reason] = count
                 to_fill[rows] = False
-        selection.to_fill[index], selection.excluded[index] = to_fill, excluded
+        selection.to_fill[table_index] = to_fill
+        selection.excluded[table_index] = excluded
     return selection
 
 
-def _rows_to_exclude(plan: Plan, index: int) -> dict[str, np.ndarray]:
+def _rows_to_exclude(plan: Plan, table_index: int) -> dict[str, np.ndarray]:
     """Returns the rows of a column that the settings keep empty, by the reason for the summary."""
-    settings, values = plan.settings, plan.roles.values[index]
+    settings = plan.settings
+    values = plan.roles.values[table_index]
     if not (settings.max_gap or settings.inside_only or settings.past_only):
         return {}
     gaps = plan.gaps(np.isnan(values))
     places = gaps.places()
     # A gap at the start of a series may have begun in the rows that a saved model has kept.
-    since_saved = _rows_since_saved_reading(plan, index)[gaps.series]
+    since_saved = _rows_since_saved_reading(plan, table_index)[gaps.series]
     before_first_reading = gaps.leading & np.isnan(since_saved)
     earlier_rows = np.where(gaps.leading, np.nan_to_num(since_saved), 0)
 
@@ -46,7 +49,7 @@ def _rows_to_exclude(plan: Plan, index: int) -> dict[str, np.ndarray]:
         masks["outside its readings"] = gaps.each(before_first_reading | gaps.trailing)
     if settings.past_only:
         masks["no earlier reading"] = gaps.each(before_first_reading)
-        if not (plan.saved_model or settings.columns or index in plan.roles.labels):
+        if not (plan.saved_model or settings.columns or table_index in plan.roles.labels):
             ticks = np.concatenate([track.ticks for track in plan.timeline.tracks])
             first_other_value = ticks[np.abs(values[plan.rows] - 1) > 0].min(initial=np.inf)
             masks["only 1s so far, as in an event flag"] = ticks[places] < first_other_value
@@ -61,10 +64,11 @@ def _rows_to_exclude(plan: Plan, index: int) -> dict[str, np.ndarray]:
     return {reason: plan.rows[places[mask]] for reason, mask in masks.items()}
 
 
-def _rows_since_saved_reading(plan: Plan, index: int) -> np.ndarray:
+def _rows_since_saved_reading(plan: Plan, table_index: int) -> np.ndarray:
     """Returns the rows between a saved model's last reading and each series' first row, or NaN."""
     counts = np.full(len(plan.timeline.tracks), np.nan)
-    model, column = plan.saved_model, plan.model_columns().get(index)
+    model = plan.saved_model
+    column = plan.model_columns().get(table_index)
     if not model or not plan.shares_clock(model) or column is None:
         return counts
     for series, track in enumerate(plan.timeline.tracks):

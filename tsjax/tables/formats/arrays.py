@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 lazy import pandas as pd
 
-from tsjax.tables.fill.plan import make_plan
 from tsjax.tables.formats.document import FileLayout, require
 from tsjax.tables.formats.files import format_of, read_bytes
+from tsjax.tables.plan import make_plan
 from tsjax.tables.settings import Settings
 from tsjax.tables.table import Table
 from tsjax.tables.time.grid import to_grid

@@ -29,7 +29,8 @@ def overview(result: FilledTable) -> Rows:
     rows: Rows = [("Column", "Missing", "Share", "Filled", "Left empty", "Longest gap", "Kind")]
 
     def counts(index: int, missing: int) -> tuple[str, ...]:
-        filled, share = result.fill_counts.get(index, 0), percent(missing / len(plan.rows))
+        filled = result.fill_counts.get(index, 0)
+        share = percent(missing / len(plan.rows))
         name = result.column_name(index)
         return name, f"{missing:,}", share, f"{filled:,}", f"{missing - filled:,}"
 
@@ -59,8 +60,10 @@ def totals(result: FilledTable) -> Rows:
         ("Column", "Total before", "Total after", interval_heading, "Mean before", "Mean after")
     ]
     for index in indices:
-        readings, added = result.plan.roles.values[index], np.nansum(result.fills[index])
-        before, count = np.nansum(readings), (~np.isnan(readings)).sum()
+        readings = result.plan.roles.values[index]
+        added = np.nansum(result.fills[index])
+        before = np.nansum(readings)
+        count = (~np.isnan(readings)).sum()
         interval = "-"
         if drawn:
             low, high = central_interval(drawn[index], level)
@@ -87,12 +90,15 @@ def _drawn_sums(result: FilledTable, indices: list[int]) -> dict[int, list[float
 
 def by_series(result: FilledTable, index: int) -> Rows:
     """Returns one column's count of fills and totals in each series that got any."""
-    plan, kinds = result.plan, result.kinds_by_series(index)
+    plan = result.plan
+    kinds = result.kinds_by_series(index)
     rows: Rows = [("Series", "Filled", "Share", "Total before", "Total after", "Kind")]
     for track in plan.timeline.tracks:
-        readings, fills = plan.roles.values[index][track.rows], result.fills[index][track.rows]
+        readings = plan.roles.values[index][track.rows]
+        fills = result.fills[index][track.rows]
         if count := int((~np.isnan(fills)).sum()):
-            kind, before = kinds[track.name], np.nansum(readings)
+            kind = kinds[track.name]
+            before = np.nansum(readings)
             sums = (before, before + np.nansum(fills)) if kind.has_total else (np.nan, np.nan)
             share = percent(count / len(track.rows))
             rows.append(
@@ -123,13 +129,15 @@ class _ListedGap(NamedTuple):
 
 def gaps(result: FilledTable) -> tuple[Rows, int]:
     """Returns the longest gaps, each once with all its columns, and how many there are in all."""
-    plan, columns = result.plan, _columns_by_gap(result)
+    plan = result.plan
+    columns = _columns_by_gap(result)
     longest = sorted(columns, key=lambda gap: (-gap.length, gap))[:MAX_LISTED_ROWS]
     starts = time_labels(plan, np.array([gap.first_tick for gap in longest]))
     ends = time_labels(plan, np.array([gap.last_tick for gap in longest]))
     rows: Rows = [("Series", "From", "To", "Duration", "Columns", "Status")]
     for gap, start, end in zip(longest, starts, ends, strict=True):
-        series, duration = plan.timeline.tracks[gap.series].name, duration_of_rows(plan, gap.length)
+        series = plan.timeline.tracks[gap.series].name
+        duration = duration_of_rows(plan, gap.length)
         rows.append((series, start, end, duration, listed(columns[gap], 4), gap.status))
     if len(plan.timeline.tracks) == 1:
         rows = [row[1:] for row in rows]
@@ -139,7 +147,8 @@ def gaps(result: FilledTable) -> tuple[Rows, int]:
 def _columns_by_gap(result: FilledTable) -> dict[_ListedGap, list[str]]:
     """Returns the names of the columns that have each gap. Absent rows are a gap in "all"."""
     plan = result.plan
-    ticks, step = local_ticks(plan)[plan.rows], plan.axis.pace.step
+    ticks = local_ticks(plan)[plan.rows]
+    step = plan.axis.pace.step
     columns: dict[_ListedGap, list[str]] = {}
     for index in plan.roles.targets:
         runs = plan.gaps(plan.fillable_rows(index))
@@ -160,7 +169,8 @@ def _columns_by_gap(result: FilledTable) -> dict[_ListedGap, list[str]]:
 def suspects(result: FilledTable) -> Rows:
     """Returns the suspect readings, with their times and their places in the table."""
     plan = result.plan
-    table, ticks = plan.table, local_ticks(plan)
+    table = plan.table
+    ticks = local_ticks(plan)
     cells = [(index, row) for index, rows in result.suspects.items() for row in rows]
     cells = cells[:MAX_LISTED_ROWS]
     times = time_labels(plan, ticks[[row for _, row in cells]])

@@ -14,7 +14,7 @@ from tsjax.tables.result import FilledTable
 from tsjax.tables.time.grid import Track
 
 _MAX_PICTURES = 40
-_SHOWN_ROWS = 12  # Of a long list. The rest fold away.
+_SHOWN_ROWS = 12  # A long list shows so many rows, and the rest fold away.
 _SHOWN_COLUMNS = 25  # The same, for a list with a row for each column.
 _NAME_HEADINGS = {"Column", "Columns", "Series", "Kind", "Status", "Gaps of"}
 _LEFT_ALIGNED = _NAME_HEADINGS | {"From", "To", "Time", "Place"}
@@ -64,7 +64,8 @@ def _table(rows: Rows) -> str:
 
 def _folded(rows: Rows, noun: str, *, shown: int = _SHOWN_ROWS) -> str:
     """Returns a table of the first `shown` rows, with the rest behind a click."""
-    head, rest = rows[: shown + 1], rows[shown + 1 :]
+    head = rows[: shown + 1]
+    rest = rows[shown + 1 :]
     if len(rest) < 4:
         return _table(rows)
     label = f"{len(rest):,} more {noun}" if shown else f"{len(rest):,} {noun}"
@@ -99,7 +100,8 @@ def render_report(result: FilledTable, *, title: str) -> bytes:
 def _opening_section(result: FilledTable) -> list[str]:
     """Returns the table's extent, and what was missing in each column."""
     plan = result.plan
-    ticks, series = local_ticks(plan)[plan.rows], len(plan.timeline.tracks)
+    ticks = local_ticks(plan)[plan.rows]
+    series = len(plan.timeline.tracks)
     first, last = time_labels(plan, np.array([ticks.min(), ticks.max()]))
     missing = sum(int(plan.fillable_rows(index).sum()) for index in plan.roles.targets)
     cells = len(plan.rows) * len(plan.roles.targets)
@@ -158,7 +160,8 @@ def _figure(result: FilledTable, index: int, track: Track, why: str) -> str:
 
 def _series_to_draw(result: FilledTable, index: int) -> list[tuple[Track, str]]:
     """Returns series and captions: all of a few, or a typical, the largest and the gappiest."""
-    fills, readings = result.fills[index], result.plan.roles.values[index]
+    fills = result.fills[index]
+    readings = result.plan.roles.values[index]
     tracks = [t for t in result.plan.timeline.tracks if not np.isnan(fills[t.rows]).all()]
     if len(tracks) <= 4:
         return [(track, "") for track in tracks]

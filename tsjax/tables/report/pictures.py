@@ -8,14 +8,15 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from tsjax.tables.columns.kinds import Angle, Kind
+from tsjax.tables.columns.kinds import Kind
 from tsjax.tables.report.wording import duration_of_rows, local_ticks
 from tsjax.tables.result import FilledTable
 from tsjax.tables.time.clock import as_times
 from tsjax.tables.time.gaps import find_gaps
 from tsjax.tables.time.grid import Track
 
-_READING_COLOUR, _FILL_COLOUR = "#33415c", "#e8590c"
+_READING_COLOUR = "#33415c"
+_FILL_COLOUR = "#e8590c"
 _MAX_ROWS_IN_DETAIL = 120  # A longer series is drawn as an overview, with close-ups.
 
 
@@ -24,8 +25,10 @@ def draw_series(result: FilledTable, index: int, track: Track) -> Figure:
 
     The figure holds no text of the user's, so no header can be taken for markup.
     """
-    plan, (lower, upper) = result.plan, result.interval
-    kind, level = result.kinds_by_series(index)[track.name], plan.settings.level
+    plan = result.plan
+    lower, upper = result.interval
+    kind = result.kinds_by_series(index)[track.name]
+    level = plan.settings.level
     times = as_times(local_ticks(plan)[track.rows], plan.timeline.clock.unit)
     curves = np.stack(
         [x[index][track.rows] for x in (plan.roles.values, result.fills, lower, upper)]
@@ -66,7 +69,7 @@ def _style(axes: Axes, times: np.ndarray, kind: Kind, *, is_detail: bool, max_ti
     """Sets the spines and the ticks."""
     axes.spines[["top", "right"]].set_visible(False)
     axes.tick_params(labelsize=8)
-    if isinstance(kind, Angle) and is_detail:  # Such an axis may run past north.
+    if kind.circular and is_detail:  # Such an axis may run past north.
         axes.yaxis.set_major_formatter(lambda y, _: f"{kind.wrap(np.array(y), np.array):.4g}")
     else:
         axes.ticklabel_format(axis="y", useOffset=False)
@@ -81,11 +84,12 @@ def _style(axes: Axes, times: np.ndarray, kind: Kind, *, is_detail: bool, max_ti
 
 def _draw_overview(axes: Axes, times: np.ndarray, curves: np.ndarray, kind: Kind) -> None:
     """Draws the first two `curves`, which are the readings and the fills."""
-    line = "" if isinstance(kind, Angle) else "-"
+    line = "" if kind.circular else "-"
     if len(times) > 4000 and line:  # Draw only the extremes of the rows within each pixel.
         edges = np.linspace(0, len(times), 2000, endpoint=False).astype(int)
         ranges = np.fmin.reduceat(curves, edges, axis=1), np.fmax.reduceat(curves, edges, axis=1)
-        times, curves = times[edges].repeat(2), np.stack(ranges, axis=-1).reshape(len(curves), -1)
+        times = times[edges].repeat(2)
+        curves = np.stack(ranges, axis=-1).reshape(len(curves), -1)
     axes.plot(times, curves[0], f".{line}", color=_READING_COLOUR, linewidth=0.5, markersize=1)
     axes.plot(times, curves[1], f".{line}", color=_FILL_COLOUR, linewidth=0.5, markersize=2.5)
     axes.margins(x=0.01)
@@ -95,12 +99,14 @@ def _draw_detail(
     axes: Axes, times: np.ndarray, curves: np.ndarray, level: float, kind: Kind
 ) -> None:
     """Draws the four `curves`: readings, fills, and the lower and upper ends of intervals."""
-    if isinstance(kind, Angle):  # The axis is turned so that the fills lie in its middle.
+    if kind.circular:  # The axis is turned so that the fills lie in its middle.
         middle = curves[1][~np.isnan(curves[1])][0]
         readings, fills = middle + kind.error(curves[:2], middle)
-        below, above = (curves[1] - curves[2]) % kind.turn, (curves[3] - curves[1]) % kind.turn
+        below = kind.distance_up(curves[2], curves[1])
+        above = kind.distance_up(curves[1], curves[3])
         curves = np.stack([readings, fills, fills - below, fills + above])
-    readings, filled = curves[0], ~np.isnan(curves[1])
+    readings = curves[0]
+    filled = ~np.isnan(curves[1])
     # The line and the band are joined to the reading on each side of a gap.
     beside = np.convolve(filled, [1, 1, 1])[1:-1] > 0
     line, lower, upper = (

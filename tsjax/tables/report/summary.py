@@ -9,7 +9,7 @@ import numpy as np
 from tsjax.tables.check.scoring import ColumnCheck
 from tsjax.tables.columns.kinds.number import Number
 from tsjax.tables.columns.relations.orders import Order
-from tsjax.tables.fill.plan import Plan
+from tsjax.tables.plan import Plan
 from tsjax.tables.report.wording import (
     counted,
     duration_of_rows,
@@ -39,7 +39,10 @@ def headline(result: FilledTable) -> str:
 def time_notes(result: FilledTable) -> list[str]:
     """Returns how the rows were placed in time, and which times are absent or repeated."""
     plan = result.plan
-    table, axis, clock, tracks = plan.table, plan.axis, plan.timeline.clock, plan.timeline.tracks
+    table = plan.table
+    axis = plan.axis
+    clock = plan.timeline.clock
+    tracks = plan.timeline.tracks
     if plan.across:
         return [plan.across.describe()]
     notes = [f"{len(tracks):,} series, told apart by {' + '.join(axis.ids)}."] if axis.ids else []
@@ -111,7 +114,8 @@ def _columns_by_special_kind(result: FilledTable) -> dict[str, list[str]]:
 
 def _period(result: FilledTable, rows: float) -> str:
     """Returns a period in words, such as "a week (168 rows)"."""
-    axis, text = result.plan.axis, counted(float(f"{rows:.5g}"), "row")
+    axis = result.plan.axis
+    text = counted(float(f"{rows:.5g}"), "row")
     for name in ("day", "week", "year") if axis.tick else ():
         if abs(rows / axis.rows(DURATIONS[name]) - 1) < 0.005:
             return f"a {name} ({text})"
@@ -120,7 +124,8 @@ def _period(result: FilledTable, rows: float) -> str:
 
 def suspect_notes(result: FilledTable) -> list[str]:
     """Returns a note with the first few suspect readings, if there are any."""
-    table, suspects = result.plan.table, result.suspects
+    table = result.plan.table
+    suspects = result.suspects
     if not (count := sum(map(len, suspects.values()))):
         return []
     first = [(index, row) for index, rows in suspects.items() for row in rows[:3]][:3]
@@ -151,7 +156,8 @@ def limit_notes(limits: list[str]) -> list[str]:
 
 def _unfilled_by_reason(result: FilledTable) -> dict[str, list[str]]:
     """Returns for each reason the columns in which it leaves gaps, such as "rain (12)"."""
-    plan, table = result.plan, result.plan.table
+    plan = result.plan
+    table = result.plan.table
     by_reason = collections.defaultdict(list)
     for index, (count, reason) in plan.roles.skipped.items():
         if table.columns[index].numbers is not None and reason != "no values":
@@ -170,7 +176,8 @@ def _unfilled_by_reason(result: FilledTable) -> dict[str, list[str]]:
 
 def _text_cell_notes(plan: Plan) -> list[str]:
     """Returns a note for each column of numbers in which some cells hold text, such as "<0.5"."""
-    table, notes = plan.table, []
+    table = plan.table
+    notes = []
     for column in (table.columns[index] for index in plan.roles.targets):
         if column.text_rows is not None and len(column.text_rows):
             row = column.text_rows[0]
@@ -235,7 +242,8 @@ def untested_notes(result: FilledTable) -> list[str]:
 
 def _check_lines(result: FilledTable) -> list[str]:
     """Returns the table of errors, with a row for each length of gap if there is room."""
-    checks, rows = result.checks_by_index, [("column", *check_headings(result))]
+    checks = result.checks_by_index
+    rows = [("column", *check_headings(result))]
     by_length = sum(1 + len(check.lengths) for check in checks.values()) <= _MAX_CHECK_LINES
     for index, check in checks.items():
         name = printable(result.column_name(index))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tsjax.tables.fill.plan import Plan
+from tsjax.tables.plan import Plan
 from tsjax.tables.time.clock import as_times
 from tsjax.tables.time.dates import DAY, SECOND
 from tsjax.tables.time.paces import DURATIONS
@@ -78,7 +78,8 @@ def duration_of_rows(plan: Plan, rows: float) -> str:
 
 def local_ticks(plan: Plan) -> np.ndarray:
     """Returns each row's local time, inserted rows included. Row numbers start from 1."""
-    clock, new = plan.timeline.clock, plan.timeline.new
+    clock = plan.timeline.clock
+    new = plan.timeline.new
     offset = np.broadcast_to(clock.offset, clock.ticks.shape)
     if clock.unit == "row":
         return clock.ticks + 1
@@ -87,7 +88,8 @@ def local_ticks(plan: Plan) -> np.ndarray:
 
 def time_labels(plan: Plan, ticks: np.ndarray) -> list[str]:
     """Returns times as text: dates in ISO form, as precise as the table's step needs."""
-    clock, step = plan.timeline.clock, plan.axis.pace.step
+    clock = plan.timeline.clock
+    step = plan.axis.pace.step
     if clock.unit in ("row", "number"):
         prefix = "row " if clock.unit == "row" else ""
         return [f"{prefix}{tick:.12g}" for tick in ticks]

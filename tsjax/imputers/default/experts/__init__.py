@@ -8,9 +8,11 @@
     common.py     What several of them use.
 
 To add an expert, write one file here with `fit` and `predict` (see `Expert`; line.py is the
-shortest example), and give it one entry in `EXPERTS`. Nothing else needs to know of it: its weight
-is learned from held-out gaps, its parameters are saved with the model, and `without=` takes its
-name. To try one without changing the package, pass `experts={name: (fit, predict)}` to `tsjax.fit`.
+simplest example), and give it one entry in `EXPERTS`. Its weight is learned from held-out gaps, its
+parameters are saved with the model, and `without=` takes its name. The shipped stacker treats it as
+an unknown expert until experiments/pretrain.py is run again, which gives it weights of its own.
+
+To try one without changing the package, pass `experts={name: (fit, predict)}` to `tsjax.fit`.
 """
 
 from collections.abc import Callable
@@ -35,17 +37,20 @@ class Expert(NamedTuple):
         predict: `predict(params, window)` returns a mean and a variance for every cell, or None if
             the expert does not apply to the window. For a reading they should come from the other
             cells. A variance of 0 means that it has no estimate of that cell. The window may hold
-            JAX's arrays, so take the array functions from `tsjax._arrays.namespace`.
+            JAX's arrays, so take the array functions from `tsjax._arrays.namespace`, or outside
+            the package from `window.values.__array_namespace__()`.
         updates_guess: Whether the later experts find this one's estimate in the window's gaps.
         refit: A quicker `fit`, for when the experts are fitted again without some held-out cells.
             `refit(rng, params, train)` may keep any of the full fit's `params` that could not have
             memorised a reading.
+        slow: Whether `fast=True` leaves out this entry of `EXPERTS`.
     """
 
     fit: Callable[[np.random.Generator, Window], Any]
     predict: Callable[[Any, Window], Estimate | tuple[Any, Any] | None]
     updates_guess: bool = False
     refit: Callable[[np.random.Generator, Any, Window], Any] | None = None
+    slow: bool = False
 
 
 # They run in this order.
@@ -57,8 +62,8 @@ EXPERTS = {
     "coherence": Expert(
         spectral.fit_joint, spectral.predict, refit=spectral.refit, updates_guess=True
     ),
-    "regression": Expert(regression.fit, regression.predict, refit=regression.refit),
-    "anomalies": Expert(anomalies.fit, anomalies.predict, refit=anomalies.refit),
+    "regression": Expert(regression.fit, regression.predict, refit=regression.refit, slow=True),
+    "anomalies": Expert(anomalies.fit, anomalies.predict, refit=anomalies.refit, slow=True),
     "gramian": Expert(gramian.fit, gramian.predict, refit=gramian.refit),
     "long recurrence": Expert(
         recurrence.fit_long,
@@ -66,5 +71,5 @@ EXPERTS = {
         refit=recurrence.refit_long,
         updates_guess=True,
     ),
-    "short recurrence": Expert(recurrence.fit_short, recurrence.predict_short),
+    "short recurrence": Expert(recurrence.fit_short, recurrence.predict_short, slow=True),
 }

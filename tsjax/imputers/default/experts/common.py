@@ -12,7 +12,7 @@ from tsjax.imputers.default.window import Window
 # An expert's parameters. The keys are part of the model file: to rename one, add a migration.
 type Params = dict[str, Any]
 
-_WHITENING_ORDER = 16  # Of the autoregression.
+_WHITENING_ORDER = 16  # The lags of the autoregression that whitens a series.
 
 
 def fit_mean_profile(train: Window) -> Float[np.ndarray, "channel time"]:

@@ -100,7 +100,8 @@ def _fit(
     centred = (train.values - profile).astype(float)
     fits = []
     for channel, weights in enumerate(initial_weights):
-        series, hidden = centred[:, channel], ~train.observed[:, channel]
+        series = centred[:, channel]
+        hidden = ~train.observed[:, channel]
         # The guess in the gaps is too smooth to pass for data, so draw the gaps (stochastic EM).
         for _ in range(np.searchsorted(SETTINGS.em_thresholds, hidden.mean())):
             precision, _ = _fit_channel(series, weights, min(updates, SETTINGS.em_weight_updates))
@@ -125,13 +126,15 @@ class _Components:
         self, whitened: Float[np.ndarray, "series time"]
     ) -> Float[np.ndarray, "component time time"]:
         """Returns the Gram matrix and its means over small shifts and all shifts, with tapers."""
-        length, shifts = whitened.shape[1], 2 * SETTINGS.max_shift + 1
+        length = whitened.shape[1]
+        shifts = 2 * SETTINGS.max_shift + 1
         gram = whitened.T @ whitened / len(whitened)
         padded = np.pad(gram, SETTINGS.max_shift)
         local = sum(padded[at : at + length, at : at + length] for at in range(shifts)) / shifts
         autocovariance = np.bincount(self._lag.ravel(), gram.ravel()) / length
         autocovariance[1:] /= 2  # These lags lie on both sides of the diagonal.
-        stationary, identity = autocovariance[self._lag], np.eye(length)
+        stationary = autocovariance[self._lag]
+        identity = np.eye(length)
         wide, medium, narrow = self._tapers
         return np.array(
             [
@@ -145,6 +148,8 @@ class _Components:
 
 
 class _Fold(NamedTuple):
+    """One fold of the cross-validation that chooses the weights."""
+
     components: np.ndarray  # (component, time, time), from the other folds' series.
     held_out: np.ndarray  # (series, time), less the mean of the other folds' series.
 
@@ -164,7 +169,8 @@ def _fit_channel(
     fold_of_series = np.arange(count) % fold_count
     folds = []
     for fold in range(min(fold_count, updates, 1 + SETTINGS.enough_fold_series // count)):
-        others, held_out = whitened[fold_of_series != fold], whitened[fold_of_series == fold]
+        others = whitened[fold_of_series != fold]
+        held_out = whitened[fold_of_series == fold]
         mean = others.mean(axis=0) if len(others) > 1 else 0
         folds.append(_Fold(components.of(others - mean), held_out - mean))
 
@@ -221,9 +227,12 @@ def _condition(
 
     With standard normal `noise`, it returns a draw in place of the mean, and keeps the readings.
     """
-    xp, diagonal = namespace(values), namespace(precision).diagonal(precision)
+    xp = namespace(values)
+    diagonal = namespace(precision).diagonal(precision)
     gaps = select(hidden, bound=values.shape[-1])
-    cells, is_used, slots = gaps.cells, gaps.is_used, gaps.cells.shape[1]
+    cells = gaps.cells
+    is_used = gaps.is_used
+    slots = gaps.cells.shape[1]
     both_used = is_used[:, :, None] & is_used[:, None, :]
     among_hidden = precision[cells[:, :, None], cells[:, None, :]] * both_used
     jitter = 4 * xp.finfo(precision.dtype).eps * diagonal[cells]

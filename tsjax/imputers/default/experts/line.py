@@ -50,7 +50,8 @@ def fit(rng: np.random.Generator, train: Window) -> Params:
     """Returns the `(channel, lag)` "variogram"."""
     rows = slice(max(SETTINGS.max_training_cells // train.values[0].size, 1))
     values, observed = train.values[rows], train.observed[rows]
-    variogram, prior = [], np.full(values.shape[1], SETTINGS.first_prior)
+    variogram = []
+    prior = np.full(values.shape[1], SETTINGS.first_prior)
     for lag in 2 ** np.arange(SETTINGS.lags):
         pairs = observed[..., lag:] & observed[..., :-lag]
         squares = ((values[..., lag:] - values[..., :-lag]) ** 2 * pairs).sum(axis=(0, 2)) / 2
@@ -65,7 +66,8 @@ def fit(rng: np.random.Generator, train: Window) -> Params:
 
 def predict(params: Params, window: Window) -> Estimate:
     """Returns the line between the nearest other readings, and its error variance."""
-    xp, variogram = namespace(window.values), params["variogram"]
+    xp = namespace(window.values)
+    variogram = params["variogram"]
     before, after = window.distances
     position = position_in_gap(window.distances)  # 1 - w
     to_ends = (1 - position) * _at_lag(variogram, before) + position * _at_lag(variogram, after)
@@ -85,7 +87,8 @@ def predict_untrained(
     This serves channels that have no fitted variogram. The variance is a Brownian bridge's,
     s^2 a b / (a + b), where s^2 is the variance of a step among the readings at hand.
     """
-    xp, distances = namespace(values), distances_to_readings(observed)
+    xp = namespace(values)
+    distances = distances_to_readings(observed)
     count = observed.sum(axis=-1, keepdims=True)
     mean = masked_mean(values, observed)
     centred = ((values - mean) * observed).astype(np.float32)

@@ -7,5 +7,6 @@
     baseline.py     estimates the level, the sum of the jumps and the trend, to take them off
     pipeline.py     applies the last two, and returns the window that the experts get
 
-periods.py and bounds.py find the data's cycles and limits, once, during a fit.
+periods.py and bounds.py find the data's cycles and limits, once, during a fit. smoothing.py has
+the moving means that these files, the experts and the stacker share.
 """

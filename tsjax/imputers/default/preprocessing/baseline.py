@@ -49,13 +49,15 @@ class Baseline(NamedTuple):
 
 def outlying_level(values: Cells, observed: Mask) -> PerSeries:
     """Returns each series' mean if it lies beyond the levels of the training data, or else 0."""
-    xp, level = namespace(values), masked_mean(values, observed)
+    xp = namespace(values)
+    level = masked_mean(values, observed)
     return level * xp.clip(xp.abs(level) - SETTINGS.max_usual_level, 0, 1)
 
 
 def trend(values: Cells, observed: Mask) -> Cells:
     """Returns the centred least-squares line, shrunk to 0 if it explains little of the series."""
-    xp, time = namespace(values), np.arange(values.shape[-1]) / values.shape[-1]
+    xp = namespace(values)
+    time = np.arange(values.shape[-1]) / values.shape[-1]
     time = time - masked_mean(time * xp.ones_like(values), observed)
     centred = values - masked_mean(values, observed)
     slope = masked_mean(time * centred, observed) / (masked_mean(time**2, observed) + 1e-12)
@@ -81,12 +83,14 @@ def sum_of_jumps(
     jumps = faults.find_jumps(limits, values, observed, distances)
     if not may_hold(jumps != 0):
         return Baseline(mean=jumps, variance=jumps)
-    refine, has_jump = functools.partial(_refine_jumps, periods), (jumps != 0).any(axis=-1)
+    refine = functools.partial(_refine_jumps, periods)
+    has_jump = (jumps != 0).any(axis=-1)
     jumps = where_needed(refine, faults.ROWS_PER_CHUNK, has_jump, jumps, jumps, values, observed)
     total = namespace(values).cumsum(jumps, axis=-1)
     total = total - masked_mean(total, observed)
     before, after = neighbours(total, distances)
-    share, height = position_in_gap(distances), (after - before) * ~observed
+    share = position_in_gap(distances)
+    height = (after - before) * ~observed
     return Baseline(mean=total + share * height, variance=share * (1 - share) * height**2)
 
 
@@ -100,15 +104,18 @@ def _refine_jumps(
 
     It averages over several widths. One counts for more, the less its means differ elsewhere.
     """
-    xp, weights = namespace(values), observed.astype(values.dtype)
+    xp = namespace(values)
+    weights = observed.astype(values.dtype)
     rest = values - xp.cumsum(jumps, axis=-1)
     if periods and values.shape[-1] > SETTINGS.min_cycles_to_remove * periods[0]:
-        rest = rest - cycle_mean(rest, weights, periods[0], masked_mean(rest, observed))
-    total, total_weight = 0, 1e-15
+        rest = rest - cycle_mean(rest, weights, periods[0], prior=masked_mean(rest, observed))
+    total = 0
+    total_weight = 1e-15
     for width in SETTINGS.jump_widths:
         difference, is_valid = _difference_of_means(rest, weights, width)
         weight = is_valid / (masked_mean(xp.abs(difference), is_valid) + 1e-4) ** 4
-        total, total_weight = total + weight * difference, total_weight + weight
+        total = total + weight * difference
+        total_weight = total_weight + weight
     return jumps + total / total_weight * (jumps != 0)
 
 
@@ -119,7 +126,8 @@ def _difference_of_means(
 
     The second result is true where over a quarter of the steps on each side were observed.
     """
-    xp, time = namespace(values), np.arange(values.shape[-1])
+    xp = namespace(values)
+    time = np.arange(values.shape[-1])
     sums = xp.cumsum(xp.stack([values * weights, weights]), axis=-1)
     sums = xp.concatenate([0 * sums[..., :1], sums], axis=-1)
     sum_before, count_before = sums[..., time] - sums[..., np.maximum(time - width, 0)]

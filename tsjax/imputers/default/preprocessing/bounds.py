@@ -14,8 +14,8 @@ from tsjax.imputers.default.window import Cells, Mask
 class BoundSettings:
     """What makes an extreme a bound, and not just the record so far."""
 
-    min_share: float = 0.02  # Of the readings, which must equal it.
-    min_visits: int = 5  # Separate runs of them. One long run may be a stuck sensor.
+    min_share: float = 0.02  # At least this share of the readings must equal the extreme,
+    min_visits: int = 5  # in so many separate runs. One long run may be a stuck sensor.
 
 
 SETTINGS = BoundSettings()
@@ -30,7 +30,8 @@ class Bounds(NamedTuple):
 
 def fit(series: Cells) -> Bounds:
     """Returns each channel's bounds. `series` has NaN in its gaps."""
-    lowest, highest = np.fmin.reduce(series, axis=(0, 2)), np.fmax.reduce(series, axis=(0, 2))
+    lowest = np.fmin.reduce(series, axis=(0, 2))
+    highest = np.fmax.reduce(series, axis=(0, 2))
     floor = np.where(_rests_at(series, lowest), lowest, np.where(lowest < 0, -np.inf, 0))
     ceiling = np.where(_rests_at(series, highest), highest, np.inf)
     return Bounds(floor[:, None], ceiling[:, None])

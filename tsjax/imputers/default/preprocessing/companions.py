@@ -20,7 +20,7 @@ class CompanionSettings:
     """Which columns get companions, and how the regression is fitted."""
 
     max_columns: int = 12  # Each adds channels, and so time.
-    max_donor_cells: int = 2_000_000  # For one column. Beyond this the donors are a sample,
+    max_donor_cells: int = 2_000_000  # If a column has more cells, the donors are a sample,
     min_donors: int = 8  # though never a smaller one than this.
     min_overlap: float = 1.5  # With fewer series than this at a time, they have nothing to share.
     max_span_ratio: int = 20  # Nor have they if the table spans this many times their length.
@@ -46,7 +46,7 @@ class Donors(NamedTuple):
 
 
 def plan(series: Sequence[np.ndarray], starts: Sequence[int]) -> tuple[list[int], int]:
-    """Returns the columns that get companions, and how many each gets.
+    """Returns the columns that get companions, and how many each gets: 1 or 2, or 0 if none does.
 
     `series` are `(column, time)`, and begin at the steps `starts`. Columns with most gaps go first.
     """
@@ -62,7 +62,8 @@ def plan(series: Sequence[np.ndarray], starts: Sequence[int]) -> tuple[list[int]
     columns = np.argsort(-gaps, kind="stable")[: SETTINGS.max_columns].tolist()
     with_gaps = [column for column in columns if gaps[column]]
     can_regress = len(series) > 2 and lengths.mean() >= SETTINGS.min_regression_steps
-    return sorted(with_gaps or columns), 2 if can_regress else 1
+    companions_per_column = 2 if can_regress else 1
+    return sorted(with_gaps or columns), companions_per_column
 
 
 def choose_donors(names: Sequence[str], span: int, seed: int) -> tuple[str, ...]:
@@ -99,7 +100,8 @@ def make_channels(
     total, present = donors.totals[:, steps]
     if own_index is not None:
         own = donors.observed[own_index, steps]
-        total, present = total - donors.values[own_index, steps] * own, present - own
+        total = total - donors.values[own_index, steps] * own
+        present = present - own
     channels = np.full((count, len(values)), np.nan)
     channels[0, inside] = np.where(present > 0, total / np.maximum(present, 1), np.nan)
     if count > 1 and inside.any():
@@ -116,6 +118,7 @@ def moments(rows: Float[np.ndarray, "row time"]) -> Float[np.ndarray, "2 row"]:
 
 
 def _standardise(rows: Float[np.ndarray, "row time"]) -> Float[np.ndarray, "row time"]:
+    """Returns each row's z-scores, clipped to `max_score`. A constant row becomes NaN."""
     mean, deviation = moments(rows)[..., None]
     scores = (rows - mean) / np.where(deviation > 0, deviation, np.nan)
     return np.clip(scores, -SETTINGS.max_score, SETTINGS.max_score)
@@ -124,6 +127,7 @@ def _standardise(rows: Float[np.ndarray, "row time"]) -> Float[np.ndarray, "row 
 def _interpolate(
     values: Float[np.ndarray, "... time"], observed: Bool[np.ndarray, "... time"]
 ) -> Float[np.ndarray, "... time"]:
+    """Returns the readings, with straight lines between them."""
     values = np.where(observed, values, 0)
     return np.where(observed, values, interpolate(values, distances_to_readings(observed)))
 
@@ -148,7 +152,8 @@ def _regress(
     target = values[1:] - SETTINGS.persistence * values[:-1]
     inputs = others[:, 1:] - SETTINGS.persistence * others[:, :-1]
     rows = ~np.isnan(target)
-    target, inputs = target[rows], inputs[:, rows]
+    target = target[rows]
+    inputs = inputs[:, rows]
     energy = (inputs**2).sum(axis=1) + 1e-9
     count = min(SETTINGS.regressors, rows.sum() // SETTINGS.rows_per_regressor)
     nearest = np.argsort(-((inputs @ target) ** 2) / energy)[:count]

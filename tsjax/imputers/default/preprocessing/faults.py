@@ -23,7 +23,7 @@ from tsjax.imputers.default.window import (
 )
 
 ROWS_PER_CHUNK = 256
-_NO_LIMIT = 1e30  # Finite in float32.
+_NO_LIMIT = 1e30  # The limit of a channel that can have no fault. It is finite in float32.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,6 +39,7 @@ class FaultSettings:
     steps_per_allowance: int = 4  # Each so many steps of a gap allow one more limit of change.
     # A jump is a level shift only if the levels around it differ by its size, to within this share.
     level_tolerance: float = 0.3
+    lasting_level: int = 4  # Those levels are measured 2 ** 4 steps before it and after it.
 
 
 SETTINGS = FaultSettings()
@@ -90,9 +91,11 @@ def find_glitches(
     limits: FaultLimits, values: Cells, observed: Mask, periods: Sequence[float]
 ) -> Mask:
     """Returns the readings that lie far above both their neighbours, or far below both."""
-    xp, distances = namespace(values), distances_to_readings(observed)
+    xp = namespace(values)
+    distances = distances_to_readings(observed)
     before, after = neighbours(values, distances)
-    rise, fall = values - before, values - after
+    rise = values - before
+    fall = values - after
     height = xp.minimum(xp.abs(rise), xp.abs(fall)) * (rise * fall > 0)
     nearest = xp.minimum(distances.before, distances.after)
     limit = _local_limit(limits.glitch, rise, observed) * xp.sqrt(nearest)
@@ -133,7 +136,9 @@ def _volatility_factor(
     xp = namespace(sizes)
     # The mean is taken of logs, so that one huge change does not raise its own limit.
     logs = xp.minimum(xp.log1p(sizes), 12).astype(np.float32)
-    (mean_log,) = local_means(logs, observed.astype(np.float32), [SETTINGS.local_level], 0.0)
+    (mean_log,) = local_means(
+        logs, observed.astype(np.float32), levels=[SETTINGS.local_level], prior=0.0
+    )
     return xp.maximum(1, SETTINGS.times_local * xp.expm1(mean_log))
 
 
@@ -143,11 +148,13 @@ def _lasting_jumps(
     observed: Bool[Array, "... time"],
 ) -> Float[Array, "... time"]:
     """Returns the jumps, less those that fade: taking one of them off would leave a step."""
-    xp, level = namespace(values), 4
-    width = 1 << level
+    xp = namespace(values)
+    width = 2**SETTINGS.lasting_level
     for _ in range(2):  # Dropping one jump changes the test of those near it.
         rest = values - xp.cumsum(jumps, axis=-1)
-        (mean,) = local_means(rest, observed.astype(rest.dtype), [level], 0.0)
+        (mean,) = local_means(
+            rest, observed.astype(rest.dtype), levels=[SETTINGS.lasting_level], prior=0.0
+        )
         padded = xp.concatenate([mean[..., :1]] * width + [mean] + [mean[..., -1:]] * width, -1)
         step_left = padded[..., 2 * width :] - padded[..., : -2 * width]
         jumps = jumps * (xp.abs(step_left) < SETTINGS.level_tolerance * xp.abs(jumps))

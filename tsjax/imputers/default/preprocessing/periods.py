@@ -32,7 +32,7 @@ class PeriodSettings:
     min_cycles_to_test: int = 5  # With fewer it cannot be ruled out, and is kept.
     # Any other period needs more.
     min_other_cycles: float = 2.5
-    min_power_share: float = 0.002  # Of the strongest peak's.
+    min_power_share: float = 0.002  # A peak needs this share of the strongest one's power.
     min_prominence_beside_calendar: float = 3
     # A series' ends and long gaps give a peak side lobes: this near it, and under this share of it.
     side_lobe_width: float = 3.5
@@ -43,7 +43,9 @@ SETTINGS = PeriodSettings()
 
 
 class _Periodogram(NamedTuple):
-    length: int  # Of the series.
+    """The power of the series at each frequency, and how far it stands above noise."""
+
+    length: int  # The series' length in steps.
     frequencies: _Bins
     prominence: _Bins  # The power over the most that noise would give, in the channel with most.
     power: _Bins  # Summed over the channels in which the frequency is prominent.
@@ -64,7 +66,8 @@ def find(series: Cells, calendar: Sequence[float] = ()) -> tuple[float, ...]:
 
 def _periodogram(series: Cells) -> _Periodogram:
     """Returns the tapered periodogram of the series' changes, and how far it exceeds noise."""
-    length, oversampling = series.shape[-1], SETTINGS.oversampling
+    length = series.shape[-1]
+    oversampling = SETTINGS.oversampling
     max_series = max(SETTINGS.max_cells // series[0].size, 1)
     series = series[:max_series, : max(SETTINGS.max_cells // length, 1)]
     changes = np.diff(series)  # They have no trend to leak into the spectrum.
@@ -90,7 +93,8 @@ def _noise_floor(
     power: Float[np.ndarray, "channel frequency"],
 ) -> Float[np.ndarray, "channel frequency"]:
     """Returns the running median of the power, in windows that widen with the frequency."""
-    bins, oversampling = np.arange(power.shape[1]), SETTINGS.oversampling
+    bins = np.arange(power.shape[1])
+    oversampling = SETTINGS.oversampling
     centres = np.unique(np.geomspace(2 * oversampling, len(bins), 40).astype(int))
     medians = []
     for centre in centres:
@@ -178,7 +182,8 @@ def _refine_period(periodogram: _Periodogram, frequency: float) -> float:
 
     It is rounded to a whole number of steps if the data cannot tell the two apart.
     """
-    length, prominence = periodogram.length, periodogram.prominence
+    length = periodogram.length
+    prominence = periodogram.prominence
     candidates = frequency + np.linspace(-0.3, 0.3, 61)
     orders = np.arange(1, min(int(length / 2 / candidates[-1]), 8) + 1)
     bins = np.outer(candidates, orders) * SETTINGS.oversampling

@@ -1,6 +1,6 @@
 """From the data's units to standard ones, and back.
 
-    z = (asinh((x - origin) / knee) - centre) / spread
+    z = (asinh((x - origin) / knee) - centre) / scale
 
 The warp asinh is a line within about a knee of the origin, and a logarithm beyond that.
 """
@@ -28,7 +28,7 @@ class WarpSettings:
     # linear relations between channels, so only skew can justify it.
     knees: tuple[tuple[float, float], ...] = ((2.0, 0.8), (0.6, 1.6))
     min_lowest_for_log: float = 0.15  # In deviations. Above it, a plain logarithm is tried too.
-    min_gain: float = 0.04  # In log-likelihood for each reading. A smaller gain is chance.
+    min_gain: float = 0.04  # A warp that adds less log-likelihood per reading gains by chance.
     enough_gain: float = 0.85  # The mildest warp with this share of the best gain is chosen.
     min_changes: int = 12
     enough_changes: int = 20_000  # A longer channel is judged on a sample.
@@ -43,7 +43,7 @@ class Scaling(NamedTuple):
     origin: PerChannel
     knee: PerChannel
     centre: PerChannel
-    spread: PerChannel
+    scale: PerChannel
     highest: PerChannel  # The highest training reading, in standard units.
 
     def take(self, index: Any) -> Scaling:
@@ -56,7 +56,7 @@ def to_standard(
 ) -> Float[Array, "... channel time"]:
     """Returns z, for values x in the data's units."""
     warped = namespace(values).arcsinh((values - scaling.origin) / scaling.knee)
-    return (warped - scaling.centre) / scaling.spread
+    return (warped - scaling.centre) / scaling.scale
 
 
 def standardise(
@@ -79,9 +79,9 @@ def from_standard(
     Otherwise a wide interval would grow exponentially.
     """
     xp = namespace(standard)
-    warped = scaling.centre + scaling.spread * standard
-    top = scaling.centre + scaling.spread * xp.maximum(median, scaling.highest)
-    bottom = xp.minimum(scaling.centre + scaling.spread * median, 0)
+    warped = scaling.centre + scaling.scale * standard
+    top = scaling.centre + scaling.scale * xp.maximum(median, scaling.highest)
+    bottom = xp.minimum(scaling.centre + scaling.scale * median, 0)
     inside = xp.clip(xp.clip(warped, bottom, top), -_MAX_WARPED, _MAX_WARPED)
     unwarped = xp.sinh(inside) + xp.cosh(inside) * (warped - inside)
     return scaling.origin + scaling.knee * unwarped
@@ -98,12 +98,13 @@ def _fit_channel(readings: _Readings, warp: bool) -> tuple[float, ...]:
     mean, deviation = robust_moments(readings) if len(readings) else (0.0, 0.0)
     if not deviation:  # A constant has no spread, so its own size serves as the unit.
         return mean, _LINEAR_KNEE * (abs(mean) or 1), 0, 1 / _LINEAR_KNEE, 0
-    origin, knee = mean, _LINEAR_KNEE * deviation
+    origin = mean
+    knee = _LINEAR_KNEE * deviation
     if warp:
         origin, knee = _choose_warp(readings, mean, deviation)
     warped = np.arcsinh((readings - origin) / knee)
-    centre, spread = robust_moments(warped)
-    return origin, knee, centre, spread, (warped.max() - centre) / spread
+    centre, scale = robust_moments(warped)
+    return origin, knee, centre, scale, (warped.max() - centre) / scale
 
 
 def robust_moments(readings: _Readings) -> tuple[float, float]:

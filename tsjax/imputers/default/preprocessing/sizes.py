@@ -82,8 +82,10 @@ def _gain_and_offset(sizes: Sizes, series: Cells) -> tuple[PerSeries, PerSeries]
     """Returns each series' gain and offset: 1 and 0 unless it is far from the training ones."""
     xp = namespace(series)
     statistics, has_enough = _statistics(series)
-    level, log_deviation = statistics[:, 0], statistics[:, 1]
-    usual_level, usual_log_deviation = sizes.median[0], sizes.median[1]
+    level = statistics[:, 0]
+    log_deviation = statistics[:, 1]
+    usual_level = sizes.median[0]
+    usual_log_deviation = sizes.median[1]
     margin = (sizes.high - sizes.low) * np.array(SETTINGS.margins)[:, None, None]
     below, above = sizes.low - margin - statistics, statistics - sizes.high - margin
     size_excess = xp.maximum(below[:, 1:].min(axis=1), above[:, 1:].min(axis=1))
@@ -105,7 +107,8 @@ def _statistics(
     """Returns the three statistics, and whether there were enough readings to trust them."""
     xp = namespace(series)
     observed = ~xp.isnan(series)
-    values, distances = xp.where(observed, series, 0), distances_to_readings(observed)
+    values = xp.where(observed, series, 0)
+    distances = distances_to_readings(observed)
     level = masked_mean(values, observed)
     deviation = masked_mean(xp.abs(values - level), observed)
     previous, _ = neighbours(values, distances)

@@ -15,16 +15,18 @@ _CYCLE_PRIOR_WEIGHT = 0.1  # In readings.
 def local_means(
     values: Float[Array, "... time"],
     weights: Float[Array, "... time"],
+    *,
     levels: Sequence[int],
     prior: Float[Array, "... 1"] | float,
 ) -> list[Float[Array, "... time"]]:
-    """Returns, for each of the rising `levels`, the weighted mean within `2 ** level` steps.
+    """Returns, for each of the rising `levels`, a weighted moving mean.
 
-    The kernel is triangular. Each mean counts the next wider one as one more reading, so it is
-    defined inside a long gap too. The widest does so with the whole series' mean, and that with
-    `prior`.
+    The kernel is triangular, and reaches `2 ** level - 1` steps on each side. Each mean counts the
+    next wider one as one more reading, so it is defined inside a long gap too. The widest does so
+    with the whole series' mean, and that with `prior`.
     """
-    xp, length = namespace(values), values.shape[-1]
+    xp = namespace(values)
+    length = values.shape[-1]
 
     def moving_sums(sums: Float[Array, "row time"]) -> Float[Array, "row level time"]:
         kept = []
@@ -50,15 +52,17 @@ def cycle_mean(
     values: Float[Array, "... time"],
     weights: Float[Array, "... time"],
     period: float,
+    *,
     prior: Float[Array, "... 1"] | float,
     level: int = 3,
 ) -> Float[Array, "... time"]:
-    """Returns the weighted mean at each cell's phase in the nearest `2 ** level` cycles.
+    """Returns the weighted mean at each cell's phase over `2 ** level - 1` cycles on each side.
 
-    The cell itself is left out. The mean over all cycles counts as one more reading, and is itself
-    shrunk towards `prior`.
+    Nearer cycles count for more, and the cell itself is left out. The mean over all cycles counts
+    as one more reading, and is itself shrunk towards `prior`.
     """
-    xp, length = namespace(values), values.shape[-1]
+    xp = namespace(values)
+    length = values.shape[-1]
     starts = np.round(np.arange(0, length, period)).astype(int)
     steps = starts[None, :] + np.arange(int(period) + 1)[:, None]  # (phase, cycle)
     cycle = np.searchsorted(starts, np.arange(length), "right") - 1

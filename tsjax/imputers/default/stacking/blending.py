@@ -27,7 +27,8 @@ from tsjax.imputers.default.stacking.skill import (
 from tsjax.imputers.default.window import Cells, Estimate, IntCells, Window
 
 _ABSENCE_PENALTY = 200.0  # Taken off the log weight of an expert that has no estimate of a cell.
-_CHANNEL_AXIS, _CLASS_AXIS = 1, 2
+_CHANNEL_AXIS = 1
+_CLASS_AXIS = 2
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,8 +61,8 @@ class ExpertWeight(NamedTuple):
 
     log_weight: Cells  # Not normalised.
     expected_error: Cells
-    short_error_scale: Cells  # See `skill.local_error_scale`.
-    long_error_scale: Cells
+    short_error_scale: Cells  # Its errors on nearby readings over its usual ones, in a short window
+    long_error_scale: Cells  # and in a long one.
 
 
 class _BlendCells(NamedTuple):
@@ -77,7 +78,8 @@ def weigh(
     window: Window, estimates: Mapping[str, Estimate], skill: Skill, classes: IntCells
 ) -> dict[str, ExpertWeight]:
     """Returns each expert's weight in the blend. `classes` are the window's `gap_classes`."""
-    xp, weights = namespace(classes), {}
+    xp = namespace(classes)
+    weights = {}
     for name, estimate in estimates.items():
         short, long = local_error_scale(window, estimate, skill.reading_ratio[name])
         gap_ratio = pick(xp.asarray(skill.gap_ratio[name]), classes)
@@ -95,7 +97,8 @@ def weigh(
 
 def log_softmax(log_weights: Float[Array, "expert ..."]) -> Float[Array, "expert ..."]:
     """Returns the log weights, normalised over the experts."""
-    xp, logs = namespace(log_weights), log_weights - log_weights.max(axis=0)
+    xp = namespace(log_weights)
+    logs = log_weights - log_weights.max(axis=0)
     return logs - xp.log(xp.exp(logs).sum(axis=0))
 
 
@@ -116,7 +119,8 @@ def fit(batches: Sequence[HeldOutBatch], skill: Skill) -> Skill:
 def _held_out_cells(batch: HeldOutBatch, skill: Skill) -> _BlendCells:
     """Returns each expert's error and log weight at the batch's scored cells."""
     batch = batch.scored_series()
-    scored, classes = batch.weight > 0, gap_classes(batch.window)
+    scored = batch.weight > 0
+    classes = gap_classes(batch.window)
     weights = weigh(batch.window, batch.estimates, skill, classes)
     errors = np.zeros((len(skill.log_prior_weight), scored.sum()), np.float32)
     log_weights = np.full_like(errors, -2 * _ABSENCE_PENALTY)
@@ -146,7 +150,8 @@ def _minimise(
 ) -> Float[np.ndarray, "expert channel gap_class"]:
     """Returns the most probable log prior weights, by Newton steps with a diagonal Hessian."""
     group, weight, errors, log_weights = cells
-    experts, groups = shape[0], shape[1] * shape[2]
+    experts = shape[0]
+    groups = shape[1] * shape[2]
     bins = (np.arange(experts)[:, None] * groups + group).ravel()
 
     def sum_by_group(values: Float[np.ndarray, "expert cell"]) -> np.ndarray:
@@ -157,7 +162,7 @@ def _minimise(
     for _ in range(SETTINGS.iterations):
         shares = np.exp(log_softmax(log_weights + log_priors.reshape(experts, -1)[:, group]))
         error = (shares * errors).sum(axis=0)
-        slopes = shares * (errors - error)  # Of the blend's error, against each log weight.
+        slopes = shares * (errors - error)  # How the blend's error changes with each log weight.
         gradient = sum_by_group(weight * error * slopes)
         curvature = sum_by_group(weight * (slopes**2 * experts + np.abs(error * slopes) / 8))
         for term, (axes, prior) in zip(terms, SETTINGS.terms, strict=True):

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tsjax._arrays import namespace
-from tsjax.imputers.default.config import Design
+from tsjax.imputers.default.config import ModelStructure
 from tsjax.imputers.default.experts import Expert
 from tsjax.imputers.default.preprocessing.pipeline import Prepared
 from tsjax.imputers.default.window import Estimate, Window, with_estimate
@@ -21,11 +21,14 @@ class FittedExperts(NamedTuple):
 
 
 def fit(
-    rng: np.random.Generator, design: Design, train: Window, start: Mapping[str, Any] | None = None
+    rng: np.random.Generator,
+    structure: ModelStructure,
+    train: Window,
+    start: Mapping[str, Any] | None = None,
 ) -> FittedExperts:
     """Returns the experts fitted to `train`. Those that can refit start from `start`."""
     fitted = FittedExperts(params={}, estimates={})
-    for position, (name, expert) in enumerate(design.experts, start=1):
+    for position, (name, expert) in enumerate(structure.experts, start=1):
         own_rng = np.random.default_rng([rng.integers(1 << 31)])
         if expert.refit and start and name in start:
             params = expert.refit(own_rng, start[name], train)
@@ -34,7 +37,7 @@ def fit(
         if params is None:
             continue
         fitted.params[name] = params
-        is_needed = expert.updates_guess and position < len(design.experts)
+        is_needed = expert.updates_guess and position < len(structure.experts)
         if is_needed and (estimate := _predict_one(expert, params, train)):
             fitted.estimates[name] = estimate
             train = with_estimate(train, estimate)
@@ -42,7 +45,7 @@ def fit(
 
 
 def predict(
-    design: Design,
+    structure: ModelStructure,
     params: Mapping[str, Any],
     prepared: Prepared,
     cached: Mapping[str, Estimate] = frozendict(),
@@ -51,8 +54,10 @@ def predict(
 
     `cached` holds any estimates of this very window that `fit` has computed already.
     """
-    window, baseline, estimates = prepared.window, prepared.baseline, {}
-    for name, expert in design.experts:
+    window = prepared.window
+    baseline = prepared.baseline
+    estimates = {}
+    for name, expert in structure.experts:
         if name not in params:
             continue
         estimate = cached.get(name) or _predict_one(expert, params[name], window)
@@ -72,5 +77,6 @@ def _predict_one(expert: Expert, params: Any, window: Window) -> Estimate | None
     answer = expert.predict(params, window)
     if answer is None:
         return None
-    xp, shape = namespace(window.values), window.values.shape
+    xp = namespace(window.values)
+    shape = window.values.shape
     return Estimate(*(xp.broadcast_to(xp.asarray(part, np.float32), shape) for part in answer))

@@ -39,7 +39,7 @@ class StackerTargets(NamedTuple):
     truth: Cells
     floor: Cells
     ceiling: Cells
-    weight: Cells  # Of the absolute error; 0 where the truth is not known.
+    weight: Cells  # The weight of the absolute error. It is 0 where the truth is not known.
     root_weight: Cells  # The square root of the weight of the squared error.
 
 
@@ -101,6 +101,7 @@ def pack(inputs: StackerInputs, targets: StackerTargets, names: Sequence[str]) -
 
 
 def _pack_fields(fields: Sequence[Cells]) -> Float[np.ndarray, "step channel field"]:
+    """Returns the fields stacked along a last axis, in float16, with the series end to end."""
     stacked = np.clip(np.array(fields, np.float32), -_MAX_VALUE, _MAX_VALUE).astype(np.float16)
     by_step = np.ascontiguousarray(stacked.transpose(1, 3, 2, 0))
     return by_step.reshape(-1, *by_step.shape[2:])

@@ -34,11 +34,16 @@ from tsjax.imputers.default.window import (
     shifted,
 )
 
-ABSENT_LOG_WEIGHT = -30.0  # Of an expert that has no estimate of a cell.
-_MIN_LOG_WEIGHT = -12  # Of one that has, so that the stacker can still choose it.
-# Training adds no noise to so many leading features: of the shared ones, and of each expert's.
-NOISELESS_FEATURES, NOISELESS_EXPERT_FEATURES = 5, 3
-_CYCLE_FEATURES = 8
+ABSENT_LOG_WEIGHT = -30.0  # The log weight of an expert that has no estimate of a cell.
+_MIN_LOG_WEIGHT = -12  # Any other expert keeps this much, so that the stacker can choose it.
+# Training adds no noise to so many of the first shared features, and of each expert's own.
+NOISELESS_FEATURES = 5
+NOISELESS_EXPERT_FEATURES = 3
+_CYCLE_FEATURES = 8  # How many `_cycle_features` returns.
+# A moving mean at one of these levels reaches about 2 ** level steps on each side.
+_SHORT_LEVEL = 3
+_STEP_LEVEL = 6
+_LONG_LEVEL = 7
 
 type Features = Float[Array, "feature series channel time"]
 
@@ -89,7 +94,8 @@ def make_inputs(
     window: Window, estimates: Mapping[str, Estimate], skill: Skill, stats: ChannelStats
 ) -> StackerInputs:
     """Returns the stacker's inputs, for the results of `ensemble.predict`."""
-    xp, classes = namespace(window.values), gap_classes(window)
+    xp = namespace(window.values)
+    classes = gap_classes(window)
     blend, scale, experts = _blend_experts(window, estimates, skill, classes)
     filled = window.values * window.observed + blend * ~window.observed
     # The blend's actual over its expected error, on readings.
@@ -105,11 +111,13 @@ def make_inputs(
 
 
 def _soft_clip(values: Cells) -> Cells:
+    """Returns about half the value near 0, and its signed logarithm further out."""
     xp = namespace(values)
     return xp.arcsinh(xp.clip(values, -100, 100)) / 2
 
 
 def _clipped_log(ratio: Cells) -> Cells:
+    """Returns half the logarithm of a ratio, which is first kept within 1e-4 and 1e4."""
     xp = namespace(ratio)
     return xp.log(xp.clip(ratio, 1e-4, 1e4)) / 2
 
@@ -132,7 +140,8 @@ def _blend_experts(
 
     experts = {}
     for name, estimate in estimates.items():
-        weight, is_present = weights[name], (estimate.variance > 0).astype(np.float32)
+        weight = weights[name]
+        is_present = (estimate.variance > 0).astype(np.float32)
         offset = (estimate.mean - blend) / scale * is_present
         features = [
             xp.ones_like(offset),
@@ -164,7 +173,8 @@ def _max_error(window: Window) -> PerSeries:
 
 def _gap_features(window: Window, gap_count: Cells, blend: Cells, scale: Cells) -> list[Cells]:
     """Returns features of the cell's place in its gap, and of the readings at the gap's edges."""
-    xp, distances = namespace(blend), window.distances
+    xp = namespace(blend)
+    distances = window.distances
     before, after = neighbours(window.values, distances)
     return [
         ~window.observed,
@@ -185,7 +195,8 @@ def _shape_features(
     window: Window, stats: ChannelStats, filled: Cells, scale: Cells
 ) -> list[Cells]:
     """Returns features of the series around the cell: slope, curvature, level and roughness."""
-    xp, seen = namespace(filled), window.observed.astype(np.float32)
+    xp = namespace(filled)
+    seen = window.observed.astype(np.float32)
 
     def mean(values: Cells) -> PerSeries:
         return values.mean(axis=-1, keepdims=True)
@@ -193,11 +204,17 @@ def _shape_features(
     previous, _ = neighbours(window.values, window.distances)
     has_previous = seen * (window.distances.before < NO_READING)
     step = xp.abs(filled - previous) / xp.sqrt(window.distances.before.astype(np.float32))
-    (mean_step,) = local_means(step, has_previous, [6], mean(scale))
-    (repeat_share,) = local_means((step == 0).astype(np.float32), has_previous, [6], 0.0)
-    short_level, long_level = local_means(filled, seen, [3, 7], mean(filled))
-    (spread,) = local_means(xp.abs(filled - long_level), seen, [7], mean(mean_step))
-    mean_step, spread = mean_step + MIN_ERROR, spread + MIN_ERROR
+    (mean_step,) = local_means(step, has_previous, levels=[_STEP_LEVEL], prior=mean(scale))
+    repeats = (step == 0).astype(np.float32)
+    (repeat_share,) = local_means(repeats, has_previous, levels=[_STEP_LEVEL], prior=0.0)
+    short_level, long_level = local_means(
+        filled, seen, levels=[_SHORT_LEVEL, _LONG_LEVEL], prior=mean(filled)
+    )
+    (spread,) = local_means(
+        xp.abs(filled - long_level), seen, levels=[_LONG_LEVEL], prior=mean(mean_step)
+    )
+    mean_step = mean_step + MIN_ERROR
+    spread = spread + MIN_ERROR
     slope = xp.concatenate([0 * filled[..., :1], xp.diff(filled)], axis=-1)
     return [
         _soft_clip(slope / mean_step),
@@ -216,7 +233,8 @@ def _shape_features(
 
 def _cycle_features(window: Window, blend: Cells, scale: Cells, error_ratio: Cells) -> list[Cells]:
     """Returns features of the same phase in other cycles, for the shortest and longest period."""
-    xp, seen = namespace(blend), window.observed.astype(np.float32)
+    xp = namespace(blend)
+    seen = window.observed.astype(np.float32)
     periods = [period for period in window.time_axis.periods if period < blend.shape[-1]]
     if not periods:
         return [xp.zeros_like(blend)] * _CYCLE_FEATURES
@@ -224,10 +242,10 @@ def _cycle_features(window: Window, blend: Cells, scale: Cells, error_ratio: Cel
     filled = window.values * seen + blend * (1 - seen)
     seasonal = {period: _level_plus_season(filled, seen, period) for period in {shortest, longest}}
     # With no local level added, since a night's zeros do not follow that of the days around them.
-    phase_mean = cycle_mean(filled, seen, shortest, filled.mean(axis=-1, keepdims=True))
+    phase_mean = cycle_mean(filled, seen, shortest, prior=filled.mean(axis=-1, keepdims=True))
     residual = xp.abs(filled - phase_mean)
     spread = (residual * seen).sum(axis=-1, keepdims=True) / (seen.sum(axis=-1, keepdims=True) + 1)
-    phase_spread = cycle_mean(residual, seen, shortest, spread) + 1e-3 * spread + MIN_ERROR
+    phase_spread = cycle_mean(residual, seen, shortest, prior=spread) + 1e-3 * spread + MIN_ERROR
     return [
         xp.ones_like(blend),
         _soft_clip((seasonal[shortest] - blend) / scale),
@@ -235,16 +253,17 @@ def _cycle_features(window: Window, blend: Cells, scale: Cells, error_ratio: Cel
         _soft_clip((seasonal[longest] - blend) / scale),
         _soft_clip((filled - phase_mean) / phase_spread),
         _clipped_log(phase_spread / (spread + MIN_ERROR)),
-        _clipped_log(cycle_mean(error_ratio, seen, shortest, 1.0)),
-        cycle_mean(seen, xp.ones_like(seen), longest, 0.0),
+        _clipped_log(cycle_mean(error_ratio, seen, shortest, prior=1.0)),
+        cycle_mean(seen, xp.ones_like(seen), longest, prior=0.0),
     ]
 
 
 def _level_plus_season(filled: Cells, seen: Cells, period: float) -> Cells:
     """Returns the mean over a few cycles, plus the usual departure from it at each phase."""
     ones = namespace(filled).ones_like(seen)
-    (level,) = local_means(filled, ones, [int(np.log2(period)) + 2], 0.0)
-    return level + cycle_mean(filled - level, seen, period, 0.0)
+    few_cycles = int(np.log2(period)) + 2  # This level reaches two to four cycles on each side.
+    (level,) = local_means(filled, ones, levels=[few_cycles], prior=0.0)
+    return level + cycle_mean(filled - level, seen, period, prior=0.0)
 
 
 def _channel_features(
@@ -255,7 +274,8 @@ def _channel_features(
     error_ratio: Cells,
 ) -> list[Cells]:
     """Returns features of the similar channels at that step: were they read, and as predicted?"""
-    xp, seen = namespace(error_ratio), window.observed.astype(np.float32)
+    xp = namespace(error_ratio)
+    seen = window.observed.astype(np.float32)
     observed_share = stats.similarity @ seen
 
     def log_mean_of_others(ratio: Cells) -> Cells:

@@ -24,7 +24,8 @@ class PatternSettings:
     independent_channels: float = 0.7  # The chance that sensors fail alone, and not all together.
     min_scattered_share: float = 0.08
     run_share: float = 0.25
-    block_shares: tuple[float, float] = (0.05, 0.35)  # Of the length.
+    # A block covers between these shares of the series.
+    block_shares: tuple[float, float] = (0.05, 0.35)
     block_overhang: float = 0.12  # Puts about a tenth of the blocks at each end.
 
 
@@ -35,7 +36,8 @@ def runs(
     rng: np.random.Generator, shape: tuple[int, ...], rate: float, longest: float
 ) -> Bool[np.ndarray, "... time"]:
     """Returns about `rate` of the cells, in runs whose lengths are log-uniform up to `longest`."""
-    rows, length = math.prod(shape[:-1]), shape[-1]
+    rows = math.prod(shape[:-1])
+    length = shape[-1]
     longest = min(max(longest, 1), length)
     count = math.ceil(rate * rows * length * np.log(longest + 1) / longest)
     sizes = np.minimum(((longest + 1) ** rng.random(count)).astype(int), length)
@@ -49,7 +51,8 @@ def any_pattern(
     """Returns one of: scattered cells (up to `max_share`), lost channels, runs, or one block."""
     kind = rng.random()
     if kind < SETTINGS.scattered_below:
-        draws, least = rng.random((channels, length)), SETTINGS.min_scattered_share
+        draws = rng.random((channels, length))
+        least = SETTINGS.min_scattered_share
         return draws < least + (max_share - least) * rng.random() ** 1.3
     if channels > 1 and kind < SETTINGS.lost_channels_below:
         lost = rng.permutation(channels) < rng.integers(1, channels // 2 + 1)
@@ -63,6 +66,7 @@ def any_pattern(
 
 
 def _one_block(rng: np.random.Generator, rows: int, length: int) -> Bool[np.ndarray, "row time"]:
+    """Returns a mask with one run in each row, of a random length and at a random place."""
     size = np.ceil(length * rng.uniform(*SETTINGS.block_shares, (rows, 1)))
     place = rng.uniform(-SETTINGS.block_overhang, 1 + SETTINGS.block_overhang, (rows, 1))
     start = np.round((length - size) * place.clip(0, 1))
@@ -88,7 +92,8 @@ def like_real_gaps(
     copies = np.full(len(keys), np.inf)
     np.minimum.at(copies, outage, needed[channel])
     copies = (copies + rng.random(len(keys))).astype(int)
-    new_series, new_place = rng.integers(count, size=copies.sum()), rng.random(copies.sum())
+    new_series = rng.integers(count, size=copies.sum())
+    new_place = rng.random(copies.sum())
 
     # For each new gap: the real gap that it copies, and which copy of an outage it belongs to.
     gap = np.repeat(np.arange(len(outage)), copies[outage])

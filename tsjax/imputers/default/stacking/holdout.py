@@ -16,9 +16,9 @@ from tsjax.imputers.default.window import Cells, Estimate, Mask, Window
 class HoldoutSettings:
     """How much is held out. More gives steadier weights and intervals, and takes longer."""
 
-    hidden_share: float = 0.14  # Of the readings, in one split.
+    hidden_share: float = 0.14  # One split hides this share of the readings.
     large_cells: int = 400_000  # Beyond this a fit is too slow to repeat, and stable enough not to.
-    max_cells: float = 11e6  # At any effort. They and their examples take about 5 GB.
+    max_cells: float = 11e6  # No effort holds out more. They and their examples take about 5 GB.
     effort_growth: float = 0.7  # A collection's held-out cells grow as this power of the effort.
 
     # The share of the held-out cells that is kept for calibration. Tuning needs more of the rest.
@@ -40,6 +40,7 @@ class HoldoutSettings:
     folds: int = 5
     min_series_for_one_fold: int = 50  # A large collection of so many needs only one fit.
     min_examples: int = 8
+    example_hidden_share: float = 0.3  # About this share of an example's cells is hidden.
     max_copied_examples: float = 0.7  # The share whose gaps copy real ones, if there are many.
     collection_cells: int = 40_000
     collection_cells_if_tuned: int = 240_000
@@ -57,7 +58,7 @@ class HoldoutSplit(NamedTuple):
     test_series: np.ndarray  # (example,): the series that each example is cut from,
     test_steps: np.ndarray  # (example, time): and its steps.
     hidden: np.ndarray  # (example, channel, time)
-    weight: float  # Of a hidden cell. It is under 1 if the splits hide each reading several times.
+    weight: float  # A hidden cell's weight: under 1 if the splits hide each reading several times.
     # Whether the examples are the very series of the fit, which then lacks the hidden cells.
     in_sample: bool = False
 
@@ -104,9 +105,8 @@ def plan(
     count, channels, length = observed.shape
     reserved = _calibration_steps(rng, count, length, _calibration_share(observed.size, config))
     if in_sample or count < 3:
-        return split_cells(
-            rng, observed, _count_splits(observed.size, config), covariates
-        ), reserved
+        splits = _count_splits(observed.size, config)
+        return split_cells(rng, observed, splits, covariates), reserved
     cells = _count_example_cells(observed.size, channels, config)
     return split_series(rng, observed, cells, example_length, reserved.any(axis=1)), reserved
 
@@ -119,8 +119,10 @@ def split_cells(
     The last `covariates` channels lose only copies of their real gaps.
     """
     count, channels, length = observed.shape
-    every, steps = np.arange(count), np.tile(np.arange(length), (count, 1))
-    real, max_run = _real_gaps(observed), min(length / 10, SETTINGS.max_run)
+    every = np.arange(count)
+    steps = np.tile(np.arange(length), (count, 1))
+    real = _real_gaps(observed)
+    max_run = min(length / 10, SETTINGS.max_run)
 
     def draw_split() -> HoldoutSplit:
         hidden = gap_patterns.like_real_gaps(
@@ -155,8 +157,8 @@ def split_series(
     """
     count, channels, length = observed.shape
     examples = max(cells // (channels * example_length), SETTINGS.min_examples)
-    # About 0.3 of an example's cells are hidden.
-    weight = min(observed.size / (0.3 * examples * channels * example_length), 1)
+    hidden_cells = SETTINGS.example_hidden_share * examples * channels * example_length
+    weight = min(observed.size / hidden_cells, 1)
 
     def draw_split(fit: np.ndarray, test: np.ndarray, examples: int) -> HoldoutSplit:
         series = np.resize(rng.permutation(test), examples)
@@ -202,6 +204,7 @@ def _example_gaps(rng: np.random.Generator, real: Mask, shape: tuple[int, int, i
 
 
 def _calibration_share(cells: int, config: Config) -> float:
+    """Returns the share of held-out cells to keep for calibration, in data of so many `cells`."""
     if not config.tunes:
         return SETTINGS.calibration_share
     if cells > SETTINGS.large_cells:

@@ -75,7 +75,8 @@ def _loss_of_quantiles(predicted: quantiles.Quantiles, targets: StackerTargets) 
     on_ceiling = truth >= ceiling - 1e-3 * jnp.abs(ceiling)
     predicted = jnp.where(on_ceiling, jnp.minimum(predicted, truth), predicted)
 
-    levels, error = quantiles.LEVELS[:, None, None, None], truth - predicted
+    levels = quantiles.LEVELS[:, None, None, None]
+    error = truth - predicted
     by_quantile = jnp.maximum(levels * error, (levels - 1) * error)
     pinball = jnp.tensordot(np.array(SETTINGS.quantile_weights, np.float32), by_quantile, 1)
     mean = jnp.tensordot(_MEAN_WEIGHTS, jnp.clip(predicted, floor, ceiling), 1)

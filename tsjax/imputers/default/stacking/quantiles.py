@@ -29,7 +29,8 @@ def at(quantiles: Quantiles, score: Float[Array, "..."] | float) -> Float[Array,
         low = int(np.clip(np.searchsorted(SCORES, score) - 1, 0, last))
         share = float((score - SCORES[low]) / (SCORES[low + 1] - SCORES[low]))
         return (1 - share) * quantiles[low] + share * quantiles[low + 1]
-    xp, value = namespace(quantiles), quantiles[0]
+    xp = namespace(quantiles)
+    value = quantiles[0]
     for low in range(last + 1):
         share = (score - SCORES[low]) / (SCORES[low + 1] - SCORES[low])
         share = xp.clip(share, 0 if low > 0 else None, 1 if low < last else None)

@@ -39,7 +39,8 @@ class SkillSettings:
     within_gap_discount: float = 0.7
     prior_gaps: float = 4.0  # What each wider pool of errors counts for in a narrower one.
     class_decay: float = 0.3  # What a gap counts for in the next class.
-    max_relative_ratio: float = 20  # Of a class to its channel, so that one outlier cannot rule.
+    # A class's ratio is at most this many times its channel's, so that one outlier cannot rule.
+    max_relative_ratio: float = 20
 
 
 SETTINGS = SkillSettings()
@@ -50,7 +51,7 @@ class Skill(NamedTuple):
 
     reading_ratio: dict[str, PerChannel]  # Its actual over its predicted error, on readings.
     gap_ratio: dict[str, ByGapClass]  # The same in gaps, given the local error scale.
-    log_prior_weight: dict[str, ByGapClass]  # In the blend. `blending.fit` sets it.
+    log_prior_weight: dict[str, ByGapClass]  # Its weight in the blend, which `blending.fit` sets.
     gap_counts: ByGapClass  # About how many independent gaps these rest on.
 
 
@@ -93,7 +94,7 @@ def local_error_scale(
     """
     ratios, is_defined = errors_on_readings(window, estimate)
     roots = (ratios / reading_ratio) ** 0.5  # One huge error moves a mean of roots less.
-    short, middle, long = local_means(roots, is_defined, SETTINGS.levels, 1.0)
+    short, middle, long = local_means(roots, is_defined, levels=SETTINGS.levels, prior=1.0)
     middle = (1 - SETTINGS.long_window_share) * middle + SETTINGS.long_window_share * long
     power = window.distances.gap_length.astype(np.float32) ** -SETTINGS.local_decay
     return short**2, (long * (middle / long) ** power) ** 2
@@ -105,7 +106,8 @@ def fit(batches: Sequence[HeldOutBatch], names: Sequence[str], channels: int) ->
     weights = [effective_weights(batch) for batch in batches]
     zeros = np.zeros((channels, GAP_CLASSES))
     counts = sum(map(_sum_by_class, weights, classes, strict=True), zeros)
-    reading_ratio, gap_ratio = {}, {}
+    reading_ratio = {}
+    gap_ratio = {}
     for name in names:
         reading_ratio[name] = _fit_reading_ratio(batches, name, channels)
         sums = np.zeros((3, channels, GAP_CLASSES))
@@ -144,6 +146,7 @@ def _gap_errors(
 
 
 def _sum_by_class(values: Cells, classes: IntCells) -> ByGapClass:
+    """Returns the sum of the values in each channel and class of gap."""
     channels = values.shape[1]
     bins = np.arange(channels)[:, None] * GAP_CLASSES + classes
     sums = np.bincount(bins.ravel(), values.ravel(), channels * GAP_CLASSES)

@@ -52,6 +52,7 @@ def pretrained(experts: Iterable[str]) -> Params:
 
 @functools.cache
 def _shipped_weights() -> Params:
+    """Returns all the weights in stacker.safetensors, as float32. They are read once."""
     file = importlib.resources.files(__package__) / "stacker.safetensors"
     weights = safetensors.numpy.load(file.read_bytes())
     return {name: array.astype(np.float32) for name, array in weights.items()}
@@ -105,7 +106,9 @@ def _to_quantiles(
 ) -> Quantiles:
     """Returns quantiles from the last layer: a shift, 8 log widths, and a logit for each expert."""
     xp = namespace(outputs)
-    shift, log_widths, logits = outputs[0], outputs[1 : len(SCORES)], outputs[len(SCORES) :]
+    shift = outputs[0]
+    log_widths = outputs[1 : len(SCORES)]
+    logits = outputs[len(SCORES) :]
     logits = logits + xp.stack([expert.log_weight for expert in experts])
     weights = xp.exp(logits - logits.max(axis=0))
     offsets = xp.stack([expert.offset for expert in experts])
@@ -121,6 +124,7 @@ def _to_quantiles(
 
 
 def _dense(values: Float[Array, "... in"], weights: Float[Array, "in out"]) -> Array:
+    """Returns `values @ weights`, computed as one matrix product."""
     return (values.reshape(-1, values.shape[-1]) @ weights).reshape(*values.shape[:-1], -1)
 
 
@@ -131,7 +135,8 @@ def _convolve(
     position: Int[Array, "series time"] | None,
 ) -> _Hidden:
     """Returns a convolution along time with three taps. Each series is padded with zeros."""
-    xp, width = namespace(hidden), hidden.shape[-1]
+    xp = namespace(hidden)
+    width = hidden.shape[-1]
     if dilation >= hidden.shape[-2]:
         return _dense(hidden, kernel[width : 2 * width])
     padding = xp.zeros_like(hidden[..., :dilation, :])
@@ -140,7 +145,8 @@ def _convolve(
         distance = position[:, dilation:] - position[:, :-dilation]
         same_series = (distance == dilation)[:, None, :, None]
         earlier, later = earlier * same_series, later * same_series
-    earlier, later = xp.concatenate([padding, earlier], -2), xp.concatenate([later, padding], -2)
+    earlier = xp.concatenate([padding, earlier], -2)
+    later = xp.concatenate([later, padding], -2)
     return _dense(xp.concatenate([earlier, hidden, later], axis=-1), kernel)
 
 
@@ -177,7 +183,8 @@ def _apply_in_tiles(params: Params, inputs: StackerInputs, wanted: Mask) -> Quan
     def compute_tile(series: int, channel: int, start: int) -> None:
         rows = np.s_[..., series : series + tile_series, channel : channel + tile_channels]
         first, end = max(start - margin, 0), start + tile_steps
-        tile, with_margins = (*rows, slice(start, end)), (*rows, slice(first, end + margin))
+        tile = (*rows, slice(start, end))
+        with_margins = (*rows, slice(first, end + margin))
         if not wanted[tile].any():
             return
         experts = {

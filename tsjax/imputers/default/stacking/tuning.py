@@ -58,7 +58,7 @@ def make_examples(
     def pack(batch: HeldOutBatch) -> PackedSeries:
         batch = batch.scored_series()
         inputs = features.make_inputs(batch.window, batch.estimates, skill, stats)
-        slope = np.cosh(np.clip(scaling.centre + scaling.spread * inputs.blend, -20, 20))
+        slope = np.cosh(np.clip(scaling.centre + scaling.scale * inputs.blend, -20, 20))
         targets = examples.targets_for(batch, inputs, bounds, slope)
         return examples.pack(inputs, targets, list(skill.gap_ratio))
 
@@ -77,7 +77,8 @@ def tune(
     progress: Progress,
 ) -> list[stacker.Params]:
     """Returns independently fine-tuned copies of the stacker: more of them at a higher effort."""
-    (packed_steps, channels, _), length = packed.features.shape, int(packed.position.max()) + 1
+    packed_steps, channels, _ = packed.features.shape
+    length = int(packed.position.max()) + 1
     crop = int(np.clip(SETTINGS.cells_per_step // channels, SETTINGS.min_crop, SETTINGS.max_crop))
     crop = min(crop, length)
     batch_size = max(round(SETTINGS.cells_per_step / channels / crop), 1)
@@ -140,7 +141,8 @@ def _with_attention(
     Both start by adding 0, so no output changes until they are trained. The first head starts on
     the most similar channels, and each later one more widely.
     """
-    channels, width = len(similarity), params["in"].shape[1]
+    channels = len(similarity)
+    width = params["in"].shape[1]
     if channels == 1:
         return params
     params = params | {"id_embedding": np.zeros((channels, width))}

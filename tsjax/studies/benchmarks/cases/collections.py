@@ -37,7 +37,8 @@ SHIFTS: dict[str, Callable[[np.ndarray, float], np.ndarray]] = {
 
 def hidden_cells(shape: tuple[int, ...], kind: str, percent: int, seed: int) -> np.ndarray:
     """Returns a mask of `percent` of each series: at random for "point", in one run for "block"."""
-    rng, time = np.random.default_rng(seed), np.arange(shape[-1])
+    rng = np.random.default_rng(seed)
+    time = np.arange(shape[-1])
     count = round(len(time) * percent / 100)
     if kind == "block":
         starts = rng.integers(len(time) - count + 1, size=(*shape[:-1], 1))
@@ -57,7 +58,8 @@ def _hidden(truth: np.ndarray, pattern: NamedPattern, seed: int) -> np.ndarray:
         raise InputError(
             f"Unknown pattern {pattern!r}. Write a percentage after one of {', '.join(kinds)}."
         )
-    kind, percent = named[1], int(named[2])
+    kind = named[1]
+    percent = int(named[2])
     if kind in ("point", "block"):
         return gaps.sparing(hidden_cells(truth.shape, kind, percent, seed), truth)
     return _hidden(truth, (gaps.PATTERNS[kind], percent / 100), seed)
@@ -91,7 +93,8 @@ def cases(
     """
     for dataset in sets:
         rows = np.sort(np.random.default_rng(0).permutation(len(dataset.train))[:train_series])
-        train, truth = dataset.train[rows], dataset.test[:test_series]
+        train = dataset.train[rows]
+        truth = dataset.test[:test_series]
         std = float(np.nanstd(train))
         versions = {"": truth}
         if shifted:

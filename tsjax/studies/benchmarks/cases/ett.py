@@ -14,7 +14,8 @@ from tsjax.studies.evaluation import Case
 SETS = ("ETTh1", "ETTh2")
 PATTERNS = ("point12.5", "point25", "point37.5", "point50")
 T1_PATTERNS = ("point10", "point30", "point50", "point70")
-_WINDOW, _MONTH = 96, 30 * 24  # In hours.
+_WINDOW = 96  # In hours.
+_MONTH = 30 * 24
 # As in that library, the later splits start one window early.
 _HOURS = {
     "train": slice(12 * _MONTH),

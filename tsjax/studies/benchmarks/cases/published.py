@@ -32,10 +32,13 @@ def _windows(rows: np.ndarray, length: int) -> np.ndarray:
 def _aqi36(data_dir: str | None, split: str) -> Case:
     """Returns the case of AQI-36, in µg/m³. The months of `split` and of the test do not train."""
     complete, shown = published.aqi36(data_dir)
-    train, truth, hidden = [], [], []
+    train = []
+    truth = []
+    hidden = []
     for (_, month), gappy in shown.groupby([shown.index.year, shown.index.month]):
         if month in _AQI_MONTHS[split]:
-            values, missing = gappy.fillna(complete).to_numpy(), gappy.isna().to_numpy()
+            values = gappy.fillna(complete).to_numpy()
+            missing = gappy.isna().to_numpy()
             truth.append(_windows(values, _AQI_WINDOW))
             hidden.append(_windows(missing, _AQI_WINDOW))
             if rest := len(gappy) % _AQI_WINDOW:
@@ -84,7 +87,8 @@ _SPLITS = {
 
 def _hidden(shape: tuple[int, ...], pattern: str, seed: int) -> np.ndarray:
     """Returns a mask of random cells, or for "runs" of 3/4 of a window in 2/3 of the channels."""
-    rng, length = np.random.default_rng(seed), shape[-1]
+    rng = np.random.default_rng(seed)
+    length = shape[-1]
     if pattern != "runs":
         return rng.random(shape) < int(pattern.removeprefix("point")) / 100
     run = 3 * length // 4

@@ -16,6 +16,7 @@ from tsjax.tables.time.dates import date_formats
 
 FIELD_PATTERNS = ("runs", "outages")
 _FIELD_ROWS = 12_000
+_LONGEST_RUN = 48  # In rows.
 _TIME_FORMATS = ("", " %H:%M", " %H:%M:%S")
 
 
@@ -32,7 +33,8 @@ def hidden_runs(shape: tuple[int, int], longest: int, seed: int) -> np.ndarray:
 
     The lengths of the runs are log-uniform, up to `longest`.
     """
-    rng, hidden = np.random.default_rng(seed), np.zeros(shape[::-1], bool)
+    rng = np.random.default_rng(seed)
+    hidden = np.zeros(shape[::-1], bool)
     for column in hidden:
         while 10 * np.count_nonzero(column) < len(column):
             count = min(int((longest + 1) ** rng.random()), len(column))
@@ -54,9 +56,10 @@ def recordings(paths: Sequence[str | Path], seeds: Sequence[int]) -> Iterator[Ca
     for path in paths:
         table = read_numbers(path)
         if list(table.columns) == ["value", "truth"]:
-            table, masks = table[["truth"]], {0: table[["value"]].isna().to_numpy()}
+            masks = {0: table[["value"]].isna().to_numpy()}
+            table = table[["truth"]]
         else:
-            masks = {seed: hidden_runs(table.shape, 48, seed) for seed in seeds}
+            masks = {seed: hidden_runs(table.shape, _LONGEST_RUN, seed) for seed in seeds}
         for seed, hidden in masks.items():
             labels = {"dataset": Path(path).name, "pattern": "runs", "seed": seed}
             yield Case(labels, train=None, truth=table, hidden=hidden, seed=seed)
@@ -110,7 +113,7 @@ def field(
         length = len(table) // len(list(series_rows(table)))
         # The shape of each pattern's mask, and its longest run.
         layouts = {
-            "runs": (table.shape, max(min(48, length // 8), 1)),
+            "runs": (table.shape, max(min(_LONGEST_RUN, length // 8), 1)),
             "outages": ((len(table), 1), max(length // 50, 3)),
         }
         for pattern in patterns:

@@ -1,6 +1,13 @@
-"""The peers: established imputers that tsjax is compared with.
+"""The peers: established imputers that tsjax is compared with. `PEERS` lists them.
 
-A peer's library is imported only when the peer runs.
+interpolators.py   Curves through one channel's readings, for collections and for tables.
+scikit_learn.py    A Gaussian process, nearest neighbours and iterative imputation, for collections.
+networks.py        Deep imputers through PyPOTS, for collections.
+seasonal.py        A seasonal profile, for tables.
+trees.py           Gradient-boosted trees, for tables.
+table_arrays.py    A table as arrays, which the last two share.
+chronos.py         A pretrained forecaster, for tables.
+extras.py          Imports a peer's library when the peer runs, or says how to get it.
 """
 
 import functools

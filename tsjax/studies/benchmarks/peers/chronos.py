@@ -42,7 +42,8 @@ def _forecasts_needed(table: pd.DataFrame) -> Iterator[_Forecast]:
     """
     for rows in series_rows(table):
         missing = table.iloc[rows].isna().to_numpy()
-        outage, columns = missing.all(axis=1), range(table.shape[1])
+        outage = missing.all(axis=1)
+        columns = range(table.shape[1])
         gaps = {(column,): missing[:, column] & ~outage for column in columns}
         for targets, cells in (gaps | {tuple(columns): outage}).items():
             for (span,) in ndimage.find_objects(ndimage.label(cells)[0]):
@@ -70,7 +71,8 @@ def _mixed_forecasts(table: pd.DataFrame) -> np.ndarray:
 
     They are clipped to each column's range. A cell with no forecast is NaN.
     """
-    values, batches = table.to_numpy(np.float32), collections.defaultdict(list)
+    values = table.to_numpy(np.float32)
+    batches = collections.defaultdict(list)
     for task in _forecasts_needed(table):
         if len(task.past):
             horizon = math.ceil(len(task.gap) / _PATCH) * _PATCH

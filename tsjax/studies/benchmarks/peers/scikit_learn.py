@@ -32,14 +32,16 @@ def gaussian_process(train: np.ndarray, seed: int) -> Filler:
         fillers = [gaussian_process(channel, seed) for channel in train.swapaxes(0, 1)]
         return lambda gappy: np.stack([fill(gappy[:, i]) for i, fill in enumerate(fillers)], 1)
     gp = import_extra("sklearn.gaussian_process")
-    mean, time = np.nanmean(train, axis=0), np.arange(train.shape[1])[:, None]
+    mean = np.nanmean(train, axis=0)
+    time = np.arange(train.shape[1])[:, None]
     mean = np.where(np.isnan(mean), np.nanmean(train), mean)
     residuals = np.nan_to_num(np.random.default_rng(seed).permutation(train)[:100] - mean)
     residuals /= residuals.std()
     with _quiet_and_single_threaded():
         fits = [
             gp.GaussianProcessRegressor(
-                1.0 * gp.kernels.Matern(10, nu=nu) + gp.kernels.WhiteKernel(0.01, (1e-8, 10))
+                1.0 * gp.kernels.Matern(length_scale=10, nu=nu)
+                + gp.kernels.WhiteKernel(noise_level=0.01, noise_level_bounds=(1e-8, 10))
             ).fit(time, residuals.T)
             for nu in (0.5, 1.5, 2.5)
         ]

@@ -19,7 +19,8 @@ def _with_profile(values: np.ndarray, cycle: int, reach: int) -> np.ndarray:
 
 def fill(table: pd.DataFrame, seed: int) -> pd.DataFrame:
     """Returns the filled table. Each column uses the cycle that best fills held-out gaps."""
-    arrays, rng = TableArrays.from_table(table), np.random.default_rng(seed)
+    arrays = TableArrays.from_table(table)
+    rng = np.random.default_rng(seed)
     if not arrays.cycles:
         raise InputError("seasonal needs dates under half a year apart. Leave it out of this test.")
     settings = [(cycle, reach) for cycle in arrays.cycles for reach in _REACHES]

@@ -36,7 +36,8 @@ class TableArrays(NamedTuple):
 
     def held_out_mask(self, rng: np.random.Generator) -> np.ndarray:
         """Returns observed cells to hold out: the table's own gaps, moved by a random offset."""
-        real, cut = self.rows >= 0, np.zeros(self.values.shape, bool)
+        real = self.rows >= 0
+        cut = np.zeros(self.values.shape, bool)
         missing = np.isnan(self.values[:, real])
         cut[:, real] = np.roll(missing, rng.integers(1, real.sum()), axis=-1) & ~missing
         return cut
@@ -61,7 +62,8 @@ class Neighbours(NamedTuple):
     @classmethod
     def of(cls, values: np.ndarray) -> Self:
         """Returns the neighbours of each cell of `(..., time)`, in which NaN is a gap."""
-        seen, time = ~np.isnan(values), np.arange(values.shape[-1])
+        seen = ~np.isnan(values)
+        time = np.arange(values.shape[-1])
         before = np.maximum.accumulate(np.where(seen, time, -1), axis=-1)
         after = np.minimum.accumulate(np.where(seen, time, len(time))[..., ::-1], -1)[..., ::-1]
         before, after = (
@@ -100,7 +102,8 @@ def local_mean(values: np.ndarray, width: int) -> np.ndarray:
 
 def phase_mean(values: np.ndarray, cycle: int, reach: int) -> np.ndarray:
     """Returns the mean at the same point of the `reach` cycles before and after each cell's own."""
-    length, margin = values.shape[-1], reach * cycle
+    length = values.shape[-1]
+    margin = reach * cycle
     padded = np.pad(
         values, [(0, 0)] * (values.ndim - 1) + [(margin, margin)], constant_values=np.nan
     )

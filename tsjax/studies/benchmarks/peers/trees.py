@@ -27,7 +27,8 @@ def _features(
 
     `shown` has the table's values without the held-out ones.
     """
-    own, time = shown[column], np.arange(shown.shape[-1])
+    own = shown[column]
+    time = np.arange(shown.shape[-1])
     neighbours = Neighbours.of(own)
     straight = neighbours.line(own)
     parts = [straight, time - neighbours.before, neighbours.after - time, *arrays.calendar]
@@ -45,11 +46,14 @@ def _features(
 
 def _fill_column(arrays: TableArrays, column: int, seed: int) -> np.ndarray:
     """Returns one column as `(series, time)`: the line across each gap, plus the trees' output."""
-    own, rng = arrays.values[column], np.random.default_rng(seed)
-    gaps, filled = np.isnan(own) & (arrays.rows >= 0), line(own)
+    own = arrays.values[column]
+    rng = np.random.default_rng(seed)
+    gaps = np.isnan(own) & (arrays.rows >= 0)
+    filled = line(own)
     if not gaps.any():
         return filled
-    inputs, targets = [], []
+    inputs = []
+    targets = []
     for _ in range(min(_EXAMPLES // gaps.sum() + 1, _MAX_ROUNDS)):
         cut = arrays.held_out_mask(rng)
         features, straight = _features(

@@ -1,4 +1,14 @@
-"""Kinds of column. To add one, subclass `base.Kind` in a new file and list it in `KINDS`."""
+"""Kinds of column. base.py says what a kind must do. A column is tested for these in order:
+
+angle    A direction, which wraps around.
+total    A running total, such as a meter's reading.
+state    One of a few values, such as a flag or a category.
+count    A count of things.
+mass     A column that often equals its lowest or highest value, as rain equals 0.
+number   Any other.
+
+To add one, subclass `base.Kind` in a new file and list it in `KINDS`.
+"""
 
 from tsjax.tables.columns.kinds.angle import Angle
 from tsjax.tables.columns.kinds.base import Kind, Readings

@@ -24,6 +24,7 @@ class Angle(Kind):
     """
 
     name: ClassVar[str] = "angle"
+    circular: ClassVar[bool] = True
     can_be_suspect: ClassVar[bool] = False
     has_total: ClassVar[bool] = False
     has_seasonal_mean: ClassVar[bool] = False
@@ -92,12 +93,14 @@ class Angle(Kind):
         return self.decode(posterior) + radians * (self.turn / math.tau)
 
     def wrap(self, values: np.ndarray, rounding: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """Returns the rounded angles on the circle, with north written as the column writes it."""
         values = (rounding(values) - self.start) % self.turn + self.start
         return np.where(values < self.low, self.start + self.turn, values)
 
     def interpolate(self, readings: np.ndarray, time: np.ndarray) -> np.ndarray:
         """Returns straight lines that take the short way round."""
-        unwrapped, observed = readings.copy(), ~np.isnan(readings)
+        unwrapped = readings.copy()
+        observed = ~np.isnan(readings)
         unwrapped[observed] = np.unwrap(readings[observed], period=self.turn)
         return interpolate(time, unwrapped)
 
@@ -105,13 +108,17 @@ class Angle(Kind):
         """Returns the signed difference, the short way round."""
         return (fills - truth + self.turn / 2) % self.turn - self.turn / 2
 
+    def distance_up(self, start: np.ndarray, end: np.ndarray) -> np.ndarray:
+        return (end - start) % self.turn
+
     def covers(self, lower: np.ndarray, upper: np.ndarray, values: np.ndarray) -> np.ndarray:
-        return (values - lower) % self.turn <= (upper - lower) % self.turn
+        return self.distance_up(lower, values) <= self.distance_up(lower, upper)
 
 
 def _find_circle(readings: Readings) -> tuple[float, float]:
     """Returns the `start` and the `turn` that the readings' range and header suggest."""
-    largest, span = max(-readings.lowest, readings.highest), readings.highest - readings.lowest
+    largest = max(-readings.lowest, readings.highest)
+    span = readings.highest - readings.lowest
     looks_like_radians = largest < 6.3 and span > 3 and not readings.whole
     turn = math.tau if looks_like_radians or "rad" in readings.words else 360.0
     start = -turn / 2 if readings.lowest < 0 else 0.0

@@ -91,10 +91,12 @@ class Kind:
     Its fields are what `fit` has learned about a column, and are kept in a model file.
     """
 
-    name: ClassVar[str]  # As the user gives it in `kinds=`.
+    name: ClassVar[str]  # What the user calls it in `kinds=`.
     discrete: ClassVar[bool] = False  # Values are labels: never rounded, and right or wrong.
+    circular: ClassVar[bool] = False  # Values wrap around: see `wrap` and `distance_up`.
     fills_are_averages: ClassVar[bool] = False  # The summary warns that fills are too even.
-    interval_from_draws: ClassVar[bool] = False  # For values that depend on many points.
+    # A value depends on many points, so its interval needs draws.
+    interval_from_draws: ClassVar[bool] = False
     can_be_suspect: ClassVar[bool] = True  # A reading far from its neighbours is reported.
     has_total: ClassVar[bool] = True  # The sum of its readings over time means something.
     has_seasonal_mean: ClassVar[bool] = True  # So does their mean at each phase of a cycle.
@@ -152,6 +154,10 @@ class Kind:
         """Returns the error of each fill, which the check squares and averages."""
         return fills - truth
 
+    def distance_up(self, start: np.ndarray, end: np.ndarray) -> np.ndarray:
+        """Returns how far it is from `start` up to `end`. A circular kind may pass its top."""
+        return end - start
+
     def covers(self, lower: np.ndarray, upper: np.ndarray, values: np.ndarray) -> np.ndarray:
         """Returns whether each value lies in its interval."""
         return (lower <= values) & (values <= upper)
@@ -180,7 +186,8 @@ def natural_bounds(readings: Readings) -> tuple[float, float]:
         return 0.0, math.inf
     if readings.lowest < 0:
         return -math.inf, math.inf
-    top, counts = readings.highest, readings.histogram.counts
+    top = readings.highest
+    counts = readings.histogram.counts
     only_0_and_1 = top == 1 and readings.whole
     if top in _USUAL_CEILINGS and counts[-1] >= 3 and not only_0_and_1:
         return 0.0, top

@@ -35,12 +35,13 @@ class Count(PointMass):
 
     @classmethod
     def fit(cls, readings: Readings) -> Self:
+        """Returns the kind with its mass at 0. Raises `InputError` for a negative reading."""
         if readings.lowest < 0:
             raise InputError(
                 f"Column {readings.name!r} has negative readings, so it is no count. Give it "
                 "another kind."
             )
-        return dataclasses.replace(cls.fit_at(readings, 0.0), whole=True, high=np.inf)
+        return dataclasses.replace(cls.fit_at(readings, mass_value=0.0), whole=True, high=np.inf)
 
     def describe(self) -> str:
         return "a count"

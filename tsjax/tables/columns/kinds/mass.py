@@ -14,27 +14,28 @@ from tsjax.tables.columns.kinds.base import (
     normal_cdf,
 )
 
-_MIN_SHARE = 0.1  # Of the readings, that must equal the point.
-_SNAP_DISTANCE = 0.02  # In mean distances. A fill that is nearer to the point becomes the point.
-# For the rule that a column is always at the point at some phases of a cycle:
-_NEARBY_CYCLES = 7  # The readings on each side, at the same phase, that must all be at the point.
-_MIN_TRIALS = 20  # The readings on which the rule must have been tested.
+_MIN_SHARE = 0.1  # At least this share of the readings must equal the mass value.
+_SNAP_DISTANCE = 0.02  # A fill within this share of `mean_distance` becomes the mass value.
+# For the rule that a column always has the mass value at some phases of a cycle:
+_NEARBY_CYCLES = 7  # So many readings on each side, at the same phase, must all have that value.
+_MIN_TRIALS = 20  # The rule must have been tested on so many readings.
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class PointMass(Kind):
     """A mixture of one exact value and a continuous part, as in a zero-inflated model.
 
-    The fill is the mean, or exactly the point where that is almost certain.
+    The fill is the mean, or exactly the mass value where that is almost certain.
     """
 
     name: ClassVar[str] = "mass"
     fills_are_averages: ClassVar[bool] = True
     can_be_suspect: ClassVar[bool] = False  # One wet day among dry ones is no fault.
 
-    point: float = 0.0
-    side: int = 1  # 1 if the other readings lie above the point, and -1 if below.
-    # Of the other readings from the point. All are 0 unless some readings are at it and some not.
+    mass_value: float = 0.0  # The exact value that recurs.
+    side: int = 1  # 1 if the other readings lie above the mass value, and -1 if below.
+    # How far the other readings lie from the mass value. All three are 0 if no reading has that
+    # value, or if all have.
     min_distance: float = 0.0
     mean_distance: float = 0.0
     mean_square_distance: float = 0.0
@@ -53,20 +54,23 @@ class PointMass(Kind):
 
     @classmethod
     def fit(cls, readings: Readings) -> Self:
-        """Returns the kind with its point at the commoner of the two extremes."""
+        """Returns the kind with its mass value at the commoner of the two extremes."""
         counts = readings.histogram.counts
-        point = readings.lowest if counts[0] >= counts[-1] else readings.highest
-        return cls.fit_at(readings, point)
+        mass_value = readings.lowest if counts[0] >= counts[-1] else readings.highest
+        return cls.fit_at(readings, mass_value)
 
     @classmethod
-    def fit_at(cls, readings: Readings, point: float) -> Self:
-        """Returns the kind for a given point, which also bounds the fills."""
+    def fit_at(cls, readings: Readings, mass_value: float) -> Self:
+        """Returns the kind for a given mass value, which also bounds the fills."""
         low, high = natural_bounds(readings)
-        if point <= readings.lowest:
-            kind = cls(low=point, high=high, whole=readings.whole, point=point, side=1)
+        if mass_value <= readings.lowest:
+            side = 1
+            low = mass_value
         else:
-            kind = cls(low=low, high=point, whole=readings.whole, point=point, side=-1)
-        distances = np.abs(readings.observed[readings.observed != point] - point)
+            side = -1
+            high = mass_value
+        kind = cls(low=low, high=high, whole=readings.whole, mass_value=mass_value, side=side)
+        distances = np.abs(readings.observed[readings.observed != mass_value] - mass_value)
         if not 0 < len(distances) < len(readings.observed):
             return kind
         return dataclasses.replace(
@@ -77,31 +81,32 @@ class PointMass(Kind):
         )
 
     def describe(self) -> str:
-        return f"often exactly {self.point:g}"
+        return f"often exactly {self.mass_value:g}"
 
     def decode(self, posterior: ColumnPosterior) -> np.ndarray:
+        """Returns the mean, or the mass value where the mean is very near it."""
         mean = posterior.mean[:, 0]
-        near = np.abs(mean - self.point) < _SNAP_DISTANCE * self.mean_distance
-        return np.where(near, self.point, mean)
+        near = np.abs(mean - self.mass_value) < _SNAP_DISTANCE * self.mean_distance
+        return np.where(near, self.mass_value, mean)
 
     def decode_sample(self, posterior: ColumnPosterior, sample: Sample) -> np.ndarray:
-        """Returns the sample's value where its quantile is off the point, and else the point."""
+        """Returns the sample's value, or the mass value where its quantile lies in the mass."""
         values = sample.values[:, 0]
         if not self.mean_distance:
             return values
-        chance = self._chance_off_point(posterior)
-        off_point = normal_cdf(self.side * sample.z_scores[:, 0]) > 1 - chance
-        distance = self.side * (values - self.point)
+        chance = self._chance_off_mass(posterior)
+        off_mass = normal_cdf(self.side * sample.z_scores[:, 0]) > 1 - chance
+        distance = self.side * (values - self.mass_value)
         distance = np.where(chance < 1, np.maximum(distance, self.min_distance), distance)
-        return self.point + self.side * distance * off_point
+        return self.mass_value + self.side * distance * off_mass
 
-    def _chance_off_point(self, posterior: ColumnPosterior) -> np.ndarray:
-        """Returns the probability p that each value is not the point, by matching moments.
+    def _chance_off_mass(self, posterior: ColumnPosterior) -> np.ndarray:
+        """Returns the probability p that each value is off the mass, by matching moments.
 
-        If a value leaves the point by amounts distributed like the readings', up to a scale, then
+        If a value leaves the mass by amounts distributed like the readings', up to a scale, then
         its distance d has E[d]² / E[d²] = p * mean_distance² / mean_square_distance.
         """
-        distance = (self.side * (posterior.mean[:, 0] - self.point)).clip(0)
+        distance = (self.side * (posterior.mean[:, 0] - self.mass_value)).clip(0)
         moment_ratio = distance**2 / (distance**2 + posterior.std()[:, 0] ** 2 + 1e-300)
         chance = np.minimum(moment_ratio * self.mean_square_distance / self.mean_distance**2, 1)
         # The posterior's tail is light, which overstates p. So lower it towards the estimate from
@@ -109,12 +114,14 @@ class PointMass(Kind):
         return np.clip(distance / self.mean_distance, chance**2, chance)
 
     def limits(self, posterior: ColumnPosterior) -> tuple[np.ndarray | float, np.ndarray | float]:
-        """Returns limits that allow only the point, where nearby cycles and the mean agree."""
+        """Returns limits that allow only the mass value, where nearby cycles and the mean agree."""
         if not self.mean_distance:
             return -np.inf, np.inf
-        certain = always_equals_at_phase(posterior, self.point)
-        certain &= np.abs(posterior.mean[:, 0] - self.point) < self.mean_distance / 2
-        return np.where(certain, self.point, -np.inf), np.where(certain, self.point, np.inf)
+        certain = always_equals_at_phase(posterior, self.mass_value)
+        certain &= np.abs(posterior.mean[:, 0] - self.mass_value) < self.mean_distance / 2
+        lowest = np.where(certain, self.mass_value, -np.inf)
+        highest = np.where(certain, self.mass_value, np.inf)
+        return lowest, highest
 
 
 def always_equals_at_phase(posterior: ColumnPosterior, value: float) -> np.ndarray:
@@ -134,7 +141,8 @@ def _nearby_cycles_equal(posterior: ColumnPosterior, value: float, cycle: int) -
     """Returns whether each point has two or more other readings at its phase, all of `value`."""
     phase = np.round(posterior.time - posterior.time[0]).astype(np.int64) % cycle
     by_phase = np.argsort(phase, kind="stable")
-    phase, readings = phase[by_phase], posterior.readings[by_phase]
+    phase = phase[by_phase]
+    readings = posterior.readings[by_phase]
     observed = ~np.isnan(readings)
 
     # Each point's neighbours, itself included, are `readings[observed][start:stop]`.

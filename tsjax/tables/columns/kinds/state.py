@@ -46,6 +46,7 @@ class DiscreteState(Kind):
 
     @classmethod
     def fit(cls, readings: Readings) -> Self:
+        """Returns the kind with the column's distinct values. Too many raise `InputError`."""
         values = (0.0, 1.0) if readings.binary else tuple(readings.histogram.values.tolist())
         if len(values) > MAX_STATES:
             raise InputError(
@@ -58,6 +59,7 @@ class DiscreteState(Kind):
         return "a flag" if self.values == (0, 1) else "a state"
 
     def channel_suffixes(self) -> tuple[str, ...]:
+        """Returns a suffix for each state, numbered from 1. Up to two states share one channel."""
         count = len(self.values)
         return ("",) if count <= 2 else tuple(f" (state {n + 1})" for n in range(count))
 
@@ -68,6 +70,7 @@ class DiscreteState(Kind):
         return np.where(np.isin(column, self.values), channels, np.nan)
 
     def decode(self, posterior: ColumnPosterior) -> np.ndarray:
+        """Returns the most probable state."""
         return self._states_at(self._probabilities(posterior).argmax(axis=1), posterior)
 
     def decode_sample(self, posterior: ColumnPosterior, sample: Sample) -> np.ndarray:
@@ -103,7 +106,8 @@ class DiscreteState(Kind):
 
 def _acts_like_state(readings: Readings) -> bool:
     """Returns whether a column keeps coming back to the same few values."""
-    (values, counts), size = readings.histogram, len(readings.observed)
+    values, counts = readings.histogram
+    size = len(readings.observed)
     jumps = np.abs(readings.changes[readings.changes != 0])
     if len(jumps) < 2.5 * len(values):  # It seldom returns to a value, so may yet take a new one.
         return False

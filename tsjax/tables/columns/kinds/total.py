@@ -33,7 +33,8 @@ class RunningTotal(Kind):
     @classmethod
     def matches(cls, readings: Readings) -> bool:
         """Returns whether it hardly ever falls, and is headed like a total or rises unevenly."""
-        rises, resets = (readings.changes > 0).sum(), _is_reset(readings.observed).sum()
+        rises = (readings.changes > 0).sum()
+        resets = _is_reset(readings.observed).sum()
         hinted = bool(readings.words & _TOTAL_WORDS)
         min_rises = _MIN_RISES if hinted else _MIN_RISES_WITHOUT_HINT
         if readings.lowest < 0 or rises < min_rises or rises < 5 * resets:
@@ -47,6 +48,7 @@ class RunningTotal(Kind):
 
     @classmethod
     def fit(cls, readings: Readings) -> Self:
+        """Returns the kind with the column's number of resets, and a floor of 0 if it keeps one."""
         low = 0.0 if readings.lowest >= 0 else -np.inf
         return cls(low=low, whole=readings.whole, resets=int(_is_reset(readings.observed).sum()))
 
@@ -63,7 +65,8 @@ class RunningTotal(Kind):
 
     def encode(self, readings: np.ndarray, time: np.ndarray) -> np.ndarray:
         """Returns the rise per step since the previous point, and perhaps whether it was reset."""
-        rise, elapsed = np.diff(readings, prepend=np.nan), np.diff(time, prepend=np.nan)
+        rise = np.diff(readings, prepend=np.nan)
+        elapsed = np.diff(time, prepend=np.nan)
         adjacent = (elapsed > 0) & (elapsed < 2)
         rise[~adjacent] = np.nan
         rate = np.where(rise < 0, np.nan, rise) / np.where(elapsed > 0, elapsed, 1)
@@ -96,10 +99,11 @@ class RunningTotal(Kind):
 
     def _accumulate(self, rates: np.ndarray, posterior: ColumnPosterior) -> np.ndarray:
         """Returns the total at each point, given its rise per step at each."""
-        readings, time = posterior.readings, posterior.time
+        readings = posterior.readings
+        time = posterior.time
         # A solar meter, for one, never rises at night.
         observed_rates = self.encode(readings, time)[:, 0]
-        idle = always_equals_at_phase(posterior._replace(readings=observed_rates), 0.0)
+        idle = always_equals_at_phase(posterior._replace(readings=observed_rates), value=0.0)
         active_time = np.where(idle, 0, np.diff(time, prepend=time[0]))
         risen = np.cumsum(np.nan_to_num(rates).clip(0) * active_time)
         totals = _between_readings(risen, np.cumsum(active_time), posterior)
@@ -154,7 +158,8 @@ def _between_readings(
         active_time: The running sum of the time in which the total can rise.
         posterior: The column's readings and times.
     """
-    readings, (left, right) = posterior.readings, _readings_around(posterior)
+    readings = posterior.readings
+    left, right = _readings_around(posterior)
     rise_since, rise_until = _since_and_until(risen, readings)
     since, until = _since_and_until(active_time, readings)
     always_idle = since + until == 0

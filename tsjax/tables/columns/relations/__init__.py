@@ -1,6 +1,11 @@
 """Rules that tie columns together, inferred from the rows in which those columns were all read.
 
-Each has `violated`, which gives the rows that break it, and `describe`, for the summary.
+switches   A flag turns a column off, so its gaps are 0 there.
+sums       Parts add up to a total.
+orders     One column never exceeds another.
+cells      The fills and their bounds, which sums and orders adjust in place.
+
+Each rule has `violated`, which gives the rows that break it, and `describe`, for the summary.
 """
 
 from tsjax.tables.columns.relations.orders import Order

@@ -97,7 +97,8 @@ def enforce_orders(orders: Sequence[Order], cells: AdjustableCells) -> None:
     """
     narrow_by_orders(orders, cells)
     for pair in ([order.lower, order.upper] for order in orders):
-        values, variance = cells.values[:, pair], cells.variance[:, pair]
+        values = cells.values[:, pair]
+        variance = cells.variance[:, pair]
         rows = cells.free[:, pair].all(axis=1) & (values[:, 0] > values[:, 1])
         weighted_mean = (values * variance[:, ::-1]).sum(axis=1) / variance.sum(axis=1)
         cells.values[np.flatnonzero(rows)[:, None], pair] = weighted_mean[rows, None]

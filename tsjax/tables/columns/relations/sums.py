@@ -50,9 +50,8 @@ def find_sums(values: np.ndarray, candidates: list[int]) -> list[Sum]:
         return []
     rows = values[:, candidates]
     complete = ~np.isnan(rows).any(axis=1)
-    if complete.sum() > min(len(candidates) + 1, 0.5 * len(rows)) and complete.sum() >= len(
-        candidates
-    ):
+    count = complete.sum()
+    if count >= len(candidates) and count > min(len(candidates) + 1, 0.5 * len(rows)):
         rows = rows[complete]
     else:  # A wide table has few complete rows. Rounding removes the bias of interpolating.
         rows = np.column_stack([interpolate(np.arange(len(rows)), x) for x in rows.T])
@@ -61,7 +60,9 @@ def find_sums(values: np.ndarray, candidates: list[int]) -> list[Sum]:
     standardised = (rows - mean) / np.where(std > 0, std, 1)
     correlation = standardised.T @ standardised / len(standardised)
     # `inverse` is that of the independent columns' correlations, and grows by bordering.
-    sums, independent, inverse = [], list[int](), np.zeros((0, 0))
+    sums = []
+    independent: list[int] = []
+    inverse = np.zeros((0, 0))
     for column in np.flatnonzero(std > 0).tolist():
         slopes = inverse @ correlation[independent, column]
         unexplained = 1 - correlation[independent, column] @ slopes
@@ -134,19 +135,19 @@ def _conditioned(
     matrix = np.zeros((len(sums), cells.values.shape[1]))
     for row, rule in zip(matrix, sums, strict=True):
         row[rule.columns] = rule.signs
-    values, variance = cells.values[rows], cells.variance[rows] * cells.free[rows]
+    values = cells.values[rows]
+    variance = cells.variance[rows] * cells.free[rows]
     usable = (np.isnan(values) @ np.abs(matrix).T) == 0  # A series may lack a column altogether.
     equations = matrix * usable[:, :, None]
     residual = usable * ([rule.constant for rule in sums] - np.nan_to_num(values) @ matrix.T)
     weighted = equations * variance[:, None]
     gain = np.linalg.pinv(weighted @ matrix.T * usable[:, None], hermitian=True) @ weighted
-    return values + np.einsum("rs,rsc->rc", residual, gain), variance - (gain * weighted).sum(
-        axis=1
-    )
+    mean = values + np.einsum("rs,rsc->rc", residual, gain)
+    return mean, variance - (gain * weighted).sum(axis=1)
 
 
 def enforce_sums(sums: Sequence[Sum], cells: AdjustableCells) -> None:
-    """Finalises rule column at a time, totals last, so that rounding and bounds break no sum."""
+    """Finalises one column at a time, totals last, so that rounding and bounds break no sum."""
     totals = {column for rule in sums for column in rule.totals}
     columns = {column for rule in sums for column in rule.columns}
     for column in sorted(columns, key=lambda column: (column in totals, column)):

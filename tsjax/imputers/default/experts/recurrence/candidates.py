@@ -59,7 +59,8 @@ def imitate_useful(
     rng: np.random.Generator, bank: Bank, useful: Int[np.ndarray, " match"], *, length: int
 ) -> Bank:
     """Returns a bank of whole series in which most variations are like the `useful` candidates'."""
-    size, shifts = len(bank["series"]), bank["middle"] - (length - 1) / 2
+    size = len(bank["series"])
+    shifts = bank["middle"] - (length - 1) / 2
     imitated = rng.choice(useful, size)
     is_unvaried = (shifts == 0) & (bank["stretch"] == 1)
     kept = is_unvaried | (rng.random(size) < SETTINGS.kept_share)
@@ -77,7 +78,8 @@ def read_windows(
     bank: Bank, series: Float[Array, "series time"], width: int
 ) -> Float[Array, "candidate width"]:
     """Returns the bank's windows of one channel, read off a Catmull-Rom spline through it."""
-    xp, length = namespace(series), series.shape[-1]
+    xp = namespace(series)
+    length = series.shape[-1]
     offsets = np.arange(width, dtype=np.float32) - (width - 1) / 2
     # The coefficients of the cubic between each step and the next.
     before, left, right, after = (
@@ -93,7 +95,8 @@ def read_windows(
         time = time - xp.floor(time / length) * (wraps * np.float32(length))
         time = xp.clip(time, 0, length - 1)
         step = xp.floor(time)
-        fraction, index = time - step, row * length + step.astype(int)
+        fraction = time - step
+        index = row * length + step.astype(int)
         value = xp.take(cubic, index)
         for coefficients in (quadratic, linear, left):  # Horner's rule.
             value = value * fraction + xp.take(coefficients, index)

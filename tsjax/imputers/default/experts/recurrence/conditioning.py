@@ -34,7 +34,8 @@ def condition(
     matching: Matching,
 ) -> Float[Array, "window 2 time"]:
     """Returns each cell's mean, and the neighbours' variance there. A reading's mean is m."""
-    xp, width = namespace(windows), windows.shape[-1]
+    xp = namespace(windows)
+    width = windows.shape[-1]
     _, taper = _lag_kernels(width, matching)
     observed = observed.astype(np.float32)
     cell_weights = (observed + 1e-3) / (observed + 1e-3).sum(axis=1, keepdims=True)
@@ -70,7 +71,8 @@ def _weighted_moments(
     matching: Matching,
 ) -> tuple[Float[Array, "window time"], Float[Array, "window time time"]]:
     """Returns the mean and covariance over the neighbours, weighted by their match at each time."""
-    xp, cell_weights = namespace(differences), cell_weights[:, None]
+    xp = namespace(differences)
+    cell_weights = cell_weights[:, None]
     nearby, _ = _lag_kernels(differences.shape[-1], matching)
     squares = cell_weights * differences**2
     whole = squares.sum(axis=2, keepdims=True) * SETTINGS.whole_distance_weight + 1e-9

@@ -27,7 +27,8 @@ from .conditioning import condition, fit_prior
 from .settings import SETTINGS, Matching
 
 # The work on so many windows, and on the neighbours of so many steps, fits a core's cache.
-_SEARCH_WINDOWS, _CONDITION_STEPS = 32, 768
+_SEARCH_WINDOWS = 32
+_CONDITION_STEPS = 768
 
 
 def fit_long(rng: np.random.Generator, train: Window) -> Params | None:
@@ -35,7 +36,8 @@ def fit_long(rng: np.random.Generator, train: Window) -> Params | None:
     length = train.values.shape[-1]
     if not (train.is_aligned and length <= SETTINGS.max_whole_length and _is_worthwhile(train)):
         return None
-    stored, matching = _series_to_store(train), SETTINGS.whole_series
+    stored = _series_to_store(train)
+    matching = SETTINGS.whole_series
     count = stored.shape[1]
     bank = whole_series_bank(rng, count=count, length=length, size=SETTINGS.candidates)
 
@@ -153,7 +155,8 @@ def _from_own_series(
     matching: Matching,
 ) -> Float[Array, "series 2 time"]:
     """Returns one channel's mean and variance, from neighbours elsewhere in the same series."""
-    xp, width = namespace(values), len(prior)
+    xp = namespace(values)
+    width = len(prior)
     offsets = values.shape[-1] - width + 1
     blocks = math.ceil(min(offsets, SETTINGS.candidates) / SETTINGS.block_size)
     # The search needs the windows in a mixed order. A fixed one keeps `predict` deterministic.
@@ -163,7 +166,7 @@ def _from_own_series(
 
     def of_one_series(values: Float[Array, " time"], observed: Bool[Array, " time"]) -> Array:
         candidates = _Candidates(windows=values[steps], series=0, middle=middles)
-        itself = xp.zeros(1, int)
+        itself = xp.zeros(1, int)  # Every candidate comes from series 0, which is this one.
         return _estimate(
             candidates, values[None], observed[None], itself, prior=prior, matching=matching
         )[0]
@@ -215,7 +218,9 @@ def _estimate(
     A cell that lies in no such window keeps its value, and has variance 0 to say so. `duplicates`
     tells which of the candidates' series each series is, or -1.
     """
-    xp, (count, length), width = namespace(values), values.shape, len(prior)
+    xp = namespace(values)
+    count, length = values.shape
+    width = len(prior)
     hop = width // SETTINGS.windows_per_cell
     starts = np.unique(np.minimum(np.arange(0, length, hop), length - width))
     steps = starts[:, None] + np.arange(width)
@@ -236,7 +241,8 @@ def _estimate(
         )
         return in_chunks(from_neighbours, _CONDITION_STEPS // width, found, windows, known)
 
-    windows, known = values[:, steps].reshape(-1, width), observed[:, steps].reshape(-1, width)
+    windows = values[:, steps].reshape(-1, width)
+    known = observed[:, steps].reshape(-1, width)
     middles = xp.asarray(np.tile(starts + (width - 1) / 2, count).astype(np.float32))
     has_gaps = ~known.all(axis=1)
     rows = windows, known, middles, xp.repeat(duplicates, len(starts))
@@ -260,7 +266,8 @@ def _overlap_add(
     length: int,
 ) -> Float[Array, "series field time"]:
     """Returns at each time the sum of the windows that cover it."""
-    width, time = windows.shape[-1], np.arange(length)
+    width = windows.shape[-1]
+    time = np.arange(length)
     by_field = windows.swapaxes(1, 2)
     latest = np.searchsorted(starts, time, "right") - 1
     total = 0

@@ -20,7 +20,8 @@ _EXCLUDED_DISTANCE = np.float32(1e8)
 
 def build_index(candidates: Float[Array, "candidate time"], matching: Matching) -> Index:
     """Returns the candidates in the layout that `nearest` takes. They must fill whole blocks."""
-    xp, index = namespace(candidates), []
+    xp = namespace(candidates)
+    index = []
     for start in range(0, len(candidates), SETTINGS.block_size):
         block = _segments(candidates[start : start + SETTINGS.block_size], matching).swapaxes(1, 2)
         index.append(xp.concatenate([block**2, block], axis=1))
@@ -41,15 +42,18 @@ def nearest(
     The candidates at the same place in every block compete, and the nearest of the winners are
     returned. That is far quicker than an exact selection.
     """
-    xp, block_size = namespace(windows), SETTINGS.block_size
-    segments, steps = index[0].shape[0], index[0].shape[1] // 2
+    xp = namespace(windows)
+    block_size = SETTINGS.block_size
+    segments = index[0].shape[0]
+    steps = index[0].shape[1] // 2
     apart = np.abs(np.subtract.outer(np.arange(segments), np.arange(segments)))
     mixing = (SETTINGS.segment_decay**apart + SETTINGS.segment_floor).astype(np.float32)
 
     def mix_segments(sums: Array) -> Array:
         return (mixing @ sums.reshape(segments, -1)).reshape(sums.shape)
 
-    weights, weighted = _segments(weights, matching), _segments(weights * windows, matching)
+    weighted = _segments(weights * windows, matching)
+    weights = _segments(weights, matching)
     factors = xp.concatenate([weights, -2 * weighted], axis=2)
     total_weight = mix_segments(weights.sum(axis=2, keepdims=True))
     window_sum = mix_segments(weighted.sum(axis=2, keepdims=True))

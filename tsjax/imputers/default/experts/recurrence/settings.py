@@ -48,9 +48,9 @@ class RecurrenceSettings:
     )
 
     # expert.py
-    min_readings: int = 300  # In the fullest channel. With fewer there is nothing to find.
+    min_readings: int = 300  # The fullest channel needs so many, or there is nothing to find.
     max_channels: int = 4  # Each is searched alone. Among more, the other channels tell more.
-    max_stored_cells: int = 400_000  # Of the training series, for each channel.
+    max_stored_cells: int = 400_000  # Each channel keeps about so many training cells.
     max_whole_length: int = 512  # Conditioning a window costs the cube of its width.
     pilot_series: int = 48  # A search for so many shows which variations find matches.
     window_width: int = 32
@@ -65,11 +65,11 @@ class RecurrenceSettings:
 
     # candidates.py. Shifts and log stretches have these scales, but most are far smaller.
     candidates: int = 12288  # A multiple of `block_size`.
-    series_shift: float = 0.15  # As a share of the length.
+    series_shift: float = 0.15  # The scale of a whole series' shift, as a share of its length.
     series_stretch: float = 0.2
     window_stretch: float = 0.1
     wrap_probability: float = 0.5
-    rotate_probability: float = 0.5  # For a series that wraps.
+    rotate_probability: float = 0.5  # The chance that a series which wraps is rotated.
     mirror_probability: float = 0.25
     # After the pilot search, this share of the variations stays. The others imitate useful ones,
     kept_share: float = 0.2
@@ -85,7 +85,8 @@ class RecurrenceSettings:
     segment_floor: float = 0.03
 
     # conditioning.py
-    whole_distance_weight: float = 0.25  # Of the whole window's distance, in that at each time.
+    # The distance at each time includes this share of the whole window's.
+    whole_distance_weight: float = 0.25
     # `distance_power` for the covariance. It is lower, since that needs more neighbours.
     covariance_distance_power: float = 1.5
     # The autoregression is scaled to a mix of the neighbours' variance nearby and overall.

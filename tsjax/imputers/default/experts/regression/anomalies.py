@@ -43,7 +43,9 @@ def predict(params: Params, window: Window) -> Estimate | None:
 
 
 def _applies(window: Window) -> bool:
-    (_, channels, length), periods = window.values.shape, window.time_axis.periods
+    """Returns whether the series span enough of their shortest cycle, in few enough channels."""
+    _, channels, length = window.values.shape
+    periods = window.time_axis.periods
     has_enough_cycles = bool(periods) and length >= SETTINGS.anomaly_min_cycles * periods[0]
     return has_enough_cycles and channels <= SETTINGS.anomaly_max_channels
 
@@ -52,14 +54,19 @@ def _decompose(
     window: Window,
 ) -> tuple[Float[Array, "series channel time"], Float[Array, "series channel time"], Window]:
     """Returns the profile, the scale, and a window of the anomalies."""
-    xp, values, period = namespace(window.values), window.values, window.time_axis.periods[0]
-    everywhere, observed = xp.ones_like(values), window.observed.astype(np.float32)
-    profile = cycle_mean(values, everywhere, period, 0.0, SETTINGS.profile_level)
+    xp = namespace(window.values)
+    values = window.values
+    period = window.time_axis.periods[0]
+    everywhere = xp.ones_like(values)
+    observed = window.observed.astype(np.float32)
+    profile = cycle_mean(values, everywhere, period, prior=0.0, level=SETTINGS.profile_level)
     deviation = xp.abs(values - profile)
     relative = deviation / (deviation.mean(axis=-1, keepdims=True) + 1e-6)
-    by_phase = cycle_mean(relative, observed, period, 1.0, SETTINGS.profile_level)
-    if period >= 48:  # In a long cycle, smooth over about a 24th of it.
-        (by_phase,) = local_means(by_phase, everywhere, [int(np.log2(period / 24))], 1.0)
+    by_phase = cycle_mean(relative, observed, period, prior=1.0, level=SETTINGS.profile_level)
+    smoothing_steps = period / SETTINGS.scale_parts_per_cycle
+    if smoothing_steps >= 2:
+        level = int(np.log2(smoothing_steps))
+        (by_phase,) = local_means(by_phase, everywhere, levels=[level], prior=1.0)
     scale = xp.sqrt(by_phase + SETTINGS.min_deviation)
     anomalies = window._replace(
         values=(values - profile) / scale, variance=window.variance / scale**2

@@ -48,7 +48,8 @@ def apply(
 
 def _split_into_bands(values: Float[Array, "series time"]) -> Float[Array, "band series time"]:
     """Returns the octaves from the highest, and then all that is slower. They sum to `values`."""
-    time, bands = np.arange(values.shape[-1]), []
+    time = np.arange(values.shape[-1])
+    bands = []
     for band in range(SETTINGS.bands - 1):
         earlier = values[..., (time - 2**band).clip(0, time[-1])]
         later = values[..., (time + 2**band).clip(0, time[-1])]
@@ -61,4 +62,5 @@ def _split_into_bands(values: Float[Array, "series time"]) -> Float[Array, "band
 def _ridge(
     inputs: Float[np.ndarray, "input row"], target: Float[np.ndarray, " row"], *, penalty: float
 ) -> Float[np.ndarray, " input"]:
+    """Returns the coefficients of a ridge regression of `target` on the `inputs`."""
     return np.linalg.solve(inputs @ inputs.T + penalty * np.eye(len(inputs)), inputs @ target)

@@ -141,7 +141,8 @@ def _phase_inputs(
 
     The phases are read off the data, so they need no dates.
     """
-    xp, (series, _, length) = namespace(window.values), window.values.shape
+    xp = namespace(window.values)
+    series, _, length = window.values.shape
     inputs = []
     for index, period in enumerate(window.time_axis.periods):
         wave, coefficients = _fourier_at(window, period)
@@ -159,7 +160,8 @@ def _all_inputs(
     params: Params, window: Window
 ) -> tuple[Float[Array, "channel kind cell"], Float[Array, "phase cell"]]:
     """Returns every channel's scaled inputs, and the phases, with the series end to end."""
-    xp, (series, channels, length) = namespace(window.values), window.values.shape
+    xp = namespace(window.values)
+    series, channels, length = window.values.shape
     of_channels = _channel_inputs(window.values).reshape(channels, _INPUT_KINDS, -1)
     phases = _phase_inputs(params["clocks"], window)
     scaled = of_channels * xp.asarray(params["gains"])[..., None]
@@ -178,7 +180,8 @@ def _select_inputs(
 
 def _evaluate(params: Params, window: Window) -> Float[Array, "channel series time"]:
     """Returns f(u)."""
-    xp, (series, _, length) = namespace(window.values), window.values.shape
+    xp = namespace(window.values)
+    series, _, length = window.values.shape
     of_channels, phases = _all_inputs(params, window)
 
     def for_channel(related: Array, weights: Array, offsets: Array, beta: Array) -> Array:
@@ -218,7 +221,8 @@ def _sample_cells(
     rng: np.random.Generator, usable: Bool[np.ndarray, "series time"], count: int
 ) -> tuple[Int[np.ndarray, " row"], Bool[np.ndarray, " row"]]:
     """Returns about `count` usable cells and the cells before them, and which are the former."""
-    chosen, run = np.flatnonzero(usable), SETTINGS.run_length
+    chosen = np.flatnonzero(usable)
+    run = SETTINGS.run_length
     kept_runs = rng.permutation(len(chosen) // run + 1) < count / run
     chosen = chosen[np.repeat(kept_runs, run)[: len(chosen)]]
     cells = np.union1d([0, 1], np.append(chosen - 1, chosen))  # Never fewer than two.
@@ -234,7 +238,8 @@ def _fit_each_channel(
     """Returns `fit_channel(rng, channel, rows)` for a sample of each channel's rows."""
     of_channels, phases = _all_inputs(params, train)
     channels = len(of_channels)
-    usable, variance = _usable_cells(train), train.variance.swapaxes(0, 1).reshape(channels, -1)
+    usable = _usable_cells(train)
+    variance = train.variance.swapaxes(0, 1).reshape(channels, -1)
     count = int(SETTINGS.max_rows * _effort(train))
 
     def for_channel(channel: int, rng: np.random.Generator) -> Any:

@@ -31,7 +31,8 @@ class TrainingRows(NamedTuple):
 
 def fit(rng: np.random.Generator, rows: TrainingRows, *, features: int) -> Params:
     """Returns the `PARAMETERS` for so many cosines, after two pilot fits with half as many."""
-    inputs, row_weights = rows.inputs.shape[1], rows.is_usable[1:].astype(np.float32)
+    inputs = rows.inputs.shape[1]
+    row_weights = rows.is_usable[1:].astype(np.float32)
     sample = rows.inputs[:: len(rows.inputs) // 1000 + 1]
     directions = np.eye(inputs) / np.sqrt(inputs)
     for count in (features // 2, features // 2, features):
@@ -74,6 +75,7 @@ def evaluate(
 
 
 def _cosines(inputs: Array, weights: Array, offsets: Array) -> Float[Array, "row cosine"]:
+    """Returns cos(uW + b)."""
     angles = inputs @ weights
     angles += offsets
     return namespace(inputs).cos(angles)
@@ -86,7 +88,8 @@ def _gram(
     total: Any = 0
     for start in range(0, len(row_weights), _CACHE_ROWS):
         part = slice(start, start + _CACHE_ROWS + 1)
-        inputs, target = rows.inputs[part], rows.target[part, None]
+        inputs = rows.inputs[part]
+        target = rows.target[part, None]
         cosines = _cosines(inputs, weights, offsets)
         columns = np.concatenate([cosines, SETTINGS.linear_weight * inputs, target], axis=1)
         changes = columns[1:] - np.float32(SETTINGS.residual_correlation) * columns[:-1]
@@ -100,7 +103,9 @@ def _ridge(
 ) -> tuple[np.ndarray, ...]:
     """Returns beta, the penalty that generalised cross-validation picks, and the squared error."""
     values, vectors = np.linalg.eigh(gram[:-1, :-1])
-    values, projections, total = np.maximum(values, 1e-9), vectors.T @ gram[:-1, -1], gram[-1, -1]
+    values = np.maximum(values, 1e-9)
+    projections = vectors.T @ gram[:-1, -1]
+    total = gram[-1, -1]
     penalties = values.mean() * np.logspace(-5, 3, 17)
     shrinkage = values / (values + penalties[:, None])
     explained = ((2 * shrinkage - shrinkage**2) * projections**2 / values).sum(axis=1)

@@ -10,10 +10,10 @@ class RegressionSettings:
     # expert.py
     related_channels: int = 8
     features: int = 256
-    max_rows: int = 6000  # For each channel.
+    max_rows: int = 6000  # Each channel is fitted to a sample of at most so many rows.
     full_effort_channels: int = 12  # With more, rows and features are cut to save time.
     min_rows: int = 48
-    # For one channel. With fewer rows, a fit to the phases alone only adds noise to `spectrum`'s.
+    # A lone channel has only the phases as inputs. With fewer rows, that fit only adds noise.
     min_rows_alone: int = 1000
     run_length: int = 8  # Rows are sampled in runs, since a difference needs the row before too.
     # The standard deviations given to a related channel's value, slope and recent rise.
@@ -27,14 +27,15 @@ class RegressionSettings:
     bands: int = 5
     whitening_order: int = 3
     gain_prior_rows: float = 10.0  # The prior that the gains are 0 counts as so many rows.
-    max_gain_cells: int = 30_000  # For each channel. More change nothing.
+    max_gain_cells: int = 30_000  # A channel's gains are fitted to so many. More change nothing.
 
     # anomalies.py
     anomaly_min_cycles: int = 10
     anomaly_max_channels: int = 24  # Its time grows with them, and a wide table is slow already.
     anomaly_features: int = 128  # Relations among anomalies are nearly linear.
     profile_level: int = 5  # The profile is a mean over 2^5 - 1 cycles on each side.
-    min_deviation: float = 0.15  # As a share of the mean deviation. It is added at every phase.
+    scale_parts_per_cycle: int = 24  # The scale is smoothed over about one such part of a cycle.
+    min_deviation: float = 0.15  # This share of the mean deviation is added at every phase.
 
 
 SETTINGS = RegressionSettings()

@@ -69,8 +69,10 @@ def refill(
     process: Process, params: Params, filled: Circles, hidden: CircleMask, *, length: int
 ) -> Circles:
     """Returns the `filled` circles with their hidden cells filled again, each by its own R_own."""
-    xp, (_, channels, size) = namespace(filled), filled.shape
-    root, gain = xp.asarray(params["root"]), process.spectrum**-0.5
+    xp = namespace(filled)
+    _, channels, size = filled.shape
+    root = xp.asarray(params["root"])
+    gain = process.spectrum**-0.5
     octave_bins = coherence.octave_bins(size, len(root))
 
     def whiten(values: Circles) -> Float[Array, "series channel 2*frequency"]:
@@ -84,7 +86,7 @@ def refill(
     power = 2 * (v**2).mean(axis=(1, 2), keepdims=True) / (observed_share + 1e-6)
     v = v / xp.sqrt(params["prior waves"] * power + 1e-9)
     octave_of_column = coherence.octave_of_each_bin(size, len(root)).repeat(2)
-    inverses = []  # Of the middle factor of R_own, for each octave.
+    inverses = []  # For each octave, the inverse of the middle factor of R_own.
     for octave, _ in octave_bins:
         weights = SETTINGS.adaptation_octave_decay ** np.abs(octave_of_column - octave)
         scatter = (v * weights.astype(np.float32)) @ v.swapaxes(1, 2)

@@ -56,8 +56,10 @@ def initial_guess(
     periods: tuple[float, ...],
 ) -> Circles:
     """Returns the series on a circle, with the mean cycle plus a line wherever it is not known."""
-    xp, length = namespace(values), values.shape[-1]
-    distances, has_gaps = distances_to_readings(known), may_hold(~known)
+    xp = namespace(values)
+    length = values.shape[-1]
+    distances = distances_to_readings(known)
+    has_gaps = may_hold(~known)
     ramp = np.linspace(0, 1, size - length + 2, dtype=np.float32)[1:-1]
 
     def joined_by_lines(series: Array) -> Circles:

@@ -28,8 +28,10 @@ def fit(whitened: Fourier, *, size: int, copies: int) -> OctaveMatrices:
         size: The size of their circle.
         copies: How many times each series appears, with other draws in its gaps.
     """
-    channels, octaves = whitened.shape[1], int(np.log2(size)) + 1
-    scatter, samples = np.zeros((octaves, channels, channels), complex), np.zeros(octaves)
+    channels = whitened.shape[1]
+    octaves = int(np.log2(size)) + 1
+    scatter = np.zeros((octaves, channels, channels), complex)
+    samples = np.zeros(octaves)
     for octave, bins in octave_bins(size, octaves):
         part = whitened[..., bins].swapaxes(0, 1).reshape(channels, -1)
         scatter[octave] = part @ part.conj().T / copies
@@ -82,7 +84,8 @@ def _prior(
 
 def multiply(matrices: OctaveMatrices, fourier: Fourier, size: int) -> Fourier:
     """Returns the coefficients of each frequency, multiplied by the matrix of its octave."""
-    xp, (series, channels, _) = namespace(fourier), fourier.shape
+    xp = namespace(fourier)
+    series, channels, _ = fourier.shape
     matrices = as_complex(matrices)
     # With the series as the fastest axis, an octave is one slice and needs one product.
     columns = fourier.transpose(1, 2, 0).reshape(channels, -1)

@@ -70,7 +70,8 @@ def refit(rng: np.random.Generator, params: Params, train: Window) -> Params:
 
 def predict(params: Params, window: Window) -> Estimate:
     """Returns each cell's conditional mean given the other readings, and about its variance."""
-    length, process = window.values.shape[-1], _process(params, window)
+    length = window.values.shape[-1]
+    process = _process(params, window)
     profile = params["profile"]
     if not window.is_aligned:  # Series of another length share only the profile's level.
         profile = profile.mean(axis=-1, keepdims=True)
@@ -89,7 +90,8 @@ def simulate_errors(
     rng: np.random.Generator, params: Params, window: Window
 ) -> Float[np.ndarray, "series channel time"]:
     """Returns one draw of the errors of `predict` in the gaps, as the process sees them."""
-    length, process = window.values.shape[-1], _process(params, window)
+    length = window.values.shape[-1]
+    process = _process(params, window)
     hidden = ~padded(window.observed, process.size, fill=False)
     noise = process.precision_noise(rng, hidden.shape)
     errors = process.condition(0 * noise, hidden, noise, length=length, steps=SETTINGS.solver_steps)
@@ -101,11 +103,13 @@ def _fit(rng: np.random.Generator, train: Window, *, joint: bool) -> Params:
     profile = fit_mean_profile(train)
     train = _enough_series(train, joint=joint)
     values, hidden = _embed(train, profile, joint=joint)
-    size, periods = values.shape[-1], train.time_axis.periods
+    size = values.shape[-1]
+    periods = train.time_axis.periods
     series_observed = (~hidden).mean(axis=(0, 2)) * len(values)
     spectra = power_spectrum.WhittleFit(size=size, periods=periods, sample_sizes=series_observed)
     copies = int(np.clip(SETTINGS.cells_for_copies // values.size, 1, SETTINGS.max_copies))
-    values, hidden = np.repeat(values, copies, axis=0), np.repeat(hidden, copies, axis=0)
+    values = np.repeat(values, copies, axis=0)
+    hidden = np.repeat(hidden, copies, axis=0)
     # EM takes shorter steps the more is hidden, so they are lengthened.
     over_relaxation = 1 + (1 - train.observed.mean(axis=(0, 2))[:, None, None]) ** 2
     rounds = _em_rounds(train)
@@ -127,7 +131,8 @@ def _fit(rng: np.random.Generator, train: Window, *, joint: bool) -> Params:
             whitened.append(_whiten(fourier, curves, size, periods))
 
     if joint:
-        pooled, draws = np.concatenate(list(whitened)), copies * len(whitened)
+        pooled = np.concatenate(list(whitened))
+        draws = copies * len(whitened)
         params["inverse coherence"] = coherence.fit(pooled, size=size, copies=draws)
     if train.is_aligned:
         shape = (profile - profile.mean(axis=-1, keepdims=True))[None]
@@ -138,7 +143,8 @@ def _fit(rng: np.random.Generator, train: Window, *, joint: bool) -> Params:
 
 def _process(params: Params, window: Window) -> Process:
     """Returns the fitted process on the circle that suits the window's length."""
-    xp, periods = namespace(window.values), window.time_axis.periods
+    xp = namespace(window.values)
+    periods = window.time_axis.periods
     size = circulant.circle_size(window.values.shape[-1], periods)
     lacks_profile = window.time_axis.aligned_length and not window.is_aligned
     curves = params["unaligned curves" if lacks_profile else "curves"]
@@ -154,7 +160,8 @@ def _embed(
     window: Window, profile: Float[Array, "channel time"], *, joint: bool
 ) -> tuple[Circles, CircleMask]:
     """Returns the centred series on a circle with a guess in the gaps, and the hidden cells."""
-    xp, periods = namespace(window.values), window.time_axis.periods
+    xp = namespace(window.values)
+    periods = window.time_axis.periods
     size = circulant.circle_size(window.values.shape[-1], periods)
     # The joint process runs after the independent one, whose guess is a good start, so it is kept.
     kept = xp.ones_like(window.observed) if joint else window.observed

@@ -68,6 +68,7 @@ class WhittleFit:
         return self._score(curves, self._periodogram(fourier), SETTINGS.em_scoring_steps)
 
     def _periodogram(self, fourier: Fourier) -> Float[np.ndarray, "channel frequency"]:
+        """Returns the mean power at each frequency over the series, kept above 0."""
         return (fourier.real**2 + fourier.imag**2).mean(axis=0) / self.size + SETTINGS.min_power
 
     def _initial(self, periodogram: Float[np.ndarray, "channel frequency"]) -> Curves:

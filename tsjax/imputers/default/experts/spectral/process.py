@@ -12,13 +12,15 @@ from . import coherence, solvers
 from .circulant import CircleMask, Circles, Operator, linear_filter
 
 # Each solver takes about so many cells at a time, so that its work fits a core's cache.
-_DIRECT_CELLS, _ITERATIVE_CELLS, _INDEPENDENT_CELLS = 2**14, 2**17, 2**14
+_DIRECT_CELLS = 2**14
+_ITERATIVE_CELLS = 2**17
+_INDEPENDENT_CELLS = 2**14
 
 
 class Process(NamedTuple):
     """A stationary process of mean 0. Without a coherence its channels are independent."""
 
-    size: int  # Of the circle.
+    size: int  # The number of cells on the circle.
     spectrum: Array  # (channel, frequency)
     inverse_coherence: Array | None  # (octave, 2, channel, channel)
 

@@ -9,16 +9,16 @@ class SpectralSettings:
 
     # expert.py
     # The fit uses only the first series, since more data changes nothing.
-    enough_steps: int = 8000  # For independent channels: time steps, summed over the series.
-    enough_cells: int = 2_800_000  # For a joint fit.
+    enough_steps: int = 8000  # Independent channels use so many steps, summed over the series.
+    enough_cells: int = 2_800_000  # A joint fit uses so many cells.
     min_series: int = 40  # At least so many series are used, however long they are.
     # On little data one draw of the gaps is too noisy, so EM draws them in several copies of it.
     max_copies: int = 4
     cells_for_copies: int = 12_000
     min_em_rounds: int = 3
     pooled_em_rounds: int = 3  # The final coherence averages so many draws, to cancel their noise.
-    first_scoring_steps: int = 10  # Of Fisher scoring, from a smoothed periodogram.
-    em_scoring_steps: int = 4  # From the spectrum of the previous round.
+    first_scoring_steps: int = 10  # Steps of Fisher scoring from a smoothed periodogram,
+    em_scoring_steps: int = 4  # and from the spectrum of the previous round.
     solver_steps: int = 50  # Smooth series with long gaps use them all.
     em_solver_steps: int = 20  # Fewer will do, since a round starts from the previous draw.
 
@@ -32,7 +32,7 @@ class SpectralSettings:
     # The curvature is taken to be this times the sum of the gradient's two terms, plus damping.
     curvature_factor: float = 0.35
     scoring_damping: float = 0.02
-    max_scoring_step: float = 2  # In log power.
+    max_scoring_step: float = 2  # No step changes a log power by more.
     log_power_range: tuple[float, float] = (-40, 25)
 
     # coherence.py
@@ -43,7 +43,7 @@ class SpectralSettings:
 
     # circulant.py
     min_cycles_for_guess: int = 3  # With fewer, the solver starts from a line alone.
-    backfitting_rounds: int = 3  # Between the mean cycle and the line.
+    backfitting_rounds: int = 3  # The mean cycle and the line are fitted in turn so many times.
 
     # solvers.py
     tolerance: float = 1e-5  # A step that lowers x'Qx by less, for each hidden cell, is the last.
@@ -57,7 +57,7 @@ class SpectralSettings:
 
     # adaptation.py
     adaptation_prior_samples: tuple[float, ...] = (6.0, 24.0)  # The values of nu to try.
-    adaptation_octave_decay: float = 0.4  # k
+    adaptation_octave_decay: float = 0.4  # The k in the formula of adaptation.py.
     adaptation_solver_steps: int = 24
     adaptation_min_series: int = 3
     adaptation_max_length: int = 512  # Over a longer series, its own coherence averages out.

@@ -53,7 +53,8 @@ def conjugate_gradients(
         steps: The most steps to take.
         joint: Whether a series is one system. Otherwise each of its channels is.
     """
-    xp, precondition = namespace(start), _preconditioner(gap_spectrum, hidden, length)
+    xp = namespace(start)
+    precondition = _preconditioner(gap_spectrum, hidden, length)
     hidden = hidden.astype(start.dtype)
 
     def dot(first: Circles, second: Circles) -> Array:
@@ -98,7 +99,8 @@ def _preconditioner(
     It is the process's covariance, with the power capped at what a long gap leaves uncertain, and
     scaled down in shorter gaps.
     """
-    xp, size = namespace(hidden), hidden.shape[-1]
+    xp = namespace(hidden)
+    size = hidden.shape[-1]
     gap_length = xp.minimum(distances_to_readings(~hidden).gap_length, length).astype(np.float32)
     mean_gap = masked_mean(gap_length[..., :length], hidden[..., :length])
     long_gap = (SETTINGS.long_gap_base + SETTINGS.long_gap_factor * mean_gap).astype(np.float32)
@@ -127,15 +129,18 @@ def kriging_weights(
 
     The product of the covariance K with these weights is the conditional mean.
     """
-    xp, (series, channels, size) = namespace(values), values.shape
-    observed, values = ~hidden.reshape(series, -1), values.reshape(series, -1)
+    xp = namespace(values)
+    series, channels, size = values.shape
+    observed = ~hidden.reshape(series, -1)
+    values = values.reshape(series, -1)
     readings = select(observed, bound=min(SETTINGS.direct_max_readings, channels * size))
     is_used = readings.is_used.astype(np.float32)
 
     # K_OO[i, j] is covariance[channel_i, channel_j, time_i - time_j]. With the lags laid out twice
     # none is negative, so its flat index is a sum of one part for i and one for j.
     flat = xp.concatenate([covariance, covariance], axis=-1).ravel()
-    channel, time = readings.cells // size, readings.cells % size
+    channel = readings.cells // size
+    time = readings.cells % size
     row_part = channel * channels * 2 * size + time + size
     column_part = channel * 2 * size - time
     matrix = xp.take(flat, row_part[:, :, None] + column_part[:, None, :])

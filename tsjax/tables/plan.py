@@ -1,4 +1,7 @@
-"""Everything that is decided about a table before the imputer sees it."""
+"""Everything that is decided about a table before the imputer sees it.
+
+`make_plan` runs time/, which finds the series, and then columns/, which finds the columns' roles.
+"""
 
 import dataclasses
 from typing import NamedTuple
@@ -26,7 +29,7 @@ class Plan(NamedTuple):
     saved_model: TableModel | None  # To use in place of fitting one.
     timeline: Timeline
     roles: Roles
-    specs: list[ColumnSpec]  # Of the columns that the model gets, in its order.
+    specs: list[ColumnSpec]  # One for each column that the model gets, in its order.
     rows: np.ndarray  # The table's rows, series by series and oldest first.
     absent: np.ndarray  # How many rows are absent from the table just before each of `rows`.
     series_starts: np.ndarray  # Where each series starts in `rows`, and then where the last ends.
@@ -55,11 +58,11 @@ class Plan(NamedTuple):
         """Returns the runs of a mask over the table's rows, as positions in `rows`."""
         return find_gaps(empty[self.rows], self.absent, self.series_starts)
 
-    def fillable_rows(self, index: int) -> np.ndarray:
+    def fillable_rows(self, table_index: int) -> np.ndarray:
         """Returns whether each row has a time, and in this column a gap that may be written."""
         fillable = np.zeros(self.row_count, bool)
-        fillable[self.rows] = np.isnan(self.roles.values[index][self.rows])
-        column = self.table.columns[index]
+        fillable[self.rows] = np.isnan(self.roles.values[table_index][self.rows])
+        column = self.table.columns[table_index]
         for rows in (column.text_rows, column.locked_rows):
             if rows is not None:
                 fillable[rows] = False
@@ -104,16 +107,19 @@ def _specs_for_model(plan: Plan, model: TableModel) -> list[ColumnSpec]:
     table = plan.table
     made_for = f"The model was made for the columns {', '.join(map(repr, model.columns))}."
     try:
-        indices = table.find(model.columns)
+        table_indices = table.find(model.columns)
     except InputError as error:
         raise InputError(f"{made_for} {error}") from None
-    if len(indices) != len(model.columns):
+    if len(table_indices) != len(model.columns):
         raise InputError(f"{made_for} The table has more than one of a name. Rename them.")
-    for index in plan.roles.targets:
-        if index not in indices and plan.fillable_rows(index).any():
+    for table_index in plan.roles.targets:
+        if table_index not in table_indices and plan.fillable_rows(table_index).any():
             raise InputError(
-                f"{made_for} Leave out {table.columns[index].name!r} with "
+                f"{made_for} Leave out {table.columns[table_index].name!r} with "
                 f"{table.option('columns')}, or make a new model."
             )
     specs = {spec.table_index: spec for spec in plan.specs}
-    return [specs.get(index) or ColumnSpec(index, table.columns[index].name) for index in indices]
+    return [
+        specs.get(table_index) or ColumnSpec(table_index, table.columns[table_index].name)
+        for table_index in table_indices
+    ]
