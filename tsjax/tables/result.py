@@ -200,10 +200,9 @@ class FilledTable:
         values = np.full((self.plan.row_count, len(self._model_columns)), np.nan, order="F")
         for decoder, part in zip(self.decoders, parts, strict=True):
             values[decoder.rows] = part
-        # A column that a saved model lacks has no gap to fill, so any column will do for it.
-        return {
-            table_index: np.where(
-                to_fill, values[:, self._model_columns.get(table_index, 0)], np.nan
-            )
-            for table_index, to_fill in self.selection.to_fill.items()
-        }
+        selected = {}
+        for table_index, to_fill in self.selection.to_fill.items():
+            # A column that a saved model lacks has no gap to fill, so any column will do for it.
+            column = self._model_columns.get(table_index, 0)
+            selected[table_index] = np.where(to_fill, values[:, column], np.nan)
+        return selected

@@ -40,10 +40,10 @@ _MIN_LOG_WEIGHT = -12  # Any other expert keeps this much, so that the stacker c
 NOISELESS_FEATURES = 5
 NOISELESS_EXPERT_FEATURES = 3
 _CYCLE_FEATURES = 8  # How many `_cycle_features` returns.
-# A moving mean at one of these levels reaches about 2 ** level steps on each side.
-_SHORT_LEVEL = 3
-_STEP_LEVEL = 6
-_LONG_LEVEL = 7
+# The moving means reach about 2 ** this steps on each side.
+_SHORT_REACH = 3
+_STEP_REACH = 6
+_LONG_REACH = 7
 
 type Features = Float[Array, "feature series channel time"]
 
@@ -204,14 +204,14 @@ def _shape_features(
     previous, _ = neighbours(window.values, window.distances)
     has_previous = seen * (window.distances.before < NO_READING)
     step = xp.abs(filled - previous) / xp.sqrt(window.distances.before.astype(np.float32))
-    (mean_step,) = local_means(step, has_previous, levels=[_STEP_LEVEL], prior=mean(scale))
+    (mean_step,) = local_means(step, has_previous, levels=[_STEP_REACH], prior=mean(scale))
     repeats = (step == 0).astype(np.float32)
-    (repeat_share,) = local_means(repeats, has_previous, levels=[_STEP_LEVEL], prior=0.0)
+    (repeat_share,) = local_means(repeats, has_previous, levels=[_STEP_REACH], prior=0.0)
     short_level, long_level = local_means(
-        filled, seen, levels=[_SHORT_LEVEL, _LONG_LEVEL], prior=mean(filled)
+        filled, seen, levels=[_SHORT_REACH, _LONG_REACH], prior=mean(filled)
     )
     (spread,) = local_means(
-        xp.abs(filled - long_level), seen, levels=[_LONG_LEVEL], prior=mean(mean_step)
+        xp.abs(filled - long_level), seen, levels=[_LONG_REACH], prior=mean(mean_step)
     )
     mean_step = mean_step + MIN_ERROR
     spread = spread + MIN_ERROR

@@ -66,10 +66,10 @@ class Neighbours(NamedTuple):
         time = np.arange(values.shape[-1])
         before = np.maximum.accumulate(np.where(seen, time, -1), axis=-1)
         after = np.minimum.accumulate(np.where(seen, time, len(time))[..., ::-1], -1)[..., ::-1]
-        before, after = (
-            np.where(before < 0, after, before),
-            np.where(after > time[-1], before, after),
-        )
+        # A cell with a reading on one side only takes that one for both.
+        before_or_after = np.where(before < 0, after, before)
+        after = np.where(after > time[-1], before, after)
+        before = before_or_after
         return cls(before.clip(0, time[-1]), after.clip(0, time[-1]))
 
     def ends(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
