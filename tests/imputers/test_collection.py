@@ -259,9 +259,9 @@ def test_an_expert_that_is_left_out_is_never_run(name, monkeypatch):
 
 
 def test_fast_leaves_out_an_expert_whose_entry_says_that_it_is_slow(monkeypatch):
-    monkeypatch.setitem(EXPERTS, "slow one", Expert(pytest.fail, pytest.fail, slow=True))
+    monkeypatch.setitem(EXPERTS, "gramian", Expert(pytest.fail, pytest.fail, slow=True))
     model = tsjax.fit(hide(waves(8, 0)), fast=True)
-    assert "slow one" in model.structure.without
+    assert "gramian" in model.structure.without
 
 
 def test_one_entry_adds_an_expert_that_is_used_and_saved(monkeypatch, tmp_path):
