@@ -22,7 +22,7 @@ def accelerated() -> bool:
 
 
 def working_memory() -> int:
-    """The bytes that one call should use: a quarter of an accelerator's, or a CPU's cache."""
+    """Returns the bytes for one call: a quarter of an accelerator's memory, or a CPU's cache."""
     if not accelerated():
         return _CPU_CACHE
     reported = jax.local_devices()[0].memory_stats() or {}
@@ -35,7 +35,7 @@ def is_traced(tree: Any) -> bool:
 
 
 def chunks(arrays: Any, row_bytes: int) -> Iterator[Any]:
-    """The arrays of a pytree on the device, as many rows at a time as fit in `working_memory`.
+    """Yields a pytree's arrays on the device, as many rows at a time as fit in `working_memory`.
 
     So that few shapes compile, the size is a power of two and the last chunk is padded.
     """
@@ -52,12 +52,12 @@ def chunks(arrays: Any, row_bytes: int) -> Iterator[Any]:
 
 @jax.jit
 def take_rows(arrays: Any, rows: jax.Array) -> Any:
-    """Those rows of each array of a pytree."""
+    """Returns those rows of each array of a pytree."""
     return jax.tree.map(operator.itemgetter(rows), arrays)
 
 
 def map_chunks(function: Callable[[Any], Any], arrays: Any, *, row_bytes: int) -> Any:
-    """`function(arrays)`, for a function that treats each row alone and needs `row_bytes` for it.
+    """Returns `function(arrays)`, for a function that treats each row alone, in `row_bytes` each.
 
     NumPy's arrays give NumPy's. Traced or sharded ones go in whole, as their caller has sized them.
     """

@@ -39,6 +39,7 @@ def _shape_alone(array: Any) -> jax.ShapeDtypeStruct:
 
 
 def _layout(argument: Any, result: Any) -> jax.P:
+    """Returns a result's sharding: the argument's, on the leading axes whose size is unchanged."""
     if argument is None:
         return jax.P()
     axes = zip(argument.sharding.spec[:-1], argument.shape, result.shape, strict=False)

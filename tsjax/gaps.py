@@ -22,7 +22,7 @@ Pattern = Callable[..., Bool[Array, "... time"]]
 
 
 def _share(total: int, rate: ArrayLike) -> Array:
-    """How many of `total` to hide; one always stays."""
+    """Returns how many of `total` to hide; one always stays."""
     return jnp.minimum(jnp.round(total * jnp.asarray(rate)), total - 1)
 
 
@@ -89,14 +89,14 @@ def _takes_values(pattern: Pattern) -> bool:
 
 
 def hidden_by(pattern: Pattern, key: PRNGKeyArray, series: Any, rate: ArrayLike) -> Any:
-    """The cells of `(series, ..., time)` that a pattern hides, after `sparing`."""
+    """Returns the cells of `(series, ..., time)` that a pattern hides, after `sparing`."""
     if _takes_values(pattern):
         return sparing(pattern(key, series.shape, rate, values=series.copy()), series)
     return sparing(_traced(pattern, key, series.shape, jax.device_put(rate)), series)
 
 
 def sparing(hidden: Any, series: Any) -> Any:
-    """The observed cells among `hidden`, but none of a series that would be left with nothing.
+    """Returns the observed cells among `hidden`, but none of a series that would be left empty.
 
     The result is NumPy's if the series are, unless `hidden` is being traced.
     """
@@ -108,7 +108,7 @@ def sparing(hidden: Any, series: Any) -> Any:
 
 
 def lengths(missing: np.ndarray) -> np.ndarray:
-    """The length of the run of True that each cell is in, along time, and 0 elsewhere.
+    """Returns the length of the run of True that each cell is in, along time, and 0 elsewhere.
 
     >>> lengths(np.array([True, True, False, True])).tolist()
     [2, 2, 0, 1]

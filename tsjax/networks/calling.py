@@ -81,20 +81,20 @@ class Linen:
         jax.jit, static_argnums=(0, 2), compiler_options={"xla_backend_optimization_level": 0}
     )
     def initialize(self, key: PRNGKeyArray, shape: tuple[int, ...]) -> Variables:
-        """Random weights for inputs of this shape, and the first running statistics."""
+        """Returns the weights and running statistics that training starts from."""
         rngs, x = {"params": key, "dropout": key}, jax.random.uniform(key, shape)
         found = dict(self._call("init", rngs, x, training=True))
         weights = found.pop("params", {})
         return Variables(weights, {name: found[name] for name in found if name not in _SOWN})
 
     def apply(self, variables: Variables, x: Array) -> Any:
-        """The output with dropout off and the running statistics in use."""
+        """Returns the output with dropout off and the running statistics in use."""
         collections = {"params": variables.weights, **variables.statistics}
         rngs = {"params": jax.random.key(0)}  # For a network that samples even in testing.
         return self._call("apply", collections, x, training=False, rngs=rngs)
 
     def apply_in_training(self, variables: Variables, x: Array, key: PRNGKeyArray) -> TrainingPass:
-        """The output with dropout at work, the new running statistics, and any sown loss."""
+        """Returns the output with dropout on, the new running statistics, and any sown loss."""
         collections = {"params": variables.weights, **variables.statistics}
         # Flax draws any stream that is not named here from "params".
         rngs = {"params": jax.random.fold_in(key, 1), "dropout": key}
@@ -106,6 +106,7 @@ class Linen:
         return TrainingPass(output, statistics, _sum_of_means(changed.get("losses")))
 
     def _call(self, method: str, *args: Any, training: bool, **options: Any) -> Any:
+        """Runs the module with its switches set for training or for testing."""
         fields = {field.name for field in dataclasses.fields(self.module)} & _WHILE_TRAINING.keys()
         switches: dict[str, Any] = {name: _WHILE_TRAINING[name] == training for name in fields}
         with nn.intercept_methods(functools.partial(_set_switches, training)):
@@ -152,7 +153,7 @@ class NNX:
     make: Callable[[Any], Any] | None = dataclasses.field(compare=False)
 
     def initialize(self, key: PRNGKeyArray, shape: tuple[int, ...]) -> Variables:
-        """The module's own weights, or new ones if a function makes it."""
+        """Returns the weights and running statistics that training starts from."""
         return _nnx_variables(self.make(nnx.Rngs(key)) if self.make else self.module)
 
     def apply(self, variables: Variables, x: Array) -> Any:
@@ -162,6 +163,7 @@ class NNX:
         return self._call(variables, x, key, training=True)
 
     def _call(self, variables: Variables, x: Array, key: PRNGKeyArray, *, training: bool) -> Any:
+        """Runs the module with its switches set for training or for testing."""
         module = nnx.clone(self.module)
         nnx.update(module, variables.weights, variables.statistics)
         for index, (_, stream_key) in enumerate(nnx.to_flat_state(nnx.state(module, nnx.RngKey))):
@@ -178,6 +180,6 @@ class NNX:
 
 
 def _nnx_variables(module: Any) -> Variables:
-    """Random streams are left out: each call seeds them from its own key."""
+    """Returns a module's weights and other state, less its random streams, which calls seed."""
     weights, _, statistics = nnx.state(module, nnx.Param, nnx.RngState, ...)
     return Variables(nnx.to_pure_dict(weights), nnx.to_pure_dict(statistics))

@@ -7,7 +7,7 @@ Arrays are `(batch, *space, channel)`, and kernels `(*window, in, out)`.
 import functools
 import itertools
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
@@ -20,10 +20,19 @@ from jaxtyping import Array
 from tsjax._sharding import with_any_sharding
 
 type Block = Callable[[Any, Array], Array]
-type Cuts = tuple[tuple[int, int], ...]  # Pairs of an axis and the number of parts to cut it into.
 
 _POOL_CELLS = list(itertools.product((0, 1), repeat=2))
 _FEW_CHANNELS = 4  # Too few to fill a vector register.
+
+
+class Cut(NamedTuple):
+    """An axis, and how many equal parts it is cut into."""
+
+    axis: int
+    parts: int
+
+
+type Cuts = tuple[Cut, ...]
 
 
 def replaced_by(fast: Callable[..., Array]) -> Callable[[Block], Block]:
@@ -70,24 +79,30 @@ def _is_ordinary(conv: nn.Conv, x: Array) -> bool:
 
 
 def conv_relu_pool(x: Array, kernel: Array, bias: Array, *, pad: int) -> Array:
-    """`layers.conv_relu_pool`. The bias and the ReLU commute with the pool, so they come last."""
-    if x.ndim == 3:
+    """Returns max_pool(relu(conv(x) + bias)).
+
+    The bias and the ReLU commute with the pool, so they are applied last, to a quarter of the
+    cells.
+    """
+    # Each branch lays the cells of a pool side by side, and takes their maximum.
+    if x.ndim == 3:  # Series.
         out = _patch_conv(x, kernel, pad)
         out = rearrange(out[:, : out.shape[1] // 2 * 2], "n (t a) c -> n t (a c)", a=2)
-        pooled = _max_of_parts(out, ((2, 2),))
+        pooled = _max_of_parts(out, (Cut(axis=2, parts=2),))
     elif x.shape[-1] <= _FEW_CHANNELS:  # One wider kernel gives a pool's four cells at once.
         moved = [jnp.pad(kernel, [(a, 1 - a), (b, 1 - b), (0, 0), (0, 0)]) for a, b in _POOL_CELLS]
-        pooled = _max_of_parts(_thin_conv(x, jnp.concatenate(moved, -1), pad, 2), ((3, 4),))
+        out = _thin_conv(x, jnp.concatenate(moved, axis=-1), pad, stride=2)
+        pooled = _max_of_parts(out, (Cut(axis=3, parts=4),))
     else:
         out = _xla_conv(x, kernel, pad)
         out = out[:, : out.shape[1] // 2 * 2, : out.shape[2] // 2 * 2]
         out = rearrange(out, "n (h a) (w b) c -> n h a w (b c)", a=2, b=2)
-        pooled = _max_of_parts(out, ((2, 2), (4, 2)))[:, :, 0]
+        pooled = _max_of_parts(out, (Cut(axis=2, parts=2), Cut(axis=4, parts=2)))[:, :, 0]
     return nn.relu(_add_bias(pooled, bias))
 
 
 def upsample_conv(x: Array, kernel: Array, bias: Array, *, pad: int) -> Array:
-    """`layers.upsample_conv`.
+    """Returns the convolution of `x` after each of its cells is repeated twice along each axis.
 
     A 3 x 3 window on a repeated image sees only 2 x 2 distinct cells, so it is computed as four
     2 x 2 convolutions of the small image, for 4/9 of the work.
@@ -107,7 +122,7 @@ def upsample_conv(x: Array, kernel: Array, bias: Array, *, pad: int) -> Array:
 
 
 def convolve(x: Array, kernel: Array, bias: Array, *, pad: int) -> Array:
-    """`layers.convolve`."""
+    """Returns conv(x) + bias."""
     return _add_bias(_patch_conv(x, kernel, pad), bias)
 
 
@@ -124,13 +139,14 @@ def _as_matrix(x: Array) -> Array:
 
 
 def _shifts(x: Array, kernel: Array, stride: int = 1) -> Iterator[tuple[slice, ...]]:
-    """For each cell of the kernel, the slices of space that pass under it."""
+    """Returns, for each cell of the kernel, the slices of space that pass under it."""
     sides = zip(kernel.shape[:-2], x.shape[1:-1], strict=True)
     along_axes = [[slice(i, n - k + 1 + i, stride) for i in range(k)] for k, n in sides]
     return itertools.product(*along_axes)
 
 
 def _xla_conv(x: Array, kernel: Array, pad: int) -> Array:
+    """Returns the convolution as XLA itself computes it."""
     space = "HW"[: x.ndim - 2]
     layout = (f"N{space}C", f"{space}IO", f"N{space}C")
     strides, pads = [1] * len(space), [(pad, pad)] * len(space)
@@ -138,7 +154,7 @@ def _xla_conv(x: Array, kernel: Array, pad: int) -> Array:
 
 
 def _thin_conv(x: Array, kernel: Array, pad: int, stride: int) -> Array:
-    """A convolution of few channels: whole shifted planes, which copy fast, times the kernel."""
+    """Convolves few channels, as shifted planes, which copy fast, times the kernel."""
     x = _pad_space(x, pad)
     channels = jnp.moveaxis(x, -1, 0)
     planes = jnp.concatenate([channels[:, :, *shift] for shift in _shifts(x, kernel, stride)])
@@ -146,14 +162,14 @@ def _thin_conv(x: Array, kernel: Array, pad: int, stride: int) -> Array:
 
 
 def _patches(x: Array, kernel: Array, pad: int) -> Array:
-    """For each place of the kernel, all the values under it."""
+    """Returns, for each place of the kernel, all the values under it."""
     x = _pad_space(x, pad)
     return jnp.concatenate([x[:, *shift] for shift in _shifts(x, kernel)], axis=-1)
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(2,))
 def _patch_conv(x: Array, kernel: Array, pad: int) -> Array:
-    """A convolution as a matrix product over patches, which its gradient uses again.
+    """Returns a convolution as a matrix product over patches, which its gradient uses again.
 
     XLA's own gradient for the kernel is ten times slower at some shapes, even kernels among them.
     """
@@ -163,6 +179,7 @@ def _patch_conv(x: Array, kernel: Array, pad: int) -> Array:
 
 @_patch_conv.defjvp
 def _patch_conv_jvp(pad: int, primals: Any, tangents: Any) -> tuple[Array, Array]:
+    """Returns the convolution and its derivative, conv(x, dk) + conv(dx, k)."""
     (x, kernel), (x_change, kernel_change) = primals, tangents
     patches = _patches(x, kernel, pad)
     rows, shape = _as_matrix(patches), (*patches.shape[:-1], -1)
@@ -175,6 +192,7 @@ def _patch_conv_jvp(pad: int, primals: Any, tangents: Any) -> tuple[Array, Array
 
 
 def _parts(x: Array, cuts: Cuts) -> list[Array]:
+    """Returns the equal parts that the cuts make of `x`."""
     parts = [x]
     for axis, count in cuts:
         parts = [piece for part in parts for piece in jnp.split(part, count, axis)]
@@ -189,6 +207,7 @@ def _max_of_parts(x: Array, cuts: Cuts) -> Array:
 
 @_max_of_parts.defjvp
 def _max_of_parts_jvp(cuts: Cuts, primals: Any, tangents: Any) -> tuple[Array, Array]:
+    """Returns the maximum, and as its derivative that of the part which gave it."""
     best = _max_of_parts(primals[0], cuts)
     winner = jnp.zeros(best.shape, jnp.int8)
     for place, part in reversed(list(enumerate(_parts(primals[0], cuts)))):  # The first tie wins.

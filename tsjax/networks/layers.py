@@ -13,7 +13,7 @@ from tsjax.networks import cpu
 
 @cpu.replaced_by(cpu.conv_relu_pool)
 def conv_relu_pool(conv: nn.Conv, x: Array) -> Array:
-    """A convolution, a ReLU, and a max pool of 2 along each axis of space."""
+    """Returns a convolution, a ReLU, and a max pool of 2 along each axis of space."""
     pool = (2,) * (x.ndim - 2)
     return nn.max_pool(nn.relu(conv(x)), pool, strides=pool)
 
@@ -28,5 +28,5 @@ def upsample_conv(conv: nn.Conv, x: Array) -> Array:
 
 @cpu.replaced_by(cpu.convolve)
 def convolve(conv: nn.Conv, x: Array) -> Array:
-    """A convolution alone."""
+    """Returns a convolution alone."""
     return conv(x)

@@ -120,6 +120,7 @@ def _run(
 
 
 def _check(methods: Sequence[Method], case: Case) -> None:
+    """Refuses a method that cannot fill this kind of case."""
     kind = "tables" if case.train is None else "series"
     for method in methods:
         if kind not in method.takes:

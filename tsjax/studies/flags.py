@@ -38,6 +38,7 @@ _PARSERS: dict[type, tuple[Any, str]] = {
 
 
 def _help_texts() -> dict[str, str]:
+    """Returns each setting's entry under Attributes in its class's docstring."""
     docstrings = "\n".join(inspect.getdoc(cls) or "" for cls in _CLASSES)
     entries = re.findall(r"^    (\w+): (.*(?:\n        .*)*)", docstrings, re.MULTILINE)
     return {name: " ".join(text.split()) for name, text in entries}

@@ -69,6 +69,7 @@ def _fill_series(model: Any, gappy: np.ndarray) -> Fill:
 
 
 def _fit_ours(train: Any, seed: int, **options: Any) -> Filler:
+    """Returns the default imputer's filler. For a table it is fitted as it fills."""
     if isinstance(train, pd.DataFrame):
         return functools.partial(_fill_table, seed=seed, **options)
     model = tsjax.fit(train, seed=seed, **options)
@@ -76,6 +77,7 @@ def _fit_ours(train: Any, seed: int, **options: Any) -> Filler:
 
 
 def _part(typed: str) -> str:
+    """Returns the part that a name such as long_recurrence stands for."""
     parts = {part.replace(" ", "_"): part for part in PARTS}
     if typed not in parts:
         raise InputError(f"Unknown part {typed!r}. Choose from {', '.join(parts)}.")
@@ -83,6 +85,7 @@ def _part(typed: str) -> str:
 
 
 def _ours(named: re.Match[str]) -> Method:
+    """Returns the default imputer with the options that its name spells out."""
     options: dict[str, Any] = {"fast": True} if named[1] == "fast" else {}
     if named[2]:
         options["effort"] = float(named[2]) if "." in named[2] else int(named[2])
@@ -165,6 +168,7 @@ def named_method(name: str) -> Method:
 
 
 def _as_method(choice: Choice) -> Method:
+    """Returns the method for a name, a user's function or a `Method`."""
     if isinstance(choice, Method):
         return choice
     if not callable(choice):

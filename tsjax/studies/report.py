@@ -50,7 +50,7 @@ class Report:
             def scratch(name: str) -> Path:
                 return stack.enter_context(written_whole(folder / name))
 
-            self.results.map(_as_text).to_csv(scratch("results.csv"), index=False)
+            self.results.map(_without_formula).to_csv(scratch("results.csv"), index=False)
             scratch("report.md").write_text(self.text + "\n", encoding="utf-8")
             settings = {**describe(self.settings), "versions": machine}
             scratch("settings.json").write_text(json.dumps(settings, indent=2) + "\n")
@@ -66,13 +66,13 @@ class Report:
                 save_fills(scratch("fills.npz"), self.fills)
 
 
-def _as_text(cell: Any) -> Any:
+def _without_formula(cell: Any) -> Any:
     """Keeps a spreadsheet from running a name as a formula."""
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
 
 
 def means(results: pd.DataFrame, value: str, rows: Any, columns: Any) -> pd.DataFrame:
-    """The mean of `value` over runs, with rows and columns in the order in which they appear.
+    """Returns the mean of `value` over runs, with rows and columns in their order of appearance.
 
     A run that failed makes its mean NaN: the others alone would flatter the method.
     """
@@ -82,7 +82,7 @@ def means(results: pd.DataFrame, value: str, rows: Any, columns: Any) -> pd.Data
 def with_spread(
     results: pd.DataFrame, value: str, rows: Any, columns: Any, *, style: str = "#.3g"
 ) -> pd.DataFrame:
-    """`means` as text, with the standard deviation over runs where there are several."""
+    """Returns `means` as text, with the standard deviation over runs where there are several."""
 
     def summary(runs: pd.Series) -> str:
         spread = f" ± {runs.std():{style.replace('.3g', '.2g')}}" if len(runs) > 1 else ""
@@ -92,7 +92,7 @@ def with_spread(
 
 
 def markdown(table: pd.DataFrame) -> str:
-    """A Markdown table that also lines up as plain text."""
+    """Returns a Markdown table that also lines up as plain text."""
     table = table.reset_index()
     columns = [[str(name), *map(str, table[name])] for name in table.columns]
     widths = [max(map(len, column)) for column in columns]

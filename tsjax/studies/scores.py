@@ -52,6 +52,7 @@ def _coverage(fill: Outcome, where: Any = True) -> float:
 
 
 def _coverage_by_gap(fill: Outcome) -> dict[str, float]:
+    """Returns the coverage and the number of cells in each class of gap."""
     lengths = gaps.lengths(fill.hidden | np.isnan(fill.truth))
     classes = np.searchsorted(list(GAP_CLASSES.values()), lengths)
     scores = {}
@@ -76,7 +77,7 @@ FROM_QUANTILES = ("mae", "mre", "crps")
 
 
 def named_metrics(chosen: Metrics) -> dict[str, Metric]:
-    """The metrics by the names of their columns. An unknown name is refused."""
+    """Returns the metrics by the names of their columns. An unknown name is refused."""
     named = dict(chosen) if isinstance(chosen, Mapping) else by_label(chosen)
     for metric in named.values():
         look_up("metric", metric, METRICS)
@@ -84,6 +85,10 @@ def named_metrics(chosen: Metrics) -> dict[str, Metric]:
 
 
 def _measure(metric: Metric, fill: Outcome) -> Any:
+    """Returns one metric.
+
+    A user's function gets the hidden values, or with three parameters the whole arrays.
+    """
     if isinstance(metric, str):
         return METRICS[metric](fill)
     parameters = inspect.signature(metric).parameters.values()
@@ -93,7 +98,7 @@ def _measure(metric: Metric, fill: Outcome) -> Any:
 
 
 def score(fill: Outcome, chosen: Metrics) -> dict[str, float]:
-    """One number for each metric, or several for one that returns a dict."""
+    """Returns one number for each metric, or several for one that returns a dict."""
     row: dict[str, Any] = {}
     for name, metric in named_metrics(chosen).items():
         value = _measure(metric, fill)

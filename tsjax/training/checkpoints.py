@@ -30,7 +30,7 @@ class Checkpoint:
             scratch.write_bytes(serialization.msgpack_serialize({"job": self.job, "runs": stored}))
 
     def restore(self, fresh: list[Run]) -> list[Run]:
-        """The runs in the file or, if there is none yet, the `fresh` ones."""
+        """Returns the runs in the file or, if there is none yet, the `fresh` ones."""
         if not self.path.exists():
             return fresh
         try:
@@ -66,7 +66,7 @@ def _like(tree: Any, plain: list[np.ndarray]) -> Any:
 
 
 def _digest(job: Any) -> str:
-    """Of the arrays' values and of all else's `repr`, less the addresses that change each run."""
+    """Returns a hash of the arrays' values and of all else's `repr`, less memory addresses."""
     digest = hashlib.sha256()
     for part in [jax.tree.structure(job), *_plain_leaves(job)]:
         if isinstance(part, np.ndarray):

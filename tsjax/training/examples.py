@@ -17,7 +17,7 @@ Examples = Any
 
 
 def generator(key: PRNGKeyArray) -> np.random.Generator:
-    """NumPy's random numbers from a JAX key, for what is drawn on the host."""
+    """Returns a NumPy generator that is seeded by a JAX key, for what is drawn on the host."""
     return np.random.default_rng(jax.device_get(jax.random.key_data(key)))
 
 
@@ -38,7 +38,7 @@ class ExampleSource:
             raise InputError("There is nothing to train on. Give at least one example.")
 
     def draw(self, runs: list[int], epoch: int) -> tuple[list[Any], list[Partial], list[Any]]:
-        """For each of the runs: its key for this epoch, its examples, and a shuffle of them."""
+        """Returns each run's key for this epoch, its examples, and a shuffle of them."""
         every_key, seeds = self._keys(epoch)
         keys = [every_key[run] for run in runs]
         if self.in_python and epoch > 0:

@@ -110,6 +110,7 @@ def train(
 
 @contextlib.contextmanager
 def _naming_lack_of_memory() -> Iterator[None]:
+    """Turns XLA's out-of-memory error into one that says what to change."""
     try:
         yield
     except jax.errors.JaxRuntimeError as error:
@@ -201,6 +202,7 @@ def _record(
 
 
 def _latest_epoch(index: int, run: Run) -> Epoch:
+    """Returns what `watch` is told of the run's last epoch."""
     return Epoch(
         run=index,
         number=len(run.losses) - 1,

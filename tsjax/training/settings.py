@@ -69,7 +69,10 @@ class Training:
 
 @functools.cache
 def make_optimizer(settings: Training, steps: int, steps_per_epoch: int) -> Any:
-    """The settings as one optax chain. Cached, so that equal settings share a compilation."""
+    """Returns the settings as one optax chain.
+
+    Cached, so that equal settings share a compilation.
+    """
     choice: Any = settings.optimizer
     choice = OPTIMIZERS[choice] if isinstance(choice, str) else choice
     parts = [] if settings.clip is None else [optax.clip_by_global_norm(settings.clip)]
@@ -88,5 +91,5 @@ def make_optimizer(settings: Training, steps: int, steps_per_epoch: int) -> Any:
 
 
 def plateau_scale(settings: Training, state: Any) -> Any:
-    """What the plateau's cuts have multiplied the steps by, in a state of `make_optimizer`."""
+    """Returns the factor that the plateau's cuts have reached, in a state of `make_optimizer`."""
     return state[-1].scale if settings.schedule == "plateau" else 1.0

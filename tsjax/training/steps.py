@@ -55,13 +55,13 @@ class Run:
 
 
 def on_default_device(tree: Any) -> Any:
-    """The arrays on the default device, no longer pinned to another or to a mesh."""
+    """Returns the arrays on the default device, no longer pinned to another or to a mesh."""
     with jax.set_mesh(None):
         return jax.device_put(tree if jax.device_count() == 1 else jax.device_get(tree))
 
 
 def mesh_for(batch_size: int) -> Mesh | None:
-    """The devices of the caller's mesh, or else all, laid out so that they divide a batch.
+    """Returns the devices of the caller's mesh, or else all, laid out so that they divide a batch.
 
     Devices along "spare" repeat each other's work: of 8 devices, 4 share a batch of 20.
     """
@@ -85,7 +85,10 @@ def _weights(params: Params) -> Any:
 
 @functools.partial(jax.jit, static_argnames="optimizer")
 def start(key: PRNGKeyArray, params: Params, *, optimizer: Any) -> State:
-    """The state before the first step. It owns its arrays, since steps reuse their memory."""
+    """Returns the state before the first step.
+
+    It owns its arrays, since steps reuse their memory.
+    """
     own = functools.partial(jax.tree.map, lambda leaf: jnp.array(leaf, leaf.dtype))
     moments = optimizer.init(_weights(params))
     return _sharded(State(own(params), own(moments), jax.random.fold_in(key, 0)))
@@ -120,7 +123,7 @@ step = jax.jit(
 
 @jax.jit
 def make_examples(maker: Partial, key: PRNGKeyArray) -> Any:
-    """One epoch's examples, on the device."""
+    """Returns one epoch's examples, on the device."""
     return maker(key)
 
 
@@ -131,7 +134,7 @@ def epoch_by_steps(
     orders: list[Order],
     **static: Any,
 ) -> list[tuple[State, Any]]:
-    """Each run's state after an epoch, and its mean loss, with one call for each step."""
+    """Returns each run's state after an epoch, and its mean loss, with one call for each step."""
     results = []
     for state, maker, key, order in zip(states, makers, keys, orders, strict=True):
         examples, losses = make_examples(maker, key), []
@@ -149,7 +152,7 @@ def epoch_fused(
     orders: list[Order],
     **static: Any,
 ) -> list[tuple[State, Any]]:
-    """`epoch_by_steps` in a single call, which makes the examples too."""
+    """Returns `epoch_by_steps` in a single call, which makes the examples too."""
     shared = all(maker is makers[0] for maker in makers)  # Then the device holds the data once.
     orders = jax.device_put(orders)
     return fused_program(states, makers[:1] if shared else makers, keys, orders, **static)
@@ -163,7 +166,10 @@ def fused_program(
     orders: list[Order],
     **static: Any,
 ) -> list[tuple[State, Any]]:
-    """A `scan` over the steps, inside a `vmap` over the runs. One maker serves all of them."""
+    """Takes an epoch of every run: a `scan` over the steps, inside a `vmap` over the runs.
+
+    If there is one maker of examples, it serves all the runs.
+    """
 
     def epoch(state: State, maker: Partial, key: PRNGKeyArray, order: Array) -> tuple[State, Array]:
         examples = maker(key)

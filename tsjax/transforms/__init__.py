@@ -1,11 +1,15 @@
 """Series to images and back. Time is the last axis, leading axes are a batch, NaN is a gap.
 
-The mathematics is in `recurrence`, `gramian` and `markov`, and in what they build on: `scaling`,
-`resizing`, `embedding`, `distances` and `thresholds`. Kernels over pairs of times take one series,
-and `batching` maps them over a batch. The others index from the right, so they take any batch.
+    scaling, resizing, embedding   prepare a series
+    recurrence                     recurrence plots, from `distances` and `thresholds`; small ones
+                                   come from `reduced_plots`, and `inverse_recurrence` goes back
+    gramian, markov                the angular and the Markov fields
+    quantification, selection      measures of a plot, and the choice of its delay and dimension
 
-`dispatch` wraps each public function. JAX's arrays run the whole of it under `jit`. NumPy's arrays
-take the path in `host`.
+The rest is how they run. `checks` refuses bad input, and `ops` is arithmetic that bears gaps.
+Kernels over pairs of times take one series, and `batching` maps them over a batch. The others index
+from the right, so they take any batch. `dispatch` wraps each public function: JAX's arrays run the
+whole of it under `jit`, and NumPy's take the path in `host`.
 """
 
 from .embedding import delay_embed

@@ -52,7 +52,7 @@ def as_floats(x: Any) -> Float[Array, "... time"]:
 def as_series(
     x: Any, *, needed: int = 2, purpose: str = "an image", remedy: str = ""
 ) -> Float[Array, "... time"]:
-    """`as_floats`, for series that must have `needed` points."""
+    """Returns `as_floats`, for series that must have `needed` points."""
     x = as_floats(x)
     if x.shape[-1] < needed:
         remedy = remedy or "Use a longer series."
@@ -66,7 +66,7 @@ def as_series(
 
 
 def as_images(image: Any, *, square: bool = False) -> Float[Array, "... row column"]:
-    """`as_floats`, for arrays whose last two axes are an image."""
+    """Returns `as_floats`, for arrays whose last two axes are an image."""
     image = as_floats(image)
     if image.ndim < 2 or not image.shape[-2] or (square and image.shape[-2] != image.shape[-1]):
         kind = "a square image" if square else "an image"

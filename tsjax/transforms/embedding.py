@@ -11,7 +11,7 @@ from .dispatch import transform
 
 
 def as_embeddable(x: Any, dimension: int, delay: int) -> Float[Array, "... time"]:
-    """`as_series`, for series that must hold a delay vector."""
+    """Returns `as_series`, for series that must hold a delay vector."""
     check_counts(dimension=dimension, delay=delay)
     return as_series(
         x,
@@ -24,7 +24,7 @@ def as_embeddable(x: Any, dimension: int, delay: int) -> Float[Array, "... time"
 def embedded(
     x: Float[Array, "... time"], dimension: int, delay: int
 ) -> Float[Array, "... dimension vector"]:
-    """`delay_embed` of a checked array."""
+    """Returns `delay_embed` of a checked array."""
     count = x.shape[-1] - (dimension - 1) * delay
     shifts = [x[..., None, k * delay : k * delay + count] for k in range(dimension)]
     return namespace(x).concatenate(shifts, axis=-2)
@@ -34,7 +34,7 @@ def embedded(
 def delay_embed(
     x: Any, *, dimension: int = 3, delay: int = 10
 ) -> Float[Array, "... dimension vector"]:
-    """The delay vectors (x[t], x[t + delay], ...) as columns: `(..., dimension, vector)`.
+    """Returns the delay vectors (x[t], x[t + delay], ...) as columns: `(..., dimension, vector)`.
 
     >>> delay_embed([0, 1, 2, 3, 4], dimension=2, delay=2)
     array([[0., 1., 2.],

@@ -21,7 +21,7 @@ Field = Float[Array, "... time time"]
 
 
 def polar(x: Series, scale: Scale, span: Span) -> Angles:
-    """Each sample's angle, whose cosine is the sample with `scale` mapped onto `span`."""
+    """Returns each sample's angle, whose cosine is the sample with `scale` mapped onto `span`."""
     xp, (whole, _) = namespace(x, *scale), split_gaps(width(scale))
     # Measuring from both ends keeps the sine accurate in float32 where the cosine nears 1.
     above, observed = split_gaps(x - scale.low)
@@ -34,19 +34,22 @@ def polar(x: Series, scale: Scale, span: Span) -> Angles:
 
 
 def summation_field(angles: Angles) -> Field:
-    """cos(a_i + a_j) = cos a_i cos a_j - sin a_i sin a_j."""
+    """Returns cos(a_i + a_j) = cos a_i cos a_j - sin a_i sin a_j."""
     cos, sin = angles[..., 0, :], angles[..., 1, :]
     return outer_sum(namespace(angles).stack([cos, -sin], axis=-2), angles)
 
 
 def difference_field(angles: Angles) -> Field:
-    """sin(a_i - a_j) = sin a_i cos a_j - cos a_i sin a_j."""
+    """Returns sin(a_i - a_j) = sin a_i cos a_j - cos a_i sin a_j."""
     cos, sin = angles[..., 0, :], angles[..., 1, :]
     return outer_sum(namespace(angles).stack([sin, -cos], axis=-2), angles)
 
 
 def _shrunk(x: Series, size: int, overlapping: bool) -> tuple[Float[Array, "... size"], Scale]:
-    """Block means and their range, which is empty where only rounding parts them."""
+    """Returns the block means and their range.
+
+    Means that differ only by rounding count as equal.
+    """
     xp, (low, high) = namespace(x), extremes(x, -1)
     means = resized(x - low, size, overlapping=overlapping)
     least, most = extremes(means, -1)
@@ -121,6 +124,7 @@ def gadf(
 
 
 def _check_invertible(span: Span) -> None:
+    """Refuses a span that is not within [0, 1], as the field then loses the series' sign."""
     if not 0 <= span[0] < span[1] <= 1:
         raise InputError(
             f"A field made with span={span} cannot be inverted, as it loses the series' sign. "
@@ -129,7 +133,7 @@ def _check_invertible(span: Span) -> None:
 
 
 def _read_diagonal(image: Field) -> Series:
-    """The cosines of a summation field whose angles are at most a quarter turn."""
+    """Returns the cosines of a summation field whose angles are at most a quarter turn."""
     xp = namespace(image)
     diagonal = xp.diagonal(image, axis1=-2, axis2=-1)
     # Near 0 a rounded pixel leaves x open by 1e-4. The row of a middling sample settles that.
@@ -142,7 +146,7 @@ def _read_diagonal(image: Field) -> Series:
 
 
 def _read_differences(image: Field) -> Series:
-    """The angles of a difference field, up to one offset."""
+    """Returns the angles of a difference field, up to one offset."""
     xp = namespace(image)
     sines = xp.clip((image - image.mT) / 2, -1, 1)
     # Angles differ by a quarter turn at most, so the mean sine and cosine give each one exactly.

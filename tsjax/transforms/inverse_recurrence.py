@@ -19,7 +19,7 @@ from .scaling import fit_scale, rescale, unscale
 def _coordinates(
     image: Float[Array, "... size size"], dimension: int
 ) -> Float[Array, "... term size"]:
-    """Classical scaling: the delay vectors up to an affine map, and a row of ones."""
+    """Returns the delay vectors up to an affine map, by classical scaling, and a row of ones."""
     xp = namespace(image)
     distances, known = split_gaps((image + image.mT) / 2)
     known = xp.diagonal(known, axis1=-2, axis2=-1)[..., None, :]
@@ -38,7 +38,7 @@ def _coordinates(
 def _readings(
     coordinates: Float[Array, "... term vector"], dimension: int, delay: int
 ) -> tuple[Float[Array, "... reading time unknown"], Bool[Array, "... reading time 1"]]:
-    """Each time appears in up to `dimension` vectors, and each gives a linear reading of it.
+    """Writes each value as a linear function of the unknown map, once for each vector it is in.
 
     Returns their terms, and whether each reading exists.
     """

@@ -21,6 +21,7 @@ _MOST_BINS = 256
 def _edges(
     x: Float[Array, "... time"], bins: int, strategy: str, scale: Scale | None
 ) -> Float[Array, "... edge"]:
+    """Returns the `bins - 1` values at which one bin ends and the next begins."""
     xp, steps = namespace(x), np.arange(1, bins).reshape((1,) * (x.ndim - 1) + (-1,))
     if strategy == "uniform":
         low, high = broadcast_scale(scale, x)
@@ -38,7 +39,7 @@ def _edges(
 def memberships(
     x: Float[Array, "... time"], bins: int, strategy: str, scale: Scale | None = None
 ) -> Float[Array, "... bin time"]:
-    """1 in the bin of each sample; a gap is in none."""
+    """Returns each sample's bin, one-hot. A gap is in no bin."""
     check_counts(bins=bins)
     check_choice("strategy", strategy, ("quantile", "uniform", "normal"))
     if not 2 <= bins <= _MOST_BINS:
@@ -54,7 +55,7 @@ def memberships(
 def markov_field(
     member: Float[Array, "... bin time"], size: int | None, overlapping: bool
 ) -> Float[Array, "... size size"]:
-    """S' W S, where W holds the chances of a step between bins, and S each block's bins."""
+    """Returns S' W S, where W is the transition matrix and S each block's share in each bin."""
     steps = member[..., :-1] @ member[..., 1:].mT
     chances = divide(steps, steps.sum(axis=-1, keepdims=True), otherwise=0)
     observed = member.any(axis=-2, keepdims=True)

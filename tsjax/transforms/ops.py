@@ -112,7 +112,10 @@ def outer_sum(
 def _outer_sum(
     rows: Float[Array, "... feature row"], columns: Float[Array, "... feature column"]
 ) -> Float[Array, "... 1 row column"]:
-    """Written out, the product fuses into one pass and is free of a GPU's TF32."""
+    """Returns `outer_sum` with an axis of layers.
+
+    Written out, the product fuses into one pass and is free of a GPU's TF32.
+    """
     (rows, down), (columns, across) = split_gaps(rows), split_gaps(columns)
     products = (rows[..., f, :, None] * columns[..., f, None, :] for f in range(rows.shape[-2]))
     known = down[..., 0, :, None] & across[..., 0, None, :]

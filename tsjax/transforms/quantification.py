@@ -38,7 +38,7 @@ class Quantification(NamedTuple):
 def _runs(
     norm: str, theiler: int, vectors: Float[Array, "coordinate vector"], level: Float[Array, ""]
 ) -> Float[Array, "2 vector"]:
-    """How many diagonal runs, and how many vertical ones, there are of each length."""
+    """Returns how many diagonal runs, and how many vertical ones, there are of each length."""
     strips = tiles(vectors, _STRIP).mT
     column = jnp.arange(vectors.shape[-1])
 
@@ -71,7 +71,7 @@ def _measures(
     vectors: Float[Array, "coordinate vector"],
     levels: Float[Array, " layer"],
 ) -> Float[Array, "layer measure"]:
-    """The fields of `Quantification` at each level."""
+    """Returns the fields of `Quantification` at each level."""
     pixels = observed_pixels(vectors, vectors, theiler)
 
     def measure(level: Array) -> Array:

@@ -121,6 +121,7 @@ def _draw(factors: Sequence[_Factor], norm: str, softness: Any, size: int | None
 
 
 def _as_channels(x: Any, dimension: int, delay: int) -> Float[Array, "... channel time"]:
+    """Returns checked series that must have an axis of channels."""
     x = as_embeddable(x, dimension, delay)
     if x.ndim < 2 or x.shape[-2] == 0:
         raise InputError(f"Expected (..., channel, time), but got shape {x.shape}.")
@@ -182,7 +183,7 @@ def cross_recurrence_plot(
     softness: float | Array = 0,
     scale: Scale | None = None,
 ) -> Plots:
-    """`recurrence_plot` from the vectors of `x`, in rows, to those of `y`, in columns.
+    """Returns `recurrence_plot` from the vectors of `x`, in rows, to those of `y`, in columns.
 
     The two may differ in length. Their batch axes broadcast.
 
@@ -210,7 +211,7 @@ def multichannel_recurrence_plot(
     softness: float | Array = 0,
     scale: Scale | None = None,
 ) -> Plots:
-    """One `recurrence_plot` of `(..., channel, time)`, whose vectors hold every channel.
+    """Returns one `recurrence_plot` of `(..., channel, time)`, whose vectors hold every channel.
 
     Where the channels differ in unit, pass `scale=fit_scale(x)`.
 
@@ -236,7 +237,7 @@ def joint_recurrence_plot(
     softness: float | Array = 0,
     scale: Scale | None = None,
 ) -> Plots:
-    """The product of the `recurrence_plot` of each channel of `(..., channel, time)`.
+    """Returns the product of the `recurrence_plot` of each channel of `(..., channel, time)`.
 
     With a threshold it is 1 where all channels recur at once. A list for `threshold` or `by` has
     one entry for each channel.
@@ -258,6 +259,7 @@ def joint_recurrence_plot(
 
 
 def _for_channels(option: Any, x: Array) -> list[Any]:
+    """Returns an option's value for each channel of `x`, given one value or a list of them."""
     listed = is_list(option)
     if listed and len(option) != x.shape[-2]:
         raise InputError(f"Give one entry for each of the {x.shape[-2]} channels, not {option!r}.")

@@ -40,6 +40,7 @@ def _block_means(
     columns: Float[Array, "coordinate _ width _"],
     settings: Any,
 ) -> Float[Array, "layer height width"]:
+    """Returns one series' reduced plot, from vectors that `_dealt` has laid out in tiles."""
     pair = [
         einops.rearrange(x, "c tile block lane -> tile c (block lane)") for x in (rows, columns)
     ]
@@ -60,7 +61,7 @@ def reduced_plots(
     settings: Any,
     size: int,
 ) -> Float[Array, "... layer height width"]:
-    """The mean observed pixel in each of at most `size` blocks a side.
+    """Returns the mean observed pixel in each of at most `size` blocks a side.
 
     `pixels(*static, rows, columns, settings, gap=)` draws any part of one series' plot.
     """

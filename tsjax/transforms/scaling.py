@@ -26,7 +26,7 @@ class Scale(NamedTuple):
 
 
 def fit_scale(x: Any, *, axis: int | tuple[int, ...] | None = -1) -> Scale:
-    """The range of the observed values; NaN where there are none.
+    """Returns the range of the observed values; NaN where there are none.
 
     Args:
         x: Series with time last.
@@ -43,7 +43,7 @@ def fit_scale(x: Any, *, axis: int | tuple[int, ...] | None = -1) -> Scale:
 
 
 def broadcast_scale(scale: Any, x: Float[Array, "... time"]) -> Scale:
-    """`scale`, or by default the range of each series, as two arrays of shape `(..., 1)`."""
+    """Returns `scale`, or by default each series' range, as two arrays of shape `(..., 1)`."""
     if scale is None:
         return Scale(*extremes(x, -1))
     xp, shape = namespace(x, scale), (*x.shape[:-1], 1)
@@ -63,7 +63,7 @@ def broadcast_scale(scale: Any, x: Float[Array, "... time"]) -> Scale:
 
 
 def width(scale: Scale) -> Float[Array, "... 1"]:
-    """`high - low`, or 1 for a constant series, which is then only shifted."""
+    """Returns `high - low`, or 1 for a constant series, which is then only shifted."""
     return namespace(scale).where(scale.high == scale.low, 1, scale.high - scale.low)
 
 

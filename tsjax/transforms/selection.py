@@ -27,7 +27,7 @@ _QUERIES = 1024  # Vectors whose neighbour is sought, so that the cost stays lin
 def _information(
     member: Float[Array, "... bin time"], max_delay: int, smoothing: float
 ) -> Float[Array, "... delay"]:
-    """The sum of p(a, b) log(p(a, b) / p(a) p(b)) over pairs of bins, at each delay."""
+    """Returns the sum of p(a, b) log(p(a, b) / p(a) p(b)) over pairs of bins, at each delay."""
     xp, (bins, length) = namespace(member), member.shape[-2:]
     if smoothing:
         blur = np.exp(-0.5 * ((np.arange(bins)[:, None] - np.arange(bins)) / smoothing) ** 2)
@@ -62,7 +62,7 @@ def mutual_information(
 
 
 def _first(good: Bool[Array, "... place"], score: Float[Array, "... place"]) -> Int[Array, "..."]:
-    """The first place that is good or, failing that, has the lowest score, counted from 1."""
+    """Returns the first good place or, failing that, the one with the lowest score, from 1."""
     xp = namespace(score)
     if xp is np and np.isnan(score).all(axis=-1).any():
         raise InputError("A series has too few observed values to choose from. Leave it out.")
@@ -90,7 +90,7 @@ def choose_delay(x: Any, *, max_delay: int | None = None) -> Int[Array, "..."]:
 def _nearest(
     window: int, vectors: Float[Array, "coordinate time"], queries: Int[Array, " query"]
 ) -> tuple[Float[Array, "dimension query"], Int[Array, "dimension query"]]:
-    """Each query's squared distance to its neighbour, and that one's time.
+    """Returns each query's squared distance to its neighbour, and that one's time.
 
     Minima are far quicker to take than their places, so it first finds the tile that holds each.
     """
@@ -145,7 +145,7 @@ def false_neighbours(
     reach: float = 2,
     window: int = 0,
 ) -> Float[Array, "... dimension"]:
-    """For each dimension from 1, the share of vectors whose nearest neighbour is false.
+    """Returns, for each dimension from 1, the share of vectors whose nearest neighbour is false.
 
     A neighbour is false if the next coordinate parts the two by over `growth` times their distance,
     or leaves them over `reach` standard deviations apart (Kennel, Brown and Abarbanel, 1992).
@@ -170,7 +170,7 @@ def false_neighbours(
 def choose_dimension(
     x: Any, *, delay: int, max_dimension: int = 6, share: float = 0.05
 ) -> Int[Array, "..."]:
-    """For each series, the lowest dimension with at most `share` of `false_neighbours`.
+    """Returns, for each series, the lowest dimension with at most `share` of `false_neighbours`.
 
     Noise can keep every dimension above that; the one with the fewest is then chosen.
 

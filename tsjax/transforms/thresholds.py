@@ -32,7 +32,7 @@ class Step(NamedTuple):
 
 
 def recurrence(distance: Array, level: Array, softness: Scalar | None) -> Array:
-    """1 below the level and 0 above it, or a sigmoid between the two."""
+    """Returns 1 below the level and 0 above it, or a sigmoid between the two."""
     if softness is None:
         return (distance < level).astype(distance.dtype)
     return 0.5 + 0.5 * jnp.tanh((level - distance) / (2 * softness))
@@ -47,6 +47,8 @@ class _Plot(NamedTuple):
     columns: Columns
 
     def _fold(self, combine: Callable[..., Array], measure: Callable[..., Array]) -> Array:
+        """Returns `measure(distances, known)` of every tile, joined by `combine`."""
+
         def of_tile(row: tuple[Array, Array], column: tuple[Array, Array]) -> Array:
             distance, known = distances(self.norm, row[0], column[0])
             if self.theiler:
@@ -62,7 +64,7 @@ class _Plot(NamedTuple):
         return self._fold(jnp.maximum, lambda d, known: jnp.where(known, d, 0).max(axis=0).max())
 
     def recurring(self, level: Scalar, softness: Scalar | None) -> Scalar:
-        """How many pixels recur."""
+        """Returns how many pixels recur."""
 
         def in_tile(distance: Array, known: Array) -> Scalar:
             return jnp.where(known, recurrence(distance, level, softness), 0).sum(axis=0).sum()
@@ -70,7 +72,7 @@ class _Plot(NamedTuple):
         return self._fold(jnp.add, in_tile)
 
     def bound(self) -> Scalar:
-        """A distance above all others, found without forming them."""
+        """Returns a distance above all others, found without forming them."""
         low, high = extremes(jnp.concatenate([self.rows, self.columns], axis=-1), -1)
         return 1.001 * distances(self.norm, low, high)[0][0, 0] + jnp.finfo(low.dtype).tiny
 
@@ -97,7 +99,7 @@ def _halfway(low: Scalar, high: Scalar) -> Scalar:
 def _crossing(
     excess: Callable[[Scalar], Scalar], high: Scalar, ends: tuple[Scalar, Scalar], slack: Scalar
 ) -> tuple[Scalar, Scalar]:
-    """A point in [0, high] where a rising `excess` is within `slack` of zero, and its value there.
+    """Returns a root in [0, high] of a rising `excess`, to within `slack`, and the excess there.
 
     If `excess` jumps over zero, it is the first point after the jump. `ends` are its values at 0
     and at `high`. This is false position after Anderson and Bjorck (1973): about six passes.
@@ -134,7 +136,7 @@ def _crossing(
 
 
 def _hard_level(plot: _Plot, rate: Scalar, pixels: Scalar) -> tuple[Scalar, Scalar]:
-    """The level at which `rate` of the pixels recur, and the rate reached, which ties may raise."""
+    """Returns the level at which `rate` of the pixels recur, and the rate that ties lead to."""
     eps = jnp.finfo(pixels.dtype).eps
     # A mirrored plot gains pixels in pairs, so one fewer than the quantile's rank will do.
     wanted = jnp.ceil(rate * (pixels - 1)) - 0.5
@@ -149,7 +151,7 @@ def _hard_level(plot: _Plot, rate: Scalar, pixels: Scalar) -> tuple[Scalar, Scal
 
 
 def _soft_level(plot: _Plot, rate: Scalar, pixels: Scalar, softness: Scalar) -> Scalar:
-    """The level at which the soft plot's mean is `rate`, with its implicit gradient."""
+    """Returns the level at which the soft plot's mean is `rate`, with its implicit gradient."""
     rows, columns, wanted, width = jax.lax.stop_gradient((*plot[2:], rate * pixels, softness))
     fixed, margin = plot._replace(rows=rows, columns=columns), _TAIL * width
     shifted, _ = _crossing(
@@ -167,7 +169,7 @@ def _soft_level(plot: _Plot, rate: Scalar, pixels: Scalar, softness: Scalar) -> 
 def levels(
     norm: str, by: str, theiler: int, rows: Rows, columns: Columns, step: Step
 ) -> tuple[Float[Array, " layer"], Float[Array, " layer"] | None]:
-    """One series' level for each threshold and, for hard ones by rate, the rate reached."""
+    """Returns one series' level for each threshold and, for hard ones by rate, the rate reached."""
     if by == "distance":
         return step.threshold, None
     if step.softness is None:
@@ -201,7 +203,10 @@ def as_step(threshold: Any, by: str, softness: Any, unit: Float[Array, "..."]) -
 
 
 def by_distance(step: Step, by: str, vectors: Vectors, norm: str, *, theiler: int = 0) -> Step:
-    """A batch's step, with its thresholds as levels. It warns if ties keep a rate out of reach."""
+    """Returns a batch's step, with its thresholds as levels.
+
+    It warns if ties keep a rate out of reach.
+    """
     if by == "distance":
         return step
     rows = host.padded_to_standard(vectors.rows)
@@ -215,6 +220,7 @@ def by_distance(step: Step, by: str, vectors: Vectors, norm: str, *, theiler: in
 
 
 def _warn_of_ties(asked: np.ndarray, reached: np.ndarray, vectors: Vectors) -> None:
+    """Warns if equal distances made any series' recurrence rate clearly higher than was asked."""
     unavoidable = 2 / (vectors.rows.shape[-1] * vectors.columns.shape[-1])
     missed = reached > asked + 0.01 + unavoidable
     if missed.any():

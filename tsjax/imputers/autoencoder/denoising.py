@@ -36,7 +36,7 @@ class NetworkInput(NamedTuple):
     unit: Float[Array, "window *one layer"] | None  # Of the network's output, with curvature.
 
     def joined(self) -> Images:
-        """All the layers as one array."""
+        """Returns all the layers as one array."""
         return jnp.concatenate([self.images, *self.extras], axis=-1)
 
 
@@ -48,7 +48,7 @@ class Denoised(NamedTuple):
 
 
 def draw(series: Cells, settings: Autoencoder) -> Images:
-    """The representation of each channel, at the settings' size."""
+    """Returns the representation of each channel, at the settings' size."""
     images = settings.representation.images(series.reshape(-1, series.shape[-1]), settings)
     return _channels_to_layers(images, series.shape[1])
 
@@ -62,7 +62,7 @@ def _layers_to_channels(images: Images, channels: int) -> Array:
 
 
 def pixel_shares(marked: Cells, settings: Autoencoder) -> Images:
-    """For each pixel, the mean of `marked` over the times that it depends on.
+    """Returns, for each pixel, the mean of `marked` over the times that it depends on.
 
     A channel has one layer, or one for each layer of its image if they differ in their embedding.
     """
@@ -71,7 +71,7 @@ def pixel_shares(marked: Cells, settings: Autoencoder) -> Images:
 
     def along_time(embedded: bool) -> Float[Array, "row size"]:
         shares = rows
-        if embedded and settings.overhang:
+        if embedded and settings.embedding_span:
             vectors = transforms.delay_embed(
                 rows, dimension=settings.dimension, delay=settings.delay
             )
@@ -88,14 +88,14 @@ def pixel_shares(marked: Cells, settings: Autoencoder) -> Images:
 
 
 def layer_shares(marked: Cells, images: Images, settings: Autoencoder) -> Images:
-    """`pixel_shares`, repeated for each layer of the images."""
+    """Returns `pixel_shares`, repeated for each layer of the images."""
     shares = pixel_shares(marked, settings)
     return jnp.repeat(shares, images.shape[-1] // shares.shape[-1], axis=-1)
 
 
 @compiled
 def mean_by_time(images: Images, like: Cells, settings: Autoencoder) -> Cells:
-    """For each time, the mean of the pixels that depend on it, or of all if none does."""
+    """Returns, for each time, the mean of the pixels that depend on it, or of all if none does."""
     _, summed = jax.vjp(lambda marked: layer_shares(marked, images, settings), jnp.ones(like.shape))
     (total,), (count,) = summed(images), summed(jnp.ones_like(images))
     overall = total.sum(axis=-1, keepdims=True) / count.sum(axis=-1, keepdims=True)
@@ -104,7 +104,7 @@ def mean_by_time(images: Images, like: Cells, settings: Autoencoder) -> Cells:
 
 @compiled
 def network_input(windows: Windows, settings: Autoencoder) -> NetworkInput:
-    """The windows' images, with the mask and the curvature if the settings ask for them."""
+    """Returns the windows' images, with the mask and the curvature if the settings ask for them."""
     extras = [pixel_shares(windows.hidden, settings)] if settings.mask else []
     if not settings.curvature:
         return NetworkInput(draw(windows.shown, settings), extras, None)
@@ -117,13 +117,14 @@ def network_input(windows: Windows, settings: Autoencoder) -> NetworkInput:
 
 @functools.lru_cache(64)
 def _input_shapes(channels: int, length: int, settings: Autoencoder) -> NetworkInput:
+    """Returns the shapes of the network's input for one window, without computing it."""
     values = jax.ShapeDtypeStruct((1, channels, length), pixel_type())
     windows: Any = (values, values, jax.ShapeDtypeStruct(values.shape, bool))
     return jax.eval_shape(lambda parts: network_input(Windows(*parts), settings), windows)
 
 
 def initialize(key: PRNGKeyArray, channels: int, length: int, settings: Autoencoder) -> Variables:
-    """The network's first weights, for windows of so many channels and points."""
+    """Returns the network's first weights, for windows of so many channels and points."""
     given = _input_shapes(channels, length, settings.traced)
     shape = jax.eval_shape(NetworkInput.joined, given).shape
     return settings.network_for(given.images.shape[-1]).initialize(key, shape)
@@ -136,13 +137,13 @@ def has_variance(params: Variables, channels: int, length: int, settings: Autoen
 
 
 def window_bytes(channels: int, length: int, settings: Autoencoder) -> int:
-    """Roughly the memory that one window needs on its way through the network."""
+    """Estimates the memory that one window needs on its way through the network."""
     sides = settings.representation.sides(length, settings)
     return activation_bytes((*[settings.size] * len(sides), channels)) + 64 * channels * length
 
 
 def interpret(output: Any, given: NetworkInput, settings: Autoencoder) -> Denoised:
-    """The images that a network's output stands for.
+    """Returns the images that a network's output stands for.
 
     A head for the variance gives its logarithm: as the second of a pair, or as the second half of
     twice as many channels.
@@ -168,13 +169,13 @@ def interpret(output: Any, given: NetworkInput, settings: Autoencoder) -> Denois
 
 @compiled
 def denoise(variables: Variables, given: NetworkInput, settings: Autoencoder) -> Denoised:
-    """The network's restoration of the images, with its dropout off."""
+    """Returns the network's restoration of the images, with its dropout off."""
     network = settings.network_for(given.images.shape[-1])
     return interpret(network.apply(variables, given.joined()), given, settings)
 
 
 def read(images: Images, windows: Windows, settings: Autoencoder) -> Cells:
-    """The series that the images show."""
+    """Returns the series that the images show."""
     if settings.reads_on_device or is_traced((images, windows)):
         return _read_on_device(images, windows, settings)
     images, windows = jax.device_get((images, windows))
@@ -183,6 +184,7 @@ def read(images: Images, windows: Windows, settings: Autoencoder) -> Cells:
 
 @compiled
 def _read_on_device(images: Images, windows: Windows, settings: Autoencoder) -> Cells:
+    """Does the work of `read` for a representation whose way back can be compiled."""
     if not settings.reads_rows:
         return _invert(images, windows, settings)
     # Each channel has its own layers, so each is a problem of its own.
@@ -195,6 +197,7 @@ def _read_on_device(images: Images, windows: Windows, settings: Autoencoder) -> 
 
 
 def _invert(images: Images, windows: Windows, settings: Autoencoder) -> Cells:
+    """Returns the series by the representation's own inverse, with lines where that gives none."""
     invert, shape = settings.representation.invert, windows.lines.shape
     assert invert is not None
     xp = namespace(images)

@@ -51,6 +51,7 @@ def impute_interval(model: Fitted, gappy: Any, *, level: float = 0.9) -> tuple[A
 
 
 def _in_gaps(values: Any, gappy: Any) -> Any:
+    """Returns `gappy` with `values` in its gaps."""
     xp = namespace(values, gappy)
     gappy = xp.asarray(gappy, dtype=float)
     return xp.where(xp.isnan(gappy), values, gappy)
@@ -88,7 +89,7 @@ def estimate(model: Fitted, gappy: Any) -> tuple[Any, Any]:
 def _estimate_windows(
     params: Variables, windows: Windows, settings: Autoencoder
 ) -> MeanAndVariance:
-    """The paper's method: image, denoise, read back."""
+    """Runs the paper's method: image, denoise, read back. Returns the values and any variance."""
     given = denoising.network_input(windows, settings)
     images, variance = denoising.denoise(params, given, settings)
     mean = denoising.read(images, windows, settings)
@@ -98,7 +99,8 @@ def _estimate_windows(
 def _estimate_by_tiles(model: Fitted, whole: Windows) -> MeanAndVariance:
     """Cuts the series into overlapping tiles, estimates each, and stitches the results."""
     settings, length = model.settings, whole.lines.shape[-1]
-    from_numpy, whole = namespace(whole) is np, jax.device_put(whole)
+    from_numpy = namespace(whole) is np
+    whole = jax.device_put(whole)
     strides = _strides(whole, settings)
     if not _devices.is_traced(strides):
         largest_stride = int(jax.device_get(strides).max())
@@ -108,18 +110,20 @@ def _estimate_by_tiles(model: Fitted, whole: Windows) -> MeanAndVariance:
     windows, times = _cut(whole, strides, settings, count=count)
     results = run_kernel(_estimate_windows, model.params, windows, settings)
     results = _stitch(results, times, settings, length=length)
-    return jax.device_get(results) if from_numpy and not _devices.is_traced(results) else results
+    if from_numpy and not _devices.is_traced(results):  # The weights may be traced.
+        return jax.device_get(results)
+    return results
 
 
 @compiled
 def _strides(whole: Windows, settings: Autoencoder) -> Array:
-    stride_for = functools.partial(tiles.stride_for, width=settings.tile_width)
-    return jax.vmap(stride_for)(whole.hidden & settings.spread)
+    """Returns the stride of each series' tiles."""
+    return jax.vmap(lambda hidden: tiles.stride_for(hidden, settings))(whole.hidden)
 
 
 @compiled
 def _cut(whole: Windows, strides: Array, settings: Autoencoder, *, count: int) -> tuple[Any, Array]:
-    """The tiles of every series along one axis, and their `(series, tile, width)` times."""
+    """Returns the tiles of every series along one axis, and their `(series, tile, width)` times."""
     length, width = whole.lines.shape[-1], settings.tile_width
     covering = functools.partial(tiles.covering, length=length, width=width, count=count)
     times = jax.vmap(covering)(strides)
@@ -129,12 +133,13 @@ def _cut(whole: Windows, strides: Array, settings: Autoencoder, *, count: int) -
 
 @compiled
 def _stitch(results: Any, times: Array, settings: Autoencoder, *, length: int) -> MeanAndVariance:
+    """Undoes `_cut` for the tiles' means and variances."""
     stitch = jax.vmap(functools.partial(tiles.stitch, length=length))
     return jax.tree.map(lambda x: stitch(x.reshape(*times.shape[:2], *x.shape[1:]), times), results)
 
 
 def run_kernel(kernel: Callable[..., Any], params: Any, arrays: Any, settings: Autoencoder) -> Any:
-    """`kernel(params, arrays, settings)`, on as many series at a time as the device has room for.
+    """Returns `kernel(params, arrays, settings)`, computed in chunks that fit on the device.
 
     An accelerator takes a chunk in one call. A CPU, which compiles for longer than it computes,
     calls each stage in turn, so that series of every length share the compiled network.

@@ -86,6 +86,8 @@ class _LeftOut:
 
 
 def _stored_settings(settings: Autoencoder | Training) -> dict[str, Any]:
+    """Returns the settings as plain values, with the name of any code of the user's own."""
+
     def stored(value: Any) -> Any:
         if isinstance(value, Training):
             return _stored_settings(value)
@@ -101,6 +103,7 @@ def _stored_settings(settings: Autoencoder | Training) -> dict[str, Any]:
 
 
 def _restored_settings(tree: dict[str, Any], own: dict[str, Any]) -> Autoencoder:
+    """Undoes `_stored_settings`, taking the user's code from `own`."""
     training = tree.pop("training")
     values = tree | training
     left_out = {name: value for name, value in values.items() if isinstance(value, dict)}

@@ -74,7 +74,7 @@ def fit_runs(
     checkpoint: str | os.PathLike[str] | None = None,
     progress: Progress = silent,
 ) -> list[Fitted]:
-    """`fit` for each seed. An accelerator trains them all at once."""
+    """Returns `fit` for each seed. An accelerator trains them all at once."""
     channels = np.shape(train)[-2] if settings.multichannel and np.ndim(train) > 2 else 1
     train = _with_values(train, settings, channels)
     validation = None if validation is None else _with_values(validation, settings, channels)
@@ -118,7 +118,7 @@ def _hidden_cells(pattern: gaps.Pattern, key: PRNGKeyArray, series: Any, rate: A
 
 
 def _with_values(series: Any, settings: Autoencoder, channels: int) -> np.ndarray:
-    """The series as a batch, less those in which nothing is observed."""
+    """Returns the series as a batch, less those in which nothing is observed."""
     batch = np.asarray(as_batch(series, settings, channels), float)
     batch = batch[~np.isnan(batch).all(axis=(1, 2))]
     if not len(batch):
@@ -127,7 +127,7 @@ def _with_values(series: Any, settings: Autoencoder, channels: int) -> np.ndarra
 
 
 def epoch_examples(series: np.ndarray, settings: Autoencoder) -> Callable[[PRNGKeyArray], Examples]:
-    """A function from a key to one epoch's examples, which it makes on the device."""
+    """Returns a function from a key to one epoch's examples, which it makes on the device."""
     # This first scaling only spares float32 a large offset. The next, by what is shown, undoes it.
     scale = observed_scale(series, settings)
     ranges = np.nan_to_num(scale.high - scale.low)
@@ -178,8 +178,8 @@ def make_examples(
 
 
 def _tiled(settings: Autoencoder, key: PRNGKeyArray, whole: Examples, hidden: Array) -> Examples:
-    """Random tiles of one series."""
-    stride = tiles.stride_for(whole.windows.hidden & settings.spread, settings.tile_width)
+    """Returns random tiles of one series."""
+    stride = tiles.stride_for(whole.windows.hidden, settings)
     times = tiles.sampled(key, hidden, stride, width=settings.tile_width)
     return Examples(
         tiles.cut_windows(whole.windows, times),
@@ -191,7 +191,7 @@ def _tiled(settings: Autoencoder, key: PRNGKeyArray, whole: Examples, hidden: Ar
 def _validator(
     series: np.ndarray, length: int, settings: Autoencoder
 ) -> Callable[[Variables], Any]:
-    """A function from the parameters to their loss on one fixed set of gaps in the series."""
+    """Returns a function from the parameters to their loss on fixed gaps in the series."""
     examples = epoch_examples(series, settings)(jax.random.key(_VALIDATION_SEED))
     batches = list(chunks(examples, denoising.window_bytes(series.shape[1], length, settings)))
     return lambda params: np.mean(

@@ -31,53 +31,58 @@ class Restored(NamedTuple):
 def restore(model: Fitted, gappy: Any) -> Restored:
     """Returns the network's images, and the series that are read from them."""
     series, _ = estimate(model, gappy)
-    images = run_kernel(_restored_images, model.params, _source(model, gappy), model.settings)
+    images = run_kernel(
+        _restored_images, model.params, _source_windows(model, gappy), model.settings
+    )
     return Restored(series, _without_single_layer(images))
 
 
 def image_errors(model: Fitted, gappy: Any, clean: Any) -> Any:
     """Returns the mean squared difference between each of `restore`'s images and the clean one."""
-    pair = _source(model, gappy), _complete(clean, gappy, model.settings, model.channels)
+    pair = (
+        _source_windows(model, gappy),
+        _reference_windows(clean, gappy, model.settings, model.channels),
+    )
     return run_kernel(_image_errors, model.params, pair, model.settings)
 
 
 def draw(series: Any, gappy: Any, settings: Autoencoder, *, channels: int = 1) -> Any:
     """Returns images of the series on the scale of `gappy`, to compare with `restore`'s."""
-    windows = _complete(series, gappy, settings, channels)
+    windows = _reference_windows(series, gappy, settings, channels)
     return _without_single_layer(run_kernel(_images, None, windows, settings))
 
 
 def draw_input(gappy: Any, settings: Autoencoder, *, channels: int = 1) -> Any:
     """Returns images of the series as the network gets them, with zeros or lines in the gaps."""
-    windows = _gappy(gappy, settings, channels)
+    windows = _input_windows(gappy, settings, channels)
     return _without_single_layer(run_kernel(_images, None, windows, settings))
 
 
 def round_trip(clean: Any, gappy: Any, settings: Autoencoder) -> Any:
     """Returns the series that `restore` would give if an untiled network gave the clean image."""
-    pair = _gappy(gappy, settings, 1), _complete(clean, gappy, settings, 1)
+    pair = _input_windows(gappy, settings, 1), _reference_windows(clean, gappy, settings, 1)
     series = run_kernel(_read_clean_images, None, pair, settings)
     scale = observed_scale(as_batch(gappy, settings), settings)
     return unscaled(series, scale).reshape(np.shape(gappy))
 
 
-def _source(model: Fitted, gappy: Any) -> Windows:
+def _source_windows(model: Fitted, gappy: Any) -> Windows:
     """Returns what a restored image is made from.
 
     That is the gappy series or, as a tiled network has no image of the whole, its output.
     """
     if model.settings.tiles:
-        return _complete(estimate(model, gappy)[0], gappy, model.settings, model.channels)
-    return _gappy(gappy, model.settings, model.channels)
+        return _reference_windows(estimate(model, gappy)[0], gappy, model.settings, model.channels)
+    return _input_windows(gappy, model.settings, model.channels)
 
 
-def _gappy(gappy: Any, settings: Autoencoder, channels: int) -> Windows:
+def _input_windows(gappy: Any, settings: Autoencoder, channels: int) -> Windows:
     """Returns the windows that the network is shown for these series."""
     batch = as_batch(gappy, settings, channels)
     return whole_windows(scaled(batch, observed_scale(batch, settings)), settings)
 
 
-def _complete(series: Any, gappy: Any, settings: Autoencoder, channels: int) -> Windows:
+def _reference_windows(series: Any, gappy: Any, settings: Autoencoder, channels: int) -> Windows:
     """Returns windows that show `series` on the scale of `gappy`, with lines across any gaps."""
     series, gappy = (as_batch(x, settings, channels) for x in (series, gappy))
     windows = whole_windows(scaled(series, observed_scale(gappy, settings)), settings)
@@ -101,6 +106,7 @@ def _restored_images(params: Variables, source: Windows, settings: Autoencoder) 
 
 
 def _image_errors(params: Variables, pair: tuple[Windows, Windows], settings: Autoencoder) -> Array:
+    """Returns each series' pixel error. `pair` holds its source windows and its clean ones."""
     source, clean = pair
     restored = _restored_images(params, source, settings)
     return _mean_squared_error(restored, _images(None, clean, settings))

@@ -46,13 +46,13 @@ class TrainingLoss:
 
 @compiled
 def validation_loss(variables: Variables, batch: Examples, settings: Autoencoder) -> Array:
-    """The same loss with dropout off, and without what the network sows."""
+    """Returns the same loss with dropout off, and without what the network sows."""
     given = denoising.network_input(batch.windows, settings)
     return _reconstruction_loss(denoising.denoise(variables, given, settings), batch, settings)
 
 
 def _reconstruction_loss(denoised: Denoised, batch: Examples, settings: Autoencoder) -> Array:
-    """The mean cost of the hidden values that are read back, or else of the pixels."""
+    """Returns the mean cost of the hidden values that are read back, or else of the pixels."""
     (restored, variance), windows = denoised, batch.windows
     if settings.series_loss:
         restored = denoising.read(restored, windows, settings)
@@ -82,7 +82,7 @@ def _weighted_mean(costs: Array, weights: Array) -> Array:
 
 
 def _variance_misfit(error: Array, variance: Array) -> Array:
-    """log(1 + r) - log(r) / 2, where r = error^2 / variance: least where the two agree.
+    """Returns log(1 + r) - log(r) / 2 for r = error^2 / variance, which is least at r = 1.
 
     Its gradient is that of a Cauchy likelihood, so one wild error does not upset training. Unlike
     a likelihood it is positive, which the plateau's test for progress needs.

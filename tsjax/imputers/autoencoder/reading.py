@@ -32,7 +32,7 @@ def read_rows(draw: Callable[[Array], Array], image: Array, guess: Array, hidden
 
 
 def probe(shape: tuple[int, ...]) -> Array:
-    """Fixed values that look like noise, to see how much a function responds to a change."""
+    """Returns fixed values that look like noise, to test how a function responds to a change."""
     return jnp.broadcast_to(jnp.cos(jnp.arange(shape[-1]) ** 2.0), shape)
 
 
@@ -52,6 +52,7 @@ def read_by_regression(
 @functools.partial(jax.jit, static_argnums=2)
 @jax.default_matmul_precision("highest")  # A GPU would round products to TF32.
 def _regress(images: Array, gappy: Array, directions: int) -> Array:
+    """Regresses each series on so many principal directions of its image's rows."""
     rows = jnp.concatenate([images, images.swapaxes(1, 2)], axis=2).reshape(*images.shape[:2], -1)
     rows -= rows.mean(axis=1, keepdims=True)
     strengths, vectors = jnp.linalg.eigh(rows @ rows.mT)

@@ -1,6 +1,7 @@
 """What an autoencoder sees of a series, and the ways back. Series here are scaled to [0, 1]."""
 
 import dataclasses
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -34,6 +35,7 @@ class Representation:
             with the series are time, and one that does not holds channels.
         jittable: Whether `invert` is pure JAX, and so runs on the device. If not, it is given
             NumPy's arrays, unless you trace the call yourself.
+        ignores: Settings that do not change it, so that an ablation over them can be refused.
     """
 
     draw: Callable[[Any, Any], Any]
@@ -41,6 +43,7 @@ class Representation:
     embedded: bool | tuple[bool, ...] = False
     axes: tuple[str, ...] | None = dataclasses.field(default=None, kw_only=True)
     jittable: bool = dataclasses.field(default=False, kw_only=True)
+    ignores: tuple[str, ...] = dataclasses.field(default=(), kw_only=True)
 
     def __post_init__(self) -> None:
         if self.axes is not None:
@@ -54,7 +57,7 @@ class Representation:
     def images(
         self, series: Float[Array, "batch time"], settings: Any
     ) -> Float[Array, "batch *space channel"]:
-        """What `draw` gives, at the settings' size and with an axis of channels last."""
+        """Returns what `draw` gives, at the settings' size and with an axis of channels last."""
         drawn = jnp.asarray(self.draw(series, settings), pixel_type())
         axes = self._axes(series.shape[-1], settings)
         if len(axes) != drawn.ndim - 1 or len(axes) - ("channel" in axes) not in (1, 2):
@@ -70,15 +73,16 @@ class Representation:
         return jnp.moveaxis(resize(drawn, size=settings.size), 1, -1)
 
     def sides(self, length: int, settings: Any) -> tuple[str, ...]:
-        """The names of the axes of space in `images`."""
+        """Returns the names of the axes of space in `images`."""
         return tuple(axis for axis in self._axes(length, settings) if axis != "channel")
 
     def drawn_shape(self, length: int, settings: Any) -> tuple[int, ...]:
-        """The shape that `draw` gives to one series of that length."""
+        """Returns the shape that `draw` gives to one series of that length."""
         series = jax.ShapeDtypeStruct((1, length), pixel_type())
         return jax.eval_shape(lambda x: jnp.asarray(self.draw(x, settings)), series).shape[1:]
 
     def _axes(self, length: int, settings: Any) -> tuple[str, ...]:
+        """Returns the declared axes, or else infers them from which sides grow with the length."""
         if self.axes is not None:
             return self.axes
         shape, longer = (self.drawn_shape(n, settings) for n in (length, 2 * length))
@@ -90,7 +94,7 @@ class Representation:
 
 
 def stack(*parts: Representation) -> Representation:
-    """One representation with each part as a channel. Its inverse is the mean of theirs."""
+    """Returns one representation with each part as a channel. Its inverse is the mean of theirs."""
     inverses = {channel: part.invert for channel, part in enumerate(parts) if part.invert}
 
     def draw(series: Array, settings: Any) -> Array:
@@ -109,7 +113,8 @@ def stack(*parts: Representation) -> Representation:
         draw,
         invert if inverses else None,
         embedded=tuple(any(part.embeddings) for part in parts),
-        axes=declared and (*(axis for axis in declared if axis != "channel"), "channel"),
+        axes=(*(axis for axis in declared if axis != "channel"), "channel") if declared else None,
+        ignores=tuple(name for name in parts[0].ignores if all(name in p.ignores for p in parts)),
         jittable=all(part.jittable for part in parts if part.invert),
     )
 
@@ -134,6 +139,7 @@ def _inverse_gadf(images: Array, gappy: Array, settings: Any) -> Array:
 
 
 def _rp(series: Array, settings: Any) -> Array:
+    """Returns the recurrence plot, scaled to [0, 1]."""
     distances = transforms.recurrence_plot(
         series, size=settings.size, dimension=settings.dimension, delay=settings.delay
     )
@@ -158,12 +164,16 @@ def _inverse_raw(series: Array, gappy: Array, settings: Any) -> Array:
     return transforms.restore_length(series, length=gappy.shape[-1])
 
 
-_SQUARE = ("time", "time")
+_image = functools.partial(Representation, axes=("time", "time"), jittable=True)
+_EMBEDDING, _BINS = ("dimension", "delay"), ("bins",)
 REPRESENTATIONS = {
-    "gasf": Representation(_gasf, _inverse_gasf, axes=_SQUARE, jittable=True),
-    "gadf": Representation(_gadf, _inverse_gadf, axes=_SQUARE, jittable=True),
-    "rp": Representation(_rp, _inverse_rp, embedded=True, axes=_SQUARE, jittable=True),
-    "mtf": Representation(_mtf, read_by_regression, axes=_SQUARE, jittable=True),
-    "raw": Representation(_raw, _inverse_raw, axes=("time",), jittable=True),
+    "gasf": _image(_gasf, _inverse_gasf, ignores=_EMBEDDING + _BINS),
+    "gadf": _image(_gadf, _inverse_gadf, ignores=_EMBEDDING + _BINS),
+    "rp": _image(_rp, _inverse_rp, embedded=True, ignores=_BINS),
+    "mtf": _image(_mtf, read_by_regression, ignores=_EMBEDDING),
+    "raw": _image(_raw, _inverse_raw, axes=("time",), ignores=_EMBEDDING + _BINS),
 }
-"""The representations that `rep=` and `--rep` can name."""
+"""The representations that `rep=` and `--rep` can name.
+
+To add one, write its `draw` and any `invert` in a file of their own, and enter it here.
+"""

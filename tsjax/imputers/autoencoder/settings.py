@@ -33,8 +33,8 @@ class Autoencoder:
     """A denoising autoencoder and the gaps that it learns to fill. The defaults are the paper's.
 
     Attributes:
-        rep: "gasf", "gadf", "rp", "mtf", "raw", images joined as in "rp+gasf", or a
-            `Representation`.
+        rep: A name in `REPRESENTATIONS`, such as "gasf", "gadf", "rp", "mtf" or "raw"; images
+            joined as in "rp+gasf"; or a `Representation`.
         size: The side of an image, a multiple of 4 or, with `depth`, of 2 to that power.
         dimension: The dimension of a recurrence plot's delay vectors.
         delay: Their delay.
@@ -136,7 +136,7 @@ class Autoencoder:
         return self.rep == "raw" and self.network == "paper"
 
     def network_for(self, layers: int) -> Linen | NNX:
-        """What `network` names, for images of so many layers."""
+        """Returns what `network` names, for images of so many layers."""
         if not isinstance(self.network, str):
             return as_network(self.network)
         dtype = None if look_up("dtype", self.dtype, DTYPES) == "float32" else self.dtype
@@ -150,14 +150,14 @@ class Autoencoder:
         return Linen(network.clone(widths=widths, outputs=outputs, dtype=dtype))
 
     @property
-    def overhang(self) -> int:
+    def embedding_span(self) -> int:
         """How many more points a series has than its full image has rows."""
-        return (self.dimension - 1) * self.delay * any(self.representation.embeddings)
+        return (self.dimension - 1) * self.delay if any(self.representation.embeddings) else 0
 
     @property
     def tile_width(self) -> int:
         """The points in a tile."""
-        return self.size + self.overhang
+        return self.size + self.embedding_span
 
     @property
     def unused(self) -> dict[str, str]:
@@ -168,14 +168,9 @@ class Autoencoder:
             reasons |= dict.fromkeys(built_in, "is a setting of the built-in networks")
         if self.dense and not self.tiles:
             reasons["size"] = "is the series' length for the dense network"
-        if isinstance(self.rep, str):  # A user's own representation may read any of these.
-            parts = self.rep.split("+")
-            if self.dimension == 1:
-                reasons["delay"] = "needs a dimension above 1"
-            if "rp" not in parts:
-                reasons |= dict.fromkeys(("dimension", "delay"), "is a setting of rep=rp")
-            if "mtf" not in parts:
-                reasons["bins"] = "is a setting of rep=mtf"
+        if self.dimension == 1 and any(self.representation.embeddings):
+            reasons["delay"] = "needs a dimension above 1"
+        reasons |= dict.fromkeys(self.representation.ignores, "belongs to another representation")
         return reasons
 
     @functools.cached_property

@@ -10,27 +10,33 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
+from .settings import Autoencoder
 from .windows import Windows
 
 type Times = Int[Array, "tile width"]
 
 
-def stride_for(hidden: Bool[Array, "channel time"], width: int) -> Int[Array, ""]:
-    """The least stride at which a tile spans twice the longest gap. Empty channels do not count."""
+def stride_for(hidden: Bool[Array, "channel time"], settings: Autoencoder) -> Int[Array, ""]:
+    """Returns 1 or, with `spread`, the least stride at which a tile spans twice the longest gap.
+
+    An empty channel does not count as a gap.
+    """
+    if not settings.spread:
+        return jnp.array(1)
     time = jnp.arange(hidden.shape[-1])[None]
     last_observed = jax.lax.cummax(jnp.where(hidden, -1, time), axis=1)
     longest = jnp.where(hidden.all(axis=1, keepdims=True), 0, time - last_observed).max()
-    return jnp.maximum(_divide_up(2 * longest, width), 1)
+    return jnp.maximum(_divide_up(2 * longest, settings.tile_width), 1)
 
 
 def most_tiles(length: int, width: int, largest_stride: int) -> int:
-    """How many tiles `covering` needs at any stride up to the largest."""
+    """Returns how many tiles `covering` needs at any stride up to the largest."""
     strides = range(1, largest_stride + 1)
     return max(k * math.ceil(math.ceil(length / k) / (width // 2)) for k in strides)
 
 
 def covering(stride: Int[Array, ""], *, length: int, width: int, count: int) -> Times:
-    """`count` tiles, which overlap by half in each of the `stride` interleaved series.
+    """Returns `count` tiles, which overlap by half in each of the `stride` interleaved series.
 
     The count must be fixed for `jit`, so the tiles that are not needed lie outside the series.
     """
@@ -56,14 +62,17 @@ def sampled(
 def cut(
     series: Float[Array, "channel time"], times: Times, outside: bool | None = None
 ) -> Float[Array, "tile channel width"]:
-    """The values at those times. Beyond the ends lies `outside`, or else the end's value."""
+    """Returns the values at those times.
+
+    Beyond the ends lies `outside`, or else the end's value.
+    """
     inside = jnp.clip(times, 0, series.shape[-1] - 1)
     values = series[:, inside].swapaxes(0, 1)
     return values if outside is None else jnp.where((inside == times)[:, None], values, outside)
 
 
 def cut_windows(whole: Windows, times: Times) -> Windows:
-    """`cut` of each part. What lies beyond the ends counts as hidden."""
+    """Returns `cut` of each part. What lies beyond the ends counts as hidden."""
     return Windows(
         cut(whole.shown, times), cut(whole.lines, times), cut(whole.hidden, times, outside=True)
     )

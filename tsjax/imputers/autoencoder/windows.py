@@ -41,9 +41,9 @@ def as_batch(series: Any, settings: Autoencoder, channels: int = 1) -> Series:
     series = xp.asarray(series, dtype=float)
     if series.ndim == 0 or series.size == 0 or (not is_traced(series) and xp.isinf(series).any()):
         raise InputError("Give series of finite numbers, with time last and NaN in the gaps.")
-    if series.shape[-1] < settings.overhang + 3:
+    if series.shape[-1] < settings.embedding_span + 3:
         raise InputError(
-            f"The series have {series.shape[-1]} points, and need {settings.overhang + 3}. "
+            f"The series have {series.shape[-1]} points, and need {settings.embedding_span + 3}. "
             "Put time on the last axis or, for a recurrence plot, lower the dimension or the delay."
         )
     if channels > 1 and series.shape[-2:-1] != (channels,):
@@ -55,7 +55,7 @@ def as_batch(series: Any, settings: Autoencoder, channels: int = 1) -> Series:
 
 
 def observed_scale(gappy: Series, settings: Autoencoder) -> Scale:
-    """The range of each channel's observed values, so that no hidden one leaks into the image."""
+    """Returns the range of each channel's observed values, so that no hidden one can leak."""
     low, high = transforms.fit_scale(gappy)
     if not (settings.rows or settings.series_loss):
         return Scale(low, high)
@@ -64,7 +64,7 @@ def observed_scale(gappy: Series, settings: Autoencoder) -> Scale:
 
 
 def scaled(series: Series, scale: Scale, zero: Any = 0.0) -> Scaled:
-    """The series with `scale` mapped onto [0, 1]. NumPy's arrays are mapped in float64."""
+    """Returns the series with `scale` mapped onto [0, 1]. NumPy's arrays are mapped in float64."""
     zero = zero + namespace(series).zeros_like(series[..., :1])
     values, zero = (transforms.rescale(x, scale=scale).astype(pixel_type()) for x in (series, zero))
     return Scaled(values, zero)

@@ -52,10 +52,8 @@ def run_ablation(
     rows: Rows = []
     fills = []
     for point, one in progress(list(zip(points, studies, strict=True)), "grid"):
-        data, choices = (
-            load_data(one),
-            ["dae", *(choice for choice in baselines if choice != "dae")],
-        )
+        data = load_data(one)
+        choices = ["dae", *(choice for choice in baselines if choice != "dae")]
         methods = with_trained_networks(choices, one, data, cells=cells, progress=progress)
         scores = Scorer(data, one, cells=cells).score(methods, progress)
         rows += [point | row for row in scores.rows]

@@ -82,6 +82,7 @@ def with_trained_networks(
 def _train_on(
     source: Dataset, study: Study, cells: Folder, progress: Progress
 ) -> dict[int, Fitted]:
+    """Returns each seed's autoencoder for one training set, from `cells` or by training it."""
     settings = study.autoencoder
     train, validation = _split(source, study.validation)
     paths = {

@@ -11,7 +11,7 @@ import pandas as pd
 import tsjax
 from tsjax.classifiers.network import CNN_TRAINING, fit_network
 from tsjax.datasets import Dataset
-from tsjax.errors import InputError, look_up
+from tsjax.errors import InputError
 from tsjax.imputers.autoencoder import Autoencoder, Representation
 from tsjax.networks.classifiers import PaperCNN
 from tsjax.progress import Progress, silent
@@ -115,20 +115,20 @@ def _our_rows(
     return rows
 
 
-def _as_text(caption: str, part: pd.DataFrame) -> str:
-    overall = part.groupby(["column", "run"], sort=False).accuracy.mean().reset_index()
+def _accuracy_table(caption: str, part: pd.DataFrame) -> str:
+    """Returns a Markdown table of accuracies under its caption, with a last row for their mean."""
+    overall = part.groupby(["heading", "run"], sort=False).accuracy.mean().reset_index()
     part = pd.concat([part, overall.assign(dataset="mean")])
-    return (
-        f"{caption}\n\n{markdown(with_spread(part, 'accuracy', 'dataset', 'column', style='.3f'))}"
-    )
+    table = with_spread(part, "accuracy", "dataset", "heading", style=".3f")
+    return f"{caption}\n\n{markdown(table)}"
 
 
 def _tables(results: pd.DataFrame, study: Study, classifier: Classifier) -> dict[str, pd.DataFrame]:
-    """Returns the rows of each table by its caption, with a column "column" for the heading."""
+    """Returns the rows of each table by its caption, with the "heading" that each goes under."""
     paper = results[results.classifier == "paper"].assign(
-        column=lambda r: r.rep + " " + r.treatment
+        heading=lambda r: r.rep + " " + r.treatment
     )
-    ours = results[results.classifier == "ours"].assign(column=lambda r: r.treatment)
+    ours = results[results.classifier == "ours"].assign(heading=lambda r: r.treatment)
     published, size = paper.treatment.isin(["zeros", "imputed"]), study.autoencoder.size
     parts = {
         f"Table 4. The paper's CNN, before and after imputing. The autoencoder has {size} pixels "
@@ -164,15 +164,16 @@ def run_classification(
         progress: Wraps the long loops.
     """
     resolve(fills)  # An unknown name is refused before any download.
-    wanted = {look_up("part", part, dict(zip(PARTS, PARTS, strict=True))) for part in parts}
+    if unknown := set(parts) - set(PARTS):
+        raise InputError(f"Unknown part {min(unknown)!r}. Choose from {', '.join(PARTS)}.")
     studies = {name: vary(study, rep=rep) for name, rep in by_label(reps).items()}
-    studies = studies if "paper" in wanted else {}
-    widest = max(studies.values(), key=lambda one: one.autoencoder.overhang, default=None)
+    studies = studies if "paper" in parts else {}
+    widest = max(studies.values(), key=lambda one: one.autoencoder.embedding_span, default=None)
     data = load_data(widest or vary(study, rep="raw"))  # It checks that the series are long enough.
     if unlabelled := [dataset.name for dataset in data.sets if len(dataset.classes) < 2]:
         raise InputError(f"{unlabelled[0]} has fewer than two classes. Choose a labelled set.")
     sides = [study.autoencoder.size, classifier.size, *(one.test.shape[-1] for one in data.sets)]
-    if "paper" in wanted and classifier.network is PaperCNN and min(sides) < 16:
+    if "paper" in parts and classifier.network is PaperCNN and min(sides) < 16:
         raise InputError("The paper's CNN needs a size, and series, of at least 16 points.")
 
     rows: Rows = []
@@ -187,16 +188,16 @@ def run_classification(
                 inputs = case, classifier, networks.as_method(rep).settings
                 job = functools.partial(_paper_rows, dataset, seed, networks, classifier, progress)
                 rows += [labels | {"rep": rep} | row for row in cached(cells, inputs, job)]
-            if "ours" in wanted:
+            if "ours" in parts:
                 job = functools.partial(_our_rows, dataset, seed, study, fills, images)
                 rows += [labels | row for row in cached(cells, (case, fills, images), job)]
 
     results = pd.DataFrame(rows, columns=COLUMNS)
     tables = _tables(results, study, classifier)
     heading = f"Accuracy on TEST ({describe_gaps(study.tested)}; runs: {study.runs})."
-    texts = [_as_text(caption, part) for caption, part in tables.items()]
+    texts = [_accuracy_table(caption, part) for caption, part in tables.items()]
     latex = [
-        latex_table(part, "accuracy", columns="column", higher_is_better=True)
+        latex_table(part, "accuracy", columns="heading", higher_is_better=True)
         for part in tables.values()
     ]
     choices = {"classifier": classifier, "reps": list(studies), "fills": fills, "images": images}

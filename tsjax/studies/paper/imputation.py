@@ -65,6 +65,7 @@ def run_imputation(
 
 
 def _report(scores: Scores, methods: Sequence[Method], trained: TrainedAutoencoders) -> Report:
+    """Returns the tables, the legend, the figures and the models of a finished experiment."""
     study, data = trained.study, trained.data
     results = results_table(scores.rows)
     errors = means(results, "mse_hidden", "dataset", "method")

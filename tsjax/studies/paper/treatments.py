@@ -49,6 +49,7 @@ def _series_input(series: np.ndarray) -> np.ndarray:
 
 
 def _image_input(images: np.ndarray, series: np.ndarray, settings: Autoencoder) -> np.ndarray:
+    """Returns the images of a series' channels joined as its layers, with zeros for NaN."""
     sides = settings.representation.sides(series.shape[-1], settings)
     images = np.nan_to_num(images).reshape(*images.shape[: 1 + len(sides)], -1)
     return rearrange(images, "(series channel) ... k -> series ... (channel k)", series=len(series))
