@@ -1,7 +1,7 @@
 """Times tsjax beside its peers and beside the machine's limit, on whatever device is present.
 
 python experiments/speed.py --suites=transforms
-python experiments/speed.py --check --write=docs/speed.md  # All that a new device needs.
+python experiments/speed.py --check --write=docs/timings.md  # All that a new device needs.
 """
 
 import os

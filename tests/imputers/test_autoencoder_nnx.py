@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from flax import nnx
 
 import tsjax
 from tsjax.imputers import autoencoder
@@ -11,11 +12,6 @@ from tsjax.imputers.autoencoder import Autoencoder
 from tsjax.networks.calling import as_network
 from tsjax.studies.names import by_label
 from tsjax.training import Training
-
-try:
-    from flax import nnx
-except (AttributeError, ImportError) as error:
-    pytest.skip(f"this Flax cannot import NNX with this JAX: {error}", allow_module_level=True)
 
 RANDOM = np.random.default_rng(0)
 WAVES = np.sin(np.arange(32) * RANDOM.uniform(0.4, 0.7, (32, 1)) + RANDOM.uniform(0, 6, (32, 1)))

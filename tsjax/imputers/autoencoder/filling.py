@@ -100,7 +100,8 @@ def _estimate_by_tiles(model: Fitted, whole: Windows) -> MeanAndVariance:
     """Cuts the series into overlapping tiles, estimates each, and stitches the results."""
     settings, length = model.settings, whole.lines.shape[-1]
     from_numpy = namespace(whole) is np
-    whole = jax.device_put(whole)
+    if from_numpy:
+        whole = jax.device_put(whole)
     strides = _strides(whole, settings)
     if not _devices.is_traced(strides):
         largest_stride = int(jax.device_get(strides).max())
