@@ -37,9 +37,7 @@ def transform[**Options](function: Callable[Options, Any]) -> Callable[Options, 
         with jax.default_matmul_precision("highest"):  # A GPU would round products to TF32.
             return with_any_sharding(lambda a: call(**a, **dict(options)))(arrays)
 
-    def run(given: dict[str, Any]) -> Any:
-        if namespace(*given.values()) is np:
-            return call(**given)
+    def with_jax_arrays(given: dict[str, Any]) -> Any:
         from_jax = [x for x in jax.tree.leaves(list(given.values())) if isinstance(x, jax.Array)]
         if all(map(_is_on_cpu, from_jax)):  # Then the host's path spares a compilation.
             given = jax.tree.map(lambda v: np.asarray(v) if isinstance(v, jax.Array) else v, given)
@@ -54,12 +52,15 @@ def transform[**Options](function: Callable[Options, Any]) -> Callable[Options, 
         return traced(arrays, tuple(options.items()))
 
     @functools.wraps(function)
-    def wrapper(*args: Options.args, **kwargs: Options.kwargs) -> Any:
-        given = signature.bind(*args, **kwargs).arguments
-        if len(inputs) > 1 or not is_ragged(given[inputs[0]]):
-            return run(dict(given))
-        results = [run({**given, inputs[0]: series}) for series in given[inputs[0]]]
-        return results if given.get("size") is None else namespace(results).stack(results)
+    def wrapper(*args: Any, **options: Any) -> Any:
+        if not args and inputs[0] in options:
+            args = (options.pop(inputs[0]),)
+        if len(inputs) == len(args) == 1 and is_ragged(args[0]):
+            results = [wrapper(series, **options) for series in args[0]]
+            return results if options.get("size") is None else namespace(results).stack(results)
+        if namespace(*args, *options.values()) is np:
+            return call(*args, **options)
+        return with_jax_arrays(signature.bind(*args, **options).arguments)
 
     return wrapper
 

@@ -22,27 +22,27 @@ Field = Float[Array, "... time time"]
 
 def polar(x: Series, scale: Scale, span: Span) -> Angles:
     """Returns each sample's angle, whose cosine is the sample with `scale` mapped onto `span`."""
-    xp, (whole, _) = namespace(x, *scale), split_gaps(width(scale))
+    xp, x = namespace(x, *scale), x[..., None, :]
+    low, high, whole = (part[..., None] for part in (*scale, width(scale)))
+    whole = xp.where(xp.isnan(whole), 1, whole)  # An empty series has no range.
     # Measuring from both ends keeps the sine accurate in float32 where the cosine nears 1.
-    above, observed = split_gaps(x - scale.low)
-    below, _ = split_gaps(xp.where(scale.high == scale.low, 1 - above, scale.high - x))
-    above, below = (
-        divide(part, whole, otherwise=0).clip(0, 1) * (span[1] - span[0]) for part in (above, below)
-    )
+    above, observed = split_gaps(x - low)
+    below = masked(xp.where(high == low, 1 - above, high - x), observed, 0)
+    above, below = ((part / whole).clip(0, 1) * (span[1] - span[0]) for part in (above, below))
     cos, sin = span[0] + above, root((1 + span[0] + above) * (1 - span[1] + below))
-    return masked(xp.stack([cos, sin], axis=-2), observed[..., None, :], np.nan)
+    return masked(xp.concatenate([cos, sin], axis=-2), observed, np.nan)
 
 
 def summation_field(angles: Angles) -> Field:
     """Returns cos(a_i + a_j) = cos a_i cos a_j - sin a_i sin a_j."""
-    cos, sin = angles[..., 0, :], angles[..., 1, :]
-    return outer_sum(namespace(angles).stack([cos, -sin], axis=-2), angles)
+    cos, sin = angles[..., :1, :], angles[..., 1:, :]
+    return outer_sum(namespace(angles).concatenate([cos, -sin], axis=-2), angles)
 
 
 def difference_field(angles: Angles) -> Field:
     """Returns sin(a_i - a_j) = sin a_i cos a_j - cos a_i sin a_j."""
-    cos, sin = angles[..., 0, :], angles[..., 1, :]
-    return outer_sum(namespace(angles).stack([sin, -cos], axis=-2), angles)
+    cos, sin = angles[..., :1, :], angles[..., 1:, :]
+    return outer_sum(namespace(angles).concatenate([sin, -cos], axis=-2), angles)
 
 
 def _shrunk(x: Series, size: int, overlapping: bool) -> tuple[Float[Array, "... size"], Scale]:

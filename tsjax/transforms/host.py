@@ -8,7 +8,6 @@ gaps to a few standard shapes, so that a new length or batch size seldom compile
 import functools
 import itertools
 import math
-import operator
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -71,17 +70,16 @@ def _one_batch_axis(arrays: Any, batch: tuple[int, ...]) -> Any:
 
 def _groups(compiled: Kernel, arrays: Any, pixels: int) -> Iterator[tuple[slice, Any]]:
     """Yields the rows of each group of series, and what the device is computing for them."""
-    dtype = pixel_type()
-    arrays = jax.tree.map(lambda x: np.asarray(x, dtype), arrays)
-    count = len(jax.tree.leaves(arrays)[0])
+    leaves, structure = jax.tree.flatten(arrays)
+    count, dtype = len(leaves[0]), pixel_type()
     size = group_size(count, pixels)
     for start in range(0, max(count, 1), size):
         rows = slice(start, start + size)
-        group = jax.tree.map(operator.itemgetter(rows), arrays)
+        group = [np.ascontiguousarray(leaf[rows], dtype) for leaf in leaves]
         if 0 < count - start < size:  # Repeats fill up the last group.
-            group = jax.tree.map(lambda x: x.take(np.arange(size), axis=0, mode="clip"), group)
+            group = [part.take(np.arange(size), axis=0, mode="clip") for part in group]
         with jax.core.eval_context():  # The caller may be tracing, with our input as a constant.
-            result = compiled(*group)
+            result = compiled(*jax.tree.unflatten(structure, group))
         yield rows, result
 
 
@@ -143,7 +141,6 @@ def draw(
     for (down, row), (across, column) in itertools.product(_tiles(rows), _tiles(columns)):
         pixels = row.shape[-1] * column.shape[-1]
         for group, piece in _groups(_compiled(kernel, static), (row, column, *rest), pixels):
-            piece.copy_to_host_async()
             waiting.append((images[group, :, down, across], piece))
             if len(waiting) > 1:  # The device draws the next piece while this one is copied.
                 copy_oldest()

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float, Int
 
-from tsjax._arrays import Array, namespace
+from tsjax._arrays import Array, namespace, on_host
 from tsjax.errors import InputError
 
 from . import host
@@ -38,7 +38,10 @@ class Blocks:
         For short ones, a matrix product is quickest.
         """
         if x.shape[-1] * len(self.start) <= _SMALL_MATRIX:
-            return x @ self.matrix.astype(x.dtype, copy=False)
+            rows = x.reshape(-1, x.shape[-1]) if on_host(x) else x  # One product, not one a series.
+            return (rows @ self.matrix.astype(x.dtype, copy=False)).reshape(
+                *x.shape[:-1], len(self.start)
+            )
         widths = (self.stop - self.start).astype(x.dtype).reshape((1,) * (x.ndim - 1) + (-1,))
         return range_sums(x, self.start, self.stop) / widths
 

@@ -64,7 +64,7 @@ def broadcast_scale(scale: Any, x: Float[Array, "... time"]) -> Scale:
 
 def width(scale: Scale) -> Float[Array, "... 1"]:
     """Returns `high - low`, or 1 for a constant series, which is then only shifted."""
-    return namespace(scale).where(scale.high == scale.low, 1, scale.high - scale.low)
+    return namespace(*scale).where(scale.high == scale.low, 1, scale.high - scale.low)
 
 
 @transform
