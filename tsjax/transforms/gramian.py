@@ -11,7 +11,7 @@ from tsjax.errors import InputError
 from . import host
 from .checks import as_floats, as_images, as_series, check_choice, check_paired, check_size
 from .dispatch import transform
-from .ops import divide, extremes, masked, outer_sum, root, split_gaps
+from .ops import divide, extremes, gap_safe, outer_sum, root, split_gaps
 from .resizing import resized, restore_length
 from .scaling import Scale, Span, broadcast_scale, rescale, unscale, width
 
@@ -22,15 +22,19 @@ Field = Float[Array, "... time time"]
 
 def polar(x: Series, scale: Scale, span: Span) -> Angles:
     """Returns each sample's angle, whose cosine is the sample with `scale` mapped onto `span`."""
-    xp, x = namespace(x, *scale), x[..., None, :]
-    low, high, whole = (part[..., None] for part in (*scale, width(scale)))
-    whole = xp.where(xp.isnan(whole), 1, whole)  # An empty series has no range.
-    # Measuring from both ends keeps the sine accurate in float32 where the cosine nears 1.
-    above, observed = split_gaps(x - low)
-    below = masked(xp.where(high == low, 1 - above, high - x), observed, 0)
-    above, below = ((part / whole).clip(0, 1) * (span[1] - span[0]) for part in (above, below))
-    cos, sin = span[0] + above, root((1 + span[0] + above) * (1 - span[1] + below))
-    return masked(xp.concatenate([cos, sin], axis=-2), observed, np.nan)
+    xp, (start, end) = namespace(x, *scale), span
+
+    def cos_and_sin(x: Array, low: Array, high: Array) -> Angles:
+        # Measuring from both ends keeps the sine accurate in float32 where the cosine nears 1.
+        whole = width(Scale(low, high))
+        above = xp.minimum(xp.maximum((x - low) / whole, 0), 1)
+        below = (high - x) + (high == low)  # A constant series is given a width of 1.
+        below = xp.minimum(xp.maximum(below / whole, 0), 1)
+        above, below = above * (end - start), below * (end - start)
+        cos, sin = start + above, root((1 + start + above) * (1 - end + below))
+        return xp.concatenate([cos, sin], axis=-2)
+
+    return gap_safe(cos_and_sin, x[..., None, :], scale.low[..., None], scale.high[..., None])
 
 
 def summation_field(angles: Angles) -> Field:

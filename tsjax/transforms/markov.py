@@ -11,7 +11,7 @@ from tsjax.errors import InputError
 
 from .checks import as_series, check_choice, check_counts, check_size
 from .dispatch import transform
-from .ops import divide, masked, outer_sum, sort
+from .ops import masked, outer_sum, sort
 from .resizing import resized
 from .scaling import Scale, broadcast_scale
 
@@ -47,9 +47,9 @@ def memberships(
     xp, x = namespace(x), x[..., None, :]
     above = x > _edges(x[..., 0, :], bins, strategy, scale)[..., None]
     observed = ~xp.isnan(x)
-    reached = xp.concatenate([observed, above], axis=-2)
-    passed = xp.concatenate([above, xp.zeros_like(observed)], axis=-2)
-    return (reached & ~passed).astype(pixel_type())
+    # A sample is in a bin if it is above that bin's lower edge and not above the next one.
+    above = xp.concatenate([observed, above, xp.zeros_like(observed)], axis=-2)
+    return (above[..., :-1, :] ^ above[..., 1:, :]).astype(pixel_type())
 
 
 def markov_field(
@@ -57,7 +57,7 @@ def markov_field(
 ) -> Float[Array, "... size size"]:
     """Returns S' W S, where W is the transition matrix and S each block's share in each bin."""
     steps = member[..., :-1] @ member[..., 1:].mT
-    chances = divide(steps, steps.sum(axis=-1, keepdims=True), otherwise=0)
+    chances = steps / namespace(steps).maximum(steps.sum(axis=-1, keepdims=True), 1)
     observed = member.any(axis=-2, keepdims=True)
     shares = resized(masked(member, observed, np.nan), size, overlapping=overlapping)
     return outer_sum(chances.mT @ shares, shares)

@@ -33,6 +33,18 @@ def split_gaps(x: Float[Array, "*axes"]) -> tuple[Float[Array, "*axes"], Bool[Ar
     return masked(x, observed, 0), observed
 
 
+def gap_safe(function: Callable[..., Array], *arrays: Array) -> Array:
+    """Returns `function(*arrays)` for an elementwise function, which is NaN where any array is.
+
+    JAX's arrays are given 1 in those cells first, as a NaN would spoil every gradient.
+    """
+    if namespace(*arrays) is np:
+        return function(*arrays)
+    known = [~jnp.isnan(x) for x in arrays]
+    result = function(*(jnp.where(keep, x, 1) for keep, x in zip(known, arrays, strict=True)))
+    return jnp.where(functools.reduce(jnp.logical_and, known), result, np.nan)
+
+
 def is_known(features: Float[Array, "... feature time"]) -> Bool[Array, "... time"]:
     """Returns whether each time has no gap in any feature."""
     return ~namespace(features).isnan(features).any(axis=-2)
@@ -81,9 +93,9 @@ def sort(x: Float[Array, "... time"]) -> Float[Array, "... time"]:
 
 def observed_average(average: Callable[[Array], Array], x: Float[Array, "..."]) -> Array:
     """Returns a linear `average` of `x`, taken over its observed cells alone."""
+    if namespace(x) is np and not np.isnan(x).any():
+        return average(x)
     values, observed = split_gaps(x)
-    if namespace(x) is np and observed.all():
-        return average(values)
     return divide(average(values), average(observed.astype(x.dtype)), otherwise=np.nan)
 
 

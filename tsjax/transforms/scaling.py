@@ -10,7 +10,7 @@ from tsjax.errors import InputError
 
 from .checks import as_floats, is_ragged
 from .dispatch import transform
-from .ops import divide, extremes, masked, split_gaps
+from .ops import extremes, gap_safe
 
 Span = tuple[float, float]
 
@@ -64,7 +64,7 @@ def broadcast_scale(scale: Any, x: Float[Array, "... time"]) -> Scale:
 
 def width(scale: Scale) -> Float[Array, "... 1"]:
     """Returns `high - low`, or 1 for a constant series, which is then only shifted."""
-    return namespace(*scale).where(scale.high == scale.low, 1, scale.high - scale.low)
+    return (scale.high - scale.low) + (scale.high == scale.low)
 
 
 @transform
@@ -77,10 +77,11 @@ def rescale(x: Any, *, scale: Scale | None = None, span: Span = (0, 1)) -> Float
     array([0.  ,  nan, 0.25, 1.  ])
     """
     x = as_floats(x)
-    scale = broadcast_scale(scale, x)
-    shifted, observed = split_gaps(x - scale.low)
-    unit = divide(shifted, split_gaps(width(scale))[0], otherwise=np.nan)
-    return masked(span[0] + unit * (span[1] - span[0]), observed, np.nan)
+
+    def forward(x: Array, low: Array, high: Array) -> Array:
+        return span[0] + (x - low) / width(Scale(low, high)) * (span[1] - span[0])
+
+    return gap_safe(forward, x, *broadcast_scale(scale, x))
 
 
 @transform
@@ -91,7 +92,8 @@ def unscale(x: Any, scale: Scale, *, span: Span = (0, 1)) -> Float[Array, "... t
     array([10., 20., 50.])
     """
     x = as_floats(x)
-    scale = broadcast_scale(scale, x)
-    x, observed = split_gaps(x)
-    restored = scale.low + (x - span[0]) / (span[1] - span[0]) * width(scale)
-    return masked(restored, observed, np.nan)
+
+    def back(x: Array, low: Array, high: Array) -> Array:
+        return low + (x - span[0]) / (span[1] - span[0]) * width(Scale(low, high))
+
+    return gap_safe(back, x, *broadcast_scale(scale, x))
