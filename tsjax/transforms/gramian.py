@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
-from tsjax._arrays import Array, namespace
+from tsjax._arrays import Array, namespace, pixel_type
 from tsjax.errors import InputError
 
 from . import host
@@ -24,13 +24,14 @@ def polar(x: Series, scale: Scale, span: Span) -> Angles:
     """Returns each sample's angle, whose cosine is the sample with `scale` mapped onto `span`."""
     xp, (start, end) = namespace(x, *scale), span
 
+    def share_of_span(share: Array) -> Array:
+        return xp.minimum(xp.maximum(share.astype(pixel_type()), 0), 1) * (end - start)
+
     def cos_and_sin(x: Array, low: Array, high: Array) -> Angles:
         # Measuring from both ends keeps the sine accurate in float32 where the cosine nears 1.
         whole = width(Scale(low, high))
-        above = xp.minimum(xp.maximum((x - low) / whole, 0), 1)
-        below = (high - x) + (high == low)  # A constant series is given a width of 1.
-        below = xp.minimum(xp.maximum(below / whole, 0), 1)
-        above, below = above * (end - start), below * (end - start)
+        above = share_of_span((x - low) / whole)
+        below = share_of_span(((high - x) + (high == low)) / whole)  # A constant has a width of 1.
         cos, sin = start + above, root((1 + start + above) * (1 - end + below))
         return xp.concatenate([cos, sin], axis=-2)
 

@@ -122,7 +122,7 @@ def outer_sum(
     if _devices.accelerated():
         return host.draw(_outer_sum, (), (rows, columns), (*batch, 1, *sides))[..., 0, :, :]
     images = host.empty_images(batch + sides)
-    return np.matmul(rows.astype(images.dtype).mT, columns.astype(images.dtype), out=images)
+    return np.matmul(rows.mT, columns, out=images)
 
 
 def _outer_sum(
