@@ -1,8 +1,10 @@
 """Writing a table in another format than it came in. Text stays text."""
 
 import datetime
+import io
 import json
 import sys
+import zipfile
 from pathlib import Path
 
 import openpyxl
@@ -11,6 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from tsjax.cli import main
+from tsjax.tables.columns.kinds import KINDS
 from tsjax.tables.formats import files
 from tsjax.tables.formats.containers.pandas import PandasContainer
 from tsjax.tables.formats.document import Document, FileFormat
@@ -163,21 +166,46 @@ class JsonDocument(Document):
         )
 
 
+JSON_FORMAT = FileFormat(
+    name="json",
+    suffixes=(".json",),
+    recognises=lambda data: data.startswith(b"{"),
+    open=JsonDocument,
+    create=lambda columns: json.dumps(columns).encode(),
+    read_created=json.loads,
+)
+
+
 def test_a_new_format_is_one_document_and_one_entry(monkeypatch):
-    entry = FileFormat(
-        name="json",
-        suffixes=(".json",),
-        signatures=(b"{",),
-        open=JsonDocument,
-        create=lambda columns: json.dumps(columns).encode(),
-        read_created=json.loads,
-    )
-    monkeypatch.setattr(files, "FORMATS", (entry, *files.FORMATS))
+    monkeypatch.setattr(files, "FORMATS", (JSON_FORMAT, *files.FORMATS))
     Path("in.json").write_text('{"t": [1, 2, 3], "x": [1, null, 3]}')
     for source, target in [("in.json", "a.json"), ("in.json", "b.csv"), ("b.csv", "c.json")]:
         main(["fill", source, "-o", target])
     for name in ("a.json", "c.json"):
         assert json.loads(Path(name).read_text()) == {"t": [1, 2, 3], "x": [1, 2, 3]}
+
+
+def test_a_new_zip_format_claims_its_own_files_and_leaves_workbooks(monkeypatch):
+    def recognises(data):
+        stream = io.BytesIO(data)
+        return zipfile.is_zipfile(stream) and "table.json" in zipfile.ZipFile(stream).namelist()
+
+    zipped = JSON_FORMAT._replace(name="zipped", recognises=recognises)
+    monkeypatch.setattr(files, "FORMATS", (zipped, *files.FORMATS))
+    with zipfile.ZipFile("own.zip", "w") as archive:
+        archive.writestr("table.json", "{}")
+    openpyxl.Workbook().save("book.xlsx")
+    assert files.format_of(files.read_bytes("own.zip")).name == "zipped"
+    assert files.format_of(files.read_bytes("book.xlsx")).name == "excel"
+
+
+def test_the_help_lists_a_new_format_and_a_new_kind(monkeypatch, capsys):
+    monkeypatch.setattr(files, "FORMATS", (JSON_FORMAT, *files.FORMATS))
+    monkeypatch.setitem(KINDS, "decibels", KINDS["number"])
+    with pytest.raises(SystemExit):
+        main(["fill", "--help"])
+    shown = capsys.readouterr().out
+    assert ".json" in shown and "decibels" in shown
 
 
 def test_a_missing_extra_is_named(monkeypatch):

@@ -1,4 +1,13 @@
-"""The `tsjax` command. Each subcommand is a module with `add_arguments(parser)` and `run(args)`."""
+"""The `tsjax` command. Each subcommand is a module with `add_arguments(parser)` and `run(args)`.
+
+`main` imports only the one that is asked for. They go through these files in order:
+
+fill           `tsjax fill`: reads each file, fills it with `tsjax.tables`, and writes the outputs.
+  fill_options   Defines its flags, and turns them into settings.
+  fill_paths     Finds and checks the paths to read and write, before any work is done.
+image          `tsjax image`: defines its flags, reads the series, and transforms them.
+  image_files    Writes the images, as pictures or as one array.
+"""
 
 import argparse
 import gc
@@ -12,7 +21,7 @@ from tsjax._system.commands import command, reporting_bad_input, stopping_cleanl
 lazy from tsjax._system.memory import reuse_freed_arrays
 
 _SUBCOMMANDS = {
-    "fill": "fill the gaps in CSV, Parquet and Excel files",
+    "fill": "fill the gaps in files of time series",
     "image": "turn series into recurrence plots and other images",
 }
 

@@ -1,4 +1,4 @@
-"""Fills the gaps in CSV, Parquet and Excel files, and changes nothing else in them."""
+"""Fills the gaps in files of time series, and changes nothing else in them."""
 
 import argparse
 import contextlib
@@ -32,7 +32,8 @@ def run(args: argparse.Namespace) -> None:
     args.inputs = expand_patterns(args.inputs)
     if any(map(parquet.is_dataset, args.inputs)):
         return _fill_dataset(args)
-    all_paths, settings = find_paths(args), read_settings(args)
+    all_paths = find_paths(args)
+    settings = read_settings(args)
     if len(all_paths) == 1:
         return _fill_file(all_paths[0], settings, args)
     failed = []
@@ -59,6 +60,7 @@ def _fill_file(paths: FillPaths, settings: Settings, args: argparse.Namespace) -
     result = fill_table(file.table, settings, progress_bar, check=not args.no_check)
 
     def contents(values: ColumnValues, extras: Mapping[str, Edits | None]) -> bytes:
+        """Returns the output's bytes, with these values in its gaps and these columns added."""
         written = file.filled(result.edits(values), extras, result.plan.timeline.clock)
         is_gzip = paths.output.lower().endswith(".gz")
         return _gzipped(written, data, paths.source) if is_gzip else written
@@ -68,6 +70,7 @@ def _fill_file(paths: FillPaths, settings: Settings, args: argparse.Namespace) -
     with contextlib.ExitStack() as outputs:  # All are written before any is put in place.
 
         def scratch_for(path: str) -> Path:
+            """Returns a scratch file that replaces `path` once all the outputs are written."""
             return outputs.enter_context(written_whole(path))
 
         if paths.report:
@@ -87,7 +90,7 @@ def _fill_file(paths: FillPaths, settings: Settings, args: argparse.Namespace) -
 
 
 def _extra_columns(result: FilledTable, args: argparse.Namespace) -> dict[str, Edits | None]:
-    """Returns the suffix of each column to add, with its interval's end, or None for the flags."""
+    """Returns by the suffix of each column to add an interval's end, or None for the flags."""
     extras: dict[str, Edits | None] = {"filled": None} if args.flags else {}
     if args.intervals:
         lower, upper = result.interval

@@ -5,7 +5,9 @@ import re
 
 import tsjax
 from tsjax.errors import InputError
+from tsjax.tables.columns.kinds import KINDS
 from tsjax.tables.formats.document import FileLayout
+from tsjax.tables.formats.files import usual_suffixes
 from tsjax.tables.formats.text.spaces import SPACES
 from tsjax.tables.settings import Bounds, Settings
 
@@ -21,8 +23,9 @@ _SEPARATORS = {",": ",", ";": ";", "|": "|", "tab": "\t", "space": SPACES, "none
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Adds the flags of `tsjax fill` to its parser."""
-    parser.epilog, parser.usage = _EXAMPLES, "tsjax fill IN [IN ...] [-o OUT] [options]"
-    source = "a file, or a folder that is a Parquet data set; - is stdin"
+    parser.epilog = _EXAMPLES
+    parser.usage = "tsjax fill IN [IN ...] [-o OUT] [options]"
+    source = f"a file ({usual_suffixes()}), or a folder that is a Parquet data set; - is stdin"
     parser.add_argument("inputs", nargs="*", default=["-"], metavar="IN", help=source)
     output = parser.add_mutually_exclusive_group()
     target = "a file, whose name gives its format, or a folder; default: stdout"
@@ -30,16 +33,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     output.add_argument("--in-place", action="store_true", help="write over the input")
 
     def repeatable(flag: str, metavar: str, help: str) -> None:
+        """Adds to the current group a flag that may be given several times."""
         group.add_argument(flag, action="append", default=[], metavar=metavar, help=help)
 
     def switch(flag: str, help: str) -> None:
+        """Adds to the current group a flag that takes no value."""
         group.add_argument(flag, action="store_true", help=help)
 
     group = parser.add_argument_group("what to fill")
     repeatable("--missing", "VALUE", "a value that marks a gap, such as -9999 (repeatable)")
     repeatable("--real", "VALUE", "a value that looks like such a marker but is a reading")
     repeatable("--columns", "A,B", "fill only these; the others are still learned from")
-    repeatable("--kind", "COLUMN=KIND", "number, angle, total, state, count or mass")
+    repeatable("--kind", "COLUMN=KIND", f"KIND is one of: {', '.join(KINDS)}")
     repeatable("--min", "[COLUMN=]X", "the lowest fill, for all columns or for one")
     repeatable("--max", "[COLUMN=]X", "the highest fill")
     group.add_argument("--max-gap", type=int, metavar="N", help="leave gaps of more than N rows")
@@ -127,7 +132,10 @@ def _kinds(texts: list[str]) -> dict[str, str]:
 
 
 def _bounds(lowest: list[str], highest: list[str]) -> dict[str | None, Bounds]:
-    """Returns the bounds by column, with those for all columns under None."""
+    """Returns the lowest and highest fill by column, with those for all columns under None.
+
+    A bound that was not given is None.
+    """
     lows, highs = dict(map(_bound, lowest)), dict(map(_bound, highest))
     return {name: (lows.get(name), highs.get(name)) for name in lows | highs}
 

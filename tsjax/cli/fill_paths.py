@@ -52,6 +52,7 @@ def _paths_for(source: str, args: argparse.Namespace) -> FillPaths:
     """Returns the paths for one input. In a folder, an output is named after its input."""
 
     def file_at(path: str, name: str) -> str:
+        """Returns the file `name` inside `path` if that is a folder, and otherwise `path`."""
         is_folder = path and source != "-" and Path(path).is_dir()
         return str(Path(path) / name) if is_folder else path
 

@@ -45,7 +45,8 @@ _FLAGS_OF = {
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Adds the flags of `tsjax image` to its parser."""
-    parser.epilog, parser.usage = _EXAMPLES, "tsjax image IN -o OUT [options]"
+    parser.epilog = _EXAMPLES
+    parser.usage = "tsjax image IN -o OUT [options]"
     add = parser.add_argument
     add("input", help="a table (- is stdin) or an archive file")
     add("-o", "--output", required=True, metavar="OUT", help="a new folder, .png, .npy or .npz")
@@ -101,19 +102,20 @@ def run(args: argparse.Namespace) -> None:
     print(f"Wrote {written} to {output}, from the {layout} {source}.", file=sys.stderr)
 
 
-def _given_flags(args: argparse.Namespace, choice: str) -> dict[str, Any]:
+def _given_flags(args: argparse.Namespace, kind_or_layout: str) -> dict[str, Any]:
     """Returns the values that the user gave for the flags of one kind of image, or of a layout."""
-    values = {flag: getattr(args, flag) for flag in _FLAGS_OF.get(choice, ())}
+    values = {flag: getattr(args, flag) for flag in _FLAGS_OF.get(kind_or_layout, ())}
     return {flag: value for flag, value in values.items() if value is not None}
 
 
 def _check_flags_apply(args: argparse.Namespace, layout: str) -> None:
     """Refuses a flag that would have no effect."""
-    for choice in _FLAGS_OF:
-        given = list(_given_flags(args, choice))
-        if given and choice not in (args.kind, layout):
-            needed = "kind" if choice in _TRANSFORMS else "layout"
-            raise InputError(f"--{given[0].replace('_', '-')} needs --{needed}={choice}.")
+    for kind_or_layout in _FLAGS_OF:
+        given = list(_given_flags(args, kind_or_layout))
+        if given and kind_or_layout not in (args.kind, layout):
+            needed = "kind" if kind_or_layout in _TRANSFORMS else "layout"
+            flag = given[0].replace("_", "-")
+            raise InputError(f"--{flag} needs --{needed}={kind_or_layout}.")
 
 
 def _read_archive(path: Path) -> NamedSeries:

@@ -89,9 +89,10 @@ def is_number(text: str) -> bool:
 
 
 def read_bare_numbers(texts: list[str], decimal: str = ".") -> np.ndarray | None:
-    """Returns what `read_number` would, many times sooner, or None if a cell needs that.
+    """Returns the cells' values with NaN for gaps, or None if any cell needs `read_number`.
 
-    It knows only what `float` does, and the commonest gaps. Most columns hold nothing else.
+    It is many times quicker, but knows only what `float` does and the commonest gaps. Most columns
+    hold nothing else.
     """
     joined = "\0".join(texts)
     if "_" in joined or _OTHER_MARK[decimal] in joined:
@@ -144,7 +145,10 @@ def find_unit(texts: Sequence[str]) -> str:
 
 
 def decimal_votes(texts: Sequence[str]) -> int:
-    """Returns how many more cells are numbers only with a decimal point than only with a comma."""
+    """Returns how many more cells are numbers only with a decimal point than only with a comma.
+
+    So it is positive for a point, negative for a comma, and 0 if the cells do not tell.
+    """
     with_point, with_comma = _number_pattern(".").fullmatch, _number_pattern(",").fullmatch
     marked = (text for text in texts if "." in text or "," in text)
     return sum(bool(with_point(text)) - bool(with_comma(text)) for text in marked)
@@ -215,6 +219,7 @@ def find_style(texts: Sequence[str], decimal: str, unit: str = "") -> NumberStyl
         return NumberStyle(decimal, min(max(digits, 2), 15), exponent=letter, suffix=unit)
 
     def first(part: str) -> str:
+        """Returns a part of the first number that has it, or ""."""
         return next((match[part] for match in matches if match[part]), "")
 
     lengths = {len(match["fraction"] or "") for match in matches if not match["exponent"]}
@@ -231,8 +236,11 @@ def find_style(texts: Sequence[str], decimal: str, unit: str = "") -> NumberStyl
 def exact_number(text: str, decimal: str = ".") -> int | float | None:
     """Returns a cell's value if that is all that the cell says, and otherwise None.
 
-    A unit, a flag, a plus sign, a leading zero, a code that only looks like a power of ten, and
-    more digits than a float holds would all be lost. Whole numbers are exact at any length.
+    A conversion to Parquet or Excel stores a column of text as numbers only if no cell gives None.
+    Storing the number would lose a unit, a flag, a plus sign, a leading zero, a code that only
+    looks like a power of ten, or digits that a float cannot hold. The text of each fill is read by
+    this too, so that it gets its column's type: an `int`, exact at any length, if it is written as
+    a whole number, and otherwise a `float`.
 
     >>> exact_number("1.234,50", ","), exact_number("1e-05"), exact_number("1234567890123456789")
     (1234.5, 1e-05, 1234567890123456789)
@@ -241,15 +249,19 @@ def exact_number(text: str, decimal: str = ".") -> int | float | None:
     """
     match = _number_pattern(decimal).fullmatch(text)
     if not match or match["prefix"] or match["suffix"] or match["minus"]:
-        return None
+        return None  # It has words, a currency or per cent sign, or an accountant's minus.
     if match["sign"] not in ("", "-", "\u2212") or re.match(r"0\d", match["whole"]):
-        return None
-    sign, written = -1 if match["sign"] else 1, Decimal(_plain_digits(match))
+        return None  # +49151 and 007 are more likely a telephone number and a code.
+    sign = -1 if match["sign"] else 1
+    written = Decimal(_plain_digits(match))
     if match["fraction"] is None and not match["exponent"]:
         return sign * int(written)
     if match["fraction"] is None and match["exponent"][1].isdigit():
-        return None
-    value, digits = float(written), len(written.as_tuple().digits)
-    if written not in (Decimal(repr(value)), Decimal(f"{value:.{digits - 1}e}")):
-        return None
+        return None  # Programs write 1e+02 or 1.0E2, so 1E2 is more likely a code.
+    value = float(written)
+    digits = len(written.as_tuple().digits)
+    shortest = Decimal(repr(value))
+    at_same_length = Decimal(f"{value:.{digits - 1}e}")
+    if written not in (shortest, at_same_length):
+        return None  # The float does not give these digits back.
     return sign * value

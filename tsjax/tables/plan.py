@@ -14,17 +14,17 @@ from tsjax.tables.columns.specs import ColumnSpec, make_specs
 from tsjax.tables.fill.model import TableModel, as_table_model
 from tsjax.tables.settings import Settings
 from tsjax.tables.table import Table, check_size, check_width
-from tsjax.tables.time.across import Across, find_across
+from tsjax.tables.time.frequency import SavedTimeLayout
 from tsjax.tables.time.gaps import Gaps, find_gaps
-from tsjax.tables.time.paces import Axis
 from tsjax.tables.time.timeline import Timeline, make_timeline
+from tsjax.tables.time.wide import WideTable, find_wide_table
 
 
 class Plan(NamedTuple):
     """A table with its series and the roles of its columns."""
 
     table: Table  # With time down its rows.
-    across: Across | None  # The way back, if the user's table had time across its columns.
+    wide: WideTable | None  # The way back, if the user's table had time across its columns.
     settings: Settings
     saved_model: TableModel | None  # To use in place of fitting one.
     timeline: Timeline
@@ -40,10 +40,10 @@ class Plan(NamedTuple):
         return len(self.timeline.new.order)
 
     @property
-    def axis(self) -> Axis:
-        """The time axis, as a model keeps it."""
-        paces = {track.name: track.pace for track in self.timeline.tracks}
-        return self.timeline.axis(self.table, paces)
+    def time_layout(self) -> SavedTimeLayout:
+        """How the table was placed in time, as a model keeps it."""
+        frequencies = {track.name: track.frequency for track in self.timeline.tracks}
+        return self.timeline.time_layout(self.table, frequencies)
 
     def model_columns(self) -> dict[int, int]:
         """Returns each column's position among the model's, by its index in the table."""
@@ -71,24 +71,24 @@ class Plan(NamedTuple):
     def shares_clock(self, model: TableModel) -> bool:
         """Returns whether the table's times can be compared with those of a model's rows."""
         unit = self.timeline.clock.unit
-        return unit != "row" and model.axis is not None and model.axis.unit == unit
+        return unit != "row" and model.time_layout is not None and model.time_layout.unit == unit
 
 
 def make_plan(table: Table, settings: Settings) -> Plan:
     """Returns the plan for a table, or raises InputError if it cannot be filled."""
     check_size(table.length, len(table.columns))
     saved = as_table_model(settings.model, table.option)
-    if across := find_across(table, settings):
-        table = across.table
+    if wide := find_wide_table(table, settings):
+        table = wide.table
         settings = dataclasses.replace(settings, id="row", time="column", columns="value")
     check_width(table)
-    timeline = make_timeline(table, settings, saved.axis if saved else None)
+    timeline = make_timeline(table, settings, saved.time_layout if saved else None)
     saved_labels = dict(zip(saved.columns, saved.labels, strict=True)) if saved else {}
     roles = find_roles(table, timeline, settings, saved_labels)
     tracks = timeline.tracks
     plan = Plan(
         table=table,
-        across=across,
+        wide=wide,
         settings=settings,
         saved_model=saved,
         timeline=timeline,
@@ -98,7 +98,7 @@ def make_plan(table: Table, settings: Settings) -> Plan:
         absent=np.concatenate([track.absent for track in tracks]),
         series_starts=np.cumsum([0, *(len(track.rows) for track in tracks)]),
     )
-    plan.axis.periods(settings.periods)  # Refuses a bad period before any work is done.
+    plan.time_layout.periods_in_rows(settings.periods)  # Refuses a bad one before any work.
     return plan._replace(specs=_specs_for_model(plan, saved)) if saved else plan
 
 

@@ -188,7 +188,7 @@ class FilledTable:
         """Returns what a format has to write for the fills, one end of the intervals or a draw."""
         plan = self.plan
         edits = plan.timeline.edits(plan.table)._replace(values=values, labels=plan.roles.labels)
-        return plan.across.edits(edits) if plan.across else edits
+        return plan.wide.edits(edits) if plan.wide else edits
 
     def _as_container(self, values: ColumnValues) -> Any:
         """Returns a copy of the user's data frame or array, with `values` in its gaps."""

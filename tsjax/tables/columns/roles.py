@@ -12,7 +12,7 @@ from tsjax.tables.columns.markers import is_marked, likely_marker, marker_values
 from tsjax.tables.numbers import is_gap
 from tsjax.tables.settings import Settings
 from tsjax.tables.table import Column, Table, factorize, name_words, strided_sample
-from tsjax.tables.time.fields import CALENDAR_WORDS, TIME_WORDS
+from tsjax.tables.time.date_fields import CALENDAR_WORDS, TIME_WORDS
 from tsjax.tables.time.ids import headed_like_id, named_like_id
 from tsjax.tables.time.timeline import Timeline
 

@@ -40,7 +40,8 @@ def fit_model(
     all_series = encoding.lay_out_series(plan, tracks, readings)
     kinds = encoding.find_kinds(all_series, plan.specs)
     sums, orders, switches = _find_relations(plan, all_series, kinds)
-    axis = plan.timeline.axis(plan.table, {track.name: track.pace for track in tracks})
+    frequencies = {track.name: track.frequency for track in tracks}
+    time_layout = plan.timeline.time_layout(plan.table, frequencies)
     model = TableModel(
         imputer=None,
         columns=tuple(spec.name for spec in plan.specs),
@@ -50,7 +51,7 @@ def fit_model(
         sums=sums,
         orders=orders,
         switches=switches,
-        axis=axis,
+        time_layout=time_layout,
     )
     encoded = [encoding.encode_series(*pair, model) for pair in zip(all_series, kinds, strict=True)]
     model = dataclasses.replace(model, channels=_channels_with_readings(encoded))
@@ -60,8 +61,8 @@ def fit_model(
     imputer = imputer_api.fit_recordings(
         recordings,
         columns=[model.columns[column] + suffix for column, suffix in model.channels],
-        calendar=axis.calendar(),
-        periods=axis.periods(plan.settings.periods),
+        calendar=time_layout.calendar_in_rows(),
+        periods=time_layout.periods_in_rows(plan.settings.periods),
         seed=plan.settings.seed,
         fast=plan.settings.fast,
         effort=plan.settings.effort,
@@ -73,7 +74,7 @@ def fit_model(
 
 def extend_model(plan: Plan, model: TableModel) -> TableModel:
     """Returns the model with the table's readings added to its history. It is not fitted again."""
-    if not plan.shares_clock(model) or not model.imputer or not model.axis:
+    if not plan.shares_clock(model) or not model.imputer or not model.time_layout:
         return model
     tracks = plan.timeline.tracks
     readings = plan.readings()
@@ -82,13 +83,15 @@ def extend_model(plan: Plan, model: TableModel) -> TableModel:
     if recordings := _training_recordings(encoded, model):
         imputer = imputer_api.extend_history(imputer, recordings)
     kinds = {one.series.name: one.kinds for one in encoded if len(one.known) >= _MIN_ROWS_FOR_KINDS}
-    paces = {track.name: track.pace for track in tracks}
+    frequencies = {track.name: track.frequency for track in tracks}
     extended = dataclasses.replace(
         model,
         imputer=imputer,
         labels=[list(spec.labels) for spec in plan.specs],
         kinds=kinds | model.kinds,
-        axis=model.axis._replace(paces=paces | model.axis.paces),
+        time_layout=model.time_layout._replace(
+            frequencies=frequencies | model.time_layout.frequencies
+        ),
     )
     return _with_recent_rows(extended, tracks, readings)
 
@@ -132,9 +135,9 @@ def _with_recent_rows(
     model: TableModel, tracks: Sequence[Track], readings: np.ndarray
 ) -> TableModel:
     """Returns the model with each series' last rows kept, if the table has a time column."""
-    if not model.axis or model.axis.unit == "row":
+    if not model.time_layout or model.time_layout.unit == "row":
         return model
-    shortest_cycle = min(model.axis.calendar(), default=0)
+    shortest_cycle = min(model.time_layout.calendar_in_rows(), default=0)
     count = int(np.clip(_RECENT_CYCLES * shortest_cycle, _MIN_RECENT_ROWS, _MAX_RECENT_ROWS))
     recent = dict(model.recent)
     for track in tracks:

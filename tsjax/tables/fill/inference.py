@@ -47,7 +47,7 @@ def infer(
             model.imputer, recordings, past_only=plan.settings.past_only, progress=progress
         )
 
-    calendar = model.axis.calendar() if model.axis else ()
+    calendar = model.time_layout.calendar_in_rows() if model.time_layout else ()
     cycles = tuple(dict.fromkeys([*calendar, *model.periods]))
     decoders = []
     remaining = iter(posteriors)

@@ -7,7 +7,7 @@ from tsjax.errors import InputError
 from tsjax.tables.columns.kinds import Kind
 from tsjax.tables.columns.relations import Order, Relation, Sum, Switch
 from tsjax.tables.settings import Option
-from tsjax.tables.time.paces import Axis
+from tsjax.tables.time.frequency import SavedTimeLayout
 from tsjax.tables.time.series import Recent
 lazy from tsjax.imputers.default.panel import RecordingModel
 
@@ -35,7 +35,7 @@ class TableModel:
     sums: list[Sum] = dataclasses.field(default_factory=list)
     orders: list[Order] = dataclasses.field(default_factory=list)
     switches: list[Switch] = dataclasses.field(default_factory=list)
-    axis: Axis | None = None
+    time_layout: SavedTimeLayout | None = None
     recent: dict[str, Recent] = dataclasses.field(default_factory=dict)  # Each series' last rows.
 
     @property
@@ -57,9 +57,9 @@ class TableModel:
             series: [_upgraded_kind(name, fields) for name, fields in stored]
             for series, stored in tree["kinds"]
         }
-        axis = tree["axis"]
-        if axis:
-            axis = axis | {"paces": dict(axis["paces"])}
+        time_layout = tree.pop("axis")
+        if time_layout:
+            time_layout["frequencies"] = dict(time_layout.pop("paces"))
         # The rows of all series were stored end to end.
         joined = tree["recent"]
         recent = {}
@@ -68,7 +68,7 @@ class TableModel:
             rows = slice(start, start + count)
             recent[series] = {"ticks": joined["ticks"][rows], "readings": joined["readings"][rows]}
             start += count
-        return tree | {"kinds": kinds, "axis": axis, "recent": recent}
+        return tree | {"kinds": kinds, "time_layout": time_layout, "recent": recent}
 
 
 def _upgraded_kind(name: str, fields: dict[str, Any]) -> dict[str, Any]:

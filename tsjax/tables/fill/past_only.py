@@ -13,8 +13,8 @@ from tsjax.tables.fill.fitting import fit_model
 from tsjax.tables.fill.inference import infer
 from tsjax.tables.fill.model import TableModel
 from tsjax.tables.plan import Plan
+from tsjax.tables.time.frequency import find_frequencies
 from tsjax.tables.time.grid import Track
-from tsjax.tables.time.paces import find_paces
 
 _FIRST_FIT_ROWS = 16  # Until then, a gap takes the last reading.
 
@@ -51,19 +51,24 @@ def _cutoffs(ticks: np.ndarray) -> np.ndarray:
 
 
 def _truncated_tracks(plan: Plan, kept: np.ndarray, model: TableModel | None = None) -> list[Track]:
-    """Returns each series' `kept` first rows, at the model's pace or else at those rows' own."""
+    """Returns each series' `kept` first rows, at the model's frequency or else at their own."""
     tracks = [
         track._replace(rows=track.rows[:n], ticks=track.ticks[:n], elapsed=track.elapsed[:n])
         for track in plan.timeline.tracks
         if (n := int(kept[track.rows].sum()))
     ]
-    if model and model.axis:
-        usual_pace = model.axis.pace
-        paces = {track.name: model.axis.paces.get(track.name, usual_pace) for track in tracks}
+    if model and model.time_layout:
+        usual_frequency = model.time_layout.frequency
+        frequencies = {
+            track.name: model.time_layout.frequencies.get(track.name, usual_frequency)
+            for track in tracks
+        }
     else:
         times = {track.name: track.ticks for track in tracks}
-        paces = find_paces(times, plan.timeline.clock.unit, every_day=plan.settings.insert_rows)
-    return [track._replace(pace=paces[track.name]) for track in tracks]
+        frequencies = find_frequencies(
+            times, plan.timeline.clock.unit, every_day=plan.settings.insert_rows
+        )
+    return [track._replace(frequency=frequencies[track.name]) for track in tracks]
 
 
 def _check_model_is_older(

@@ -20,8 +20,8 @@ def select_gaps(plan: Plan) -> GapSelection:
     for table_index in plan.roles.targets:
         to_fill = plan.fillable_rows(table_index)
         excluded = {}
-        if plan.across:  # The long table repeats the wide one's columns for each of its rows.
-            to_fill &= np.resize(np.isin(plan.across.columns, plan.across.wanted), len(to_fill))
+        if plan.wide:  # The long table repeats the wide one's columns for each of its rows.
+            to_fill &= np.resize(np.isin(plan.wide.columns, plan.wide.wanted), len(to_fill))
         for reason, rows in _rows_to_exclude(plan, table_index).items():
             if count := int(to_fill[rows].sum()):
                 excluded[reason] = count
@@ -76,6 +76,6 @@ def _rows_since_saved_reading(plan: Plan, table_index: int) -> np.ndarray:
             read_before = ~np.isnan(recent.readings[:, column]) & (recent.ticks < track.ticks[0])
             if read_before.any():
                 ticks = np.array([recent.ticks[read_before][-1], track.ticks[0]])
-                last_read, first_row = track.pace.steps(ticks)
+                last_read, first_row = track.frequency.steps(ticks)
                 counts[series] = round(first_row - last_read) - 1
     return counts

@@ -88,6 +88,7 @@ def _without_midnights(cells: list[Any]) -> list[Any]:
     """Returns datetimes as dates if all are midnights with no time zone, and else the cells."""
 
     def is_midnight(cell: Any) -> bool:
+        """Returns whether a cell is a datetime at 00:00 with no time zone."""
         if not isinstance(cell, datetime.datetime):
             return False
         return cell.tzinfo is None and cell == datetime.datetime(cell.year, cell.month, cell.day)

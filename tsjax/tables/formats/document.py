@@ -28,7 +28,7 @@ class AddedColumn(NamedTuple):
     """A column that the output gains: the flags of another's fills, or one end of its intervals."""
 
     name: str
-    source: int  # The column that it is about.
+    source: int  # The index in the table of the column that it is about.
     edits: Edits | None  # Those that hold the interval's end, or None for flags.
 
 
@@ -67,13 +67,13 @@ class Document(abc.ABC):
 class FileFormat(NamedTuple):
     """How to recognise, open and create one kind of file."""
 
-    name: str
-    suffixes: tuple[str, ...]  # An output with such a name gets this format.
-    signatures: tuple[bytes, ...]  # An input that starts with such bytes has this format.
+    name: str  # Also that of the extra in pyproject.toml that installs its `libraries`.
+    suffixes: tuple[str, ...]  # An output with such a name gets this format. Help shows the first.
+    recognises: Callable[[bytes], bool]  # Whether an input with these contents has this format.
     open: Callable[[bytes, Settings, FileLayout], Document]
     create: Callable[[PlainColumns], bytes]  # A column that it cannot hold exactly goes in as text.
     read_created: Callable[[bytes], PlainColumns]
-    libraries: tuple[str, ...] = ()  # Those of the package's extra that has the format's name.
+    libraries: tuple[str, ...] = ()  # The optional modules that it imports.
     has_time_zones: bool = False  # Without them, a time with a UTC offset stays text.
 
 
@@ -96,7 +96,8 @@ def name_added_columns(
 
     No name is taken already, and no spreadsheet reads one as a formula, whatever it splits on.
     """
-    taken, added = {column.name for column in table.columns}, []
+    taken = {column.name for column in table.columns}
+    added = []
     for index in edits.values:
         stem = re.sub(r'[,;|"]', "_", table.columns[index].name)
         stem = re.sub(r"^[\W_]+", "", stem) or "column"

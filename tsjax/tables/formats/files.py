@@ -41,7 +41,8 @@ class InputFile:
         layout: FileLayout,
         output_format: FileFormat | None = None,
     ) -> None:
-        self.settings, self.format = settings, format_of(data)
+        self.settings = settings
+        self.format = format_of(data)
         self.output_format = output_format or self.format
         for one in (self.format, self.output_format):
             require(one.libraries, extra=one.name)
@@ -104,8 +105,13 @@ def _check_byte_count(path: str | os.PathLike[str], count: int) -> None:
 
 
 def format_of(data: bytes) -> FileFormat:
-    """Returns the format of a file's contents."""
-    return next(one for one in FORMATS if data.startswith(one.signatures))
+    """Returns the first of the `FORMATS` that recognises a file's contents."""
+    return next(one for one in FORMATS if one.recognises(data))
+
+
+def usual_suffixes() -> str:
+    """Returns the first suffix of each format, as a list for a message: ".csv, .parquet, ..."."""
+    return ", ".join(sorted(one.suffixes[0] for one in FORMATS))
 
 
 def format_named(path: str) -> FileFormat | None:
@@ -113,6 +119,5 @@ def format_named(path: str) -> FileFormat | None:
     suffix = Path(path.lower().removesuffix(".gz")).suffix
     named = next((one for one in FORMATS if suffix in one.suffixes), None)
     if named is None and suffix in _OTHER_SUFFIXES:
-        choices = ", ".join(sorted(one.suffixes[0] for one in FORMATS))
-        raise InputError(f"Cannot write {path}. Name a {choices} or .csv.gz file.")
+        raise InputError(f"Cannot write {path}. Name a {usual_suffixes()} or .csv.gz file.")
     return named

@@ -148,7 +148,7 @@ def _columns_by_gap(result: FilledTable) -> dict[_ListedGap, list[str]]:
     """Returns the names of the columns that have each gap. Absent rows are a gap in "all"."""
     plan = result.plan
     ticks = local_ticks(plan)[plan.rows]
-    step = plan.axis.pace.step
+    step = plan.time_layout.frequency.step
     columns: dict[_ListedGap, list[str]] = {}
     for index in plan.roles.targets:
         runs = plan.gaps(plan.fillable_rows(index))

@@ -18,7 +18,7 @@ from tsjax.tables.report.wording import (
     percent,
     printable,
 )
-from tsjax.tables.time.paces import DURATIONS
+from tsjax.tables.time.frequency import DURATIONS
 
 if TYPE_CHECKING:  # That module imports this one.
     from tsjax.tables.result import FilledTable
@@ -32,7 +32,7 @@ def headline(result: FilledTable) -> str:
         return (
             "Nothing was filled." if unfilled_notes(result) else "There are no empty cells to fill."
         )
-    where = "" if result.plan.across else f" in {counted(len(counts), 'column')}"
+    where = "" if result.plan.wide else f" in {counted(len(counts), 'column')}"
     return f"Filled {counted(sum(counts), 'cell')}{where}."
 
 
@@ -40,21 +40,23 @@ def time_notes(result: FilledTable) -> list[str]:
     """Returns how the rows were placed in time, and which times are absent or repeated."""
     plan = result.plan
     table = plan.table
-    axis = plan.axis
+    time_layout = plan.time_layout
     clock = plan.timeline.clock
     tracks = plan.timeline.tracks
-    if plan.across:
-        return [plan.across.describe()]
-    notes = [f"{len(tracks):,} series, told apart by {' + '.join(axis.ids)}."] if axis.ids else []
+    if plan.wide:
+        return [plan.wide.describe()]
+    notes = []
+    if time_layout.ids:
+        notes.append(f"{len(tracks):,} series, told apart by {' + '.join(time_layout.ids)}.")
     step_unknown = not plan.saved_model and all(len(track.rows) == 1 for track in tracks)
     if clock.unit == "row" or step_unknown:
         return [*notes, "No time column is used: rows are taken as evenly spaced."]
-    if axis.tick:
+    if time_layout.microseconds_per_unit:
         step = re.sub(r"^1 (?=\D+$)", "", duration_of_rows(plan, 1))  # "hour", not "1 hour".
     else:
-        step = f"{axis.pace.step:.4g}"
+        step = f"{time_layout.frequency.step:.4g}"
     every = "every" if all(track.regular for track in tracks) else "irregular, usually every"
-    notes.insert(0, f"Time: {' + '.join(axis.time)}, {every} {step}.")
+    notes.insert(0, f"Time: {' + '.join(time_layout.time)}, {every} {step}.")
     if absent := int(plan.absent.sum()):
         notes.append(
             f"Absent rows: {absent:,}, which count as elapsed time; the most, "
@@ -114,10 +116,10 @@ def _columns_by_special_kind(result: FilledTable) -> dict[str, list[str]]:
 
 def _period(result: FilledTable, rows: float) -> str:
     """Returns a period in words, such as "a week (168 rows)"."""
-    axis = result.plan.axis
+    time_layout = result.plan.time_layout
     text = counted(float(f"{rows:.5g}"), "row")
-    for name in ("day", "week", "year") if axis.tick else ():
-        if abs(rows / axis.rows(DURATIONS[name]) - 1) < 0.005:
+    for name in ("day", "week", "year") if time_layout.microseconds_per_unit else ():
+        if abs(rows / time_layout.duration_in_rows(DURATIONS[name]) - 1) < 0.005:
             return f"a {name} ({text})"
     return text
 

@@ -8,7 +8,7 @@ import numpy as np
 from tsjax.tables.plan import Plan
 from tsjax.tables.time.clock import as_times
 from tsjax.tables.time.dates import DAY, SECOND
-from tsjax.tables.time.paces import DURATIONS
+from tsjax.tables.time.frequency import DURATIONS
 
 
 def printable(text: str) -> str:
@@ -68,12 +68,14 @@ def duration(microseconds: float) -> str:
 
 def duration_of_rows(plan: Plan, rows: float) -> str:
     """Returns how long a number of rows lasts, in words."""
-    axis = plan.axis
-    if axis.pace.workdays:
+    time_layout = plan.time_layout
+    if time_layout.frequency.workdays:
         return counted(rows, "working day")
-    if axis.unit == "month":
-        return counted(rows * axis.pace.step, "month")
-    return duration(rows * axis.pace.step) if axis.tick else counted(rows, "row")
+    if time_layout.unit == "month":
+        return counted(rows * time_layout.frequency.step, "month")
+    if time_layout.microseconds_per_unit:
+        return duration(rows * time_layout.frequency.step)
+    return counted(rows, "row")
 
 
 def local_ticks(plan: Plan) -> np.ndarray:
@@ -89,7 +91,7 @@ def local_ticks(plan: Plan) -> np.ndarray:
 def time_labels(plan: Plan, ticks: np.ndarray) -> list[str]:
     """Returns times as text: dates in ISO form, as precise as the table's step needs."""
     clock = plan.timeline.clock
-    step = plan.axis.pace.step
+    step = plan.time_layout.frequency.step
     if clock.unit in ("row", "number"):
         prefix = "row " if clock.unit == "row" else ""
         return [f"{prefix}{tick:.12g}" for tick in ticks]

@@ -1,4 +1,7 @@
-"""Each row's time as one number, its tick, in a unit in which a regular table has even steps."""
+"""Each row's time as one number, in a unit in which a regular table has even steps.
+
+That number is the row's *tick*. A tick is always a timestamp, and never a length of time.
+"""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -9,10 +12,10 @@ from tsjax.errors import InputError
 from tsjax.tables.settings import Settings
 from tsjax.tables.table import Column, Table, name_words
 from tsjax.tables.time import dates
+from tsjax.tables.time.date_fields import CALENDAR_WORDS, TIME_WORDS
 from tsjax.tables.time.dates import DAY, TimeParts
-from tsjax.tables.time.fields import CALENDAR_WORDS, TIME_WORDS
 from tsjax.tables.time.grid import usual_step
-from tsjax.tables.time.parts import find_time_parts
+from tsjax.tables.time.time_columns import find_time_parts
 
 _STEP_WORDS = {"t", "step", "timestep", "seconds", "second", "sec", "minutes", "hours", "days"}
 
@@ -185,6 +188,7 @@ def _date_clock(parts: TimeParts, monthly: bool | None) -> Clock:
     date_format = next(iter(parts.values())).format or None
 
     def spell(ticks: np.ndarray, near: np.ndarray) -> dict[int, Any]:
+        """Returns each time column's cells for new ticks, in the time zone of the `near` rows."""
         times = dates.to_datetimes(date_of_month(ticks) if date_of_month else ticks + offset[near])
         return {index: part.spell(times, near) for index, part in parts.items()}
 
@@ -208,12 +212,14 @@ def _monthly_dates(times: np.ndarray) -> Callable[[np.ndarray], np.ndarray] | No
     """
 
     def start_of(months: np.ndarray) -> np.ndarray:
+        """Returns the first microsecond of each month."""
         return as_times(months, "month").view(np.int64)
 
     months = _month_of(times)
     into_month = (times - start_of(months)).max()
 
     def date_of(ticks: np.ndarray) -> np.ndarray:
+        """Returns the date in each month, in microseconds."""
         ticks = np.floor(ticks + 1e-9)
         last_day = start_of(ticks + 1) - DAY + into_month % DAY
         return np.minimum(start_of(ticks) + into_month, last_day)

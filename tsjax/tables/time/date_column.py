@@ -13,9 +13,10 @@ _SERIAL_DAYS = range(20_000, 60_000)  # From 1954 to 2064.
 
 
 def dates_from_column(columns: dict[int, Column], date_format: str | None) -> list[TimeParts]:
-    """Returns the ways to read the likeliest column that holds whole dates."""
+    """Returns the ways to read the likeliest column that holds whole dates, or [] if none does."""
 
     def unlikeliness(index: int) -> tuple[bool, int]:
+        """Returns the key that sorts the likeliest column of dates first."""
         # 10.03.24 could be a time of day, and a date that never changes says little.
         cells = columns[index].cells
         is_clock = columns[index].is_text and dates.holds_clock_times(cells)
@@ -53,6 +54,7 @@ def _from_pandas(cells: pd.Index) -> TimePart:
     daily = np.nanmax(local % DAY, initial=0) == np.nanmin(local % DAY, initial=DAY)
 
     def spell(times: pd.DatetimeIndex, near: np.ndarray) -> pd.DatetimeIndex:
+        """Returns new local times in the column's own time zone and unit."""
         if cells.tz is not None and daily:
             times = times.tz_localize(cells.tz, ambiguous=True, nonexistent="shift_forward")
         elif cells.tz is not None:
@@ -64,7 +66,10 @@ def _from_pandas(cells: pd.Index) -> TimePart:
 
 
 def _from_digits(numbers: np.ndarray, *, is_headed_so: bool) -> list[TimePart]:
-    """Returns the part for numbers such as 20240131, or 202401 under a header like "date"."""
+    """Returns the part for numbers such as 20240131, or 202401 under a header like "date".
+
+    The list is empty for any other numbers.
+    """
     known = np.isfinite(numbers)
     if not known.any() or (numbers[known] % 1).any():
         return []
@@ -79,15 +84,17 @@ def _from_digits(numbers: np.ndarray, *, is_headed_so: bool) -> list[TimePart]:
         return []
 
     def spell(times: pd.DatetimeIndex, near: np.ndarray) -> pd.Index:
+        """Returns new times as numbers such as 20240131."""
         return times.strftime(format).astype(np.int64)
 
     return [TimePart(local, spell, unread=first_row(is_unread))]
 
 
 def dates_from_serial_days(columns: dict[int, Column]) -> list[TimeParts]:
-    """Returns the dates of a column headed "date" that holds a spreadsheet's numbers of days."""
+    """Returns the dates of a column headed "date" with a spreadsheet's numbers of days, or []."""
 
     def spell(times: pd.DatetimeIndex, near: np.ndarray) -> np.ndarray:
+        """Returns new times as a spreadsheet's numbers of days."""
         return dates.microseconds(times) // DAY + _SERIAL_DAY_OF_1970
 
     for index, column in columns.items():

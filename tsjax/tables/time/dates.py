@@ -119,6 +119,7 @@ def read_clock(cells: Sequence[str], *, durations: bool = False) -> TimePart:
     hour_width = min((len(match["hour"]) for match in found), default=2)
 
     def spell(times: pd.DatetimeIndex, near: np.ndarray) -> list[str]:
+        """Returns times spelled like the longest cell, each with the zone of its `near` row."""
         if longest is None:
             return [""] * len(times)
         hours = (microseconds(times) // HOUR).astype(int) if durations else times.hour
@@ -155,7 +156,10 @@ def _spell_clock(hour: int, time: pd.Timestamp, example: re.Match[str], hour_wid
 
 
 def _first_unread(times: np.ndarray, distinct: list[str], codes: np.ndarray) -> int | None:
-    """Returns the first row whose text gave no time and is no gap. `codes` index `distinct`."""
+    """Returns the first row whose text gave no time and is no gap, or None.
+
+    `times` has an item for each `distinct` text, and `codes` gives each row's index among those.
+    """
     unread = [index for index in np.flatnonzero(np.isnan(times)) if not is_gap(distinct[index])]
     return int(np.argmax(codes == unread[0])) if unread else None
 
@@ -172,7 +176,8 @@ def parse(texts: Sequence[str], format: str) -> np.ndarray:
         texts = [re.sub("Q([1-4])", lambda q: f"Q{3 * int(q[1]) - 2}", text) for text in texts]
         format = format.replace("%q", "%m")
     elif "%V" in format and not re.search("%[uwaA]", format):  # It needs a day of the week.
-        texts, format = [f"{text} 1" for text in texts], f"{format} %u"
+        texts = [f"{text} 1" for text in texts]
+        format = f"{format} %u"
     if len(texts) < _MAX_WITHOUT_PANDAS and not re.search("%[fzZ]", format):
         return np.array([_parse_one(text, format) for text in texts], float)
     parsed = pd.to_datetime(np.array(texts, object), format=format, errors="coerce", utc=True)
@@ -198,6 +203,7 @@ def date_formats(cells: Sequence[str] | np.ndarray, given: str | None = None) ->
         return []
 
     def reads_most(format: str) -> bool:
+        """Returns whether a format reads more than half of the sample."""
         texts = sample if _FORMAT_WITH_CLOCK.search(format) else list(map(_date_of, sample))
         return bool(np.isfinite(parse(texts, format)).sum() > len(texts) / 2)
 
@@ -218,7 +224,10 @@ def read_dates(cells: Sequence[str], formats: Sequence[str]) -> list[TimePart]:
     has_leading_zeros = not any(re.search(r"(?<![^\WW])\d(?!\d)", text) for text in distinct)
 
     def part(format: str, days: np.ndarray) -> TimePart:
+        """Returns the part for one format, which read the distinct dates as `days`."""
+
         def spell(times: pd.DatetimeIndex, near: np.ndarray) -> list[str]:
+            """Returns new times as text in this format, with any time of day."""
             texts = (times.to_period("Q") if "%q" in format else times).strftime(format)
             if not has_leading_zeros:
                 texts = [re.sub(r"(?<![\d:])0(?=\d\b)", "", text) for text in texts]
@@ -285,6 +294,7 @@ def with_range_ends(start: TimePart, ranges: TimeRanges) -> TimePart:
         lengths = end.local - start.local
 
     def spell(times: pd.DatetimeIndex, near: np.ndarray) -> list[str]:
+        """Returns a range of the usual length that starts at each new time."""
         # Months differ in length, so a long range is whole months and a usual remainder.
         months = pd.DateOffset(months=int(np.nanmedian(lengths) // (28 * DAY)))
         in_months = microseconds(to_datetimes(start.local) + months) - start.local

@@ -18,10 +18,10 @@ _JITTER = 0.15  # The share by which an interval may differ from a whole number 
 _MAX_ABSENT = 2**50  # Keeps a count of absent rows inside int64.
 
 
-class Pace(NamedTuple):
+class Frequency(NamedTuple):
     """The sampling frequency of a series."""
 
-    step: float  # The interval between rows, in the clock's ticks.
+    step: float  # The interval between rows, in the clock's unit.
     workdays: bool = False  # Whether rows are daily, with no weekends.
 
     def steps(self, ticks: np.ndarray) -> np.ndarray:
@@ -36,13 +36,13 @@ class Track(NamedTuple):
     """Where one series' rows lie in the table, in time and on the grid, oldest row first."""
 
     name: str
-    rows: np.ndarray  # Each row's index in the table.
+    rows: np.ndarray  # Each row's index in the table, from 0.
     ticks: np.ndarray  # Its time as the clock showed it.
-    elapsed: np.ndarray  # Ticks since the start. It rises even where the clock was set back.
+    elapsed: np.ndarray  # The time since the start. It rises even where the clock was set back.
     absent: np.ndarray  # How many rows are absent from the table just before it.
     position: np.ndarray  # Its place on the grid: a whole number if the series is regular.
     cuts: np.ndarray  # The grid cells that follow a break.
-    pace: Pace
+    frequency: Frequency
     regular: bool  # Whether every interval is close to a whole number of steps.
 
     @property
@@ -53,13 +53,16 @@ class Track(NamedTuple):
     @property
     def time(self) -> np.ndarray:
         """Each row's time in steps since 1970, corrected for clock changes so that none falls."""
-        shown = self.pace.steps(self.ticks)
+        shown = self.frequency.steps(self.ticks)
         set_back = self.elapsed - self.elapsed[0] - (self.ticks - self.ticks[0])
-        return np.maximum.accumulate(shown + set_back / self.pace.step)
+        return np.maximum.accumulate(shown + set_back / self.frequency.step)
 
 
 def usual_step(intervals: np.ndarray) -> float:
-    """Returns the median interval, or a shorter one if only that one divides all the others."""
+    """Returns the median interval, or a shorter one if only that one divides all the others.
+
+    With no intervals, as in a series of one row, it returns 1.
+    """
     if not len(intervals):
         return 1.0
     median, short = np.quantile(intervals, [0.5, 0.1], method="lower")
@@ -73,7 +76,7 @@ def make_track(
     rows: np.ndarray,
     ticks: np.ndarray,
     elapsed: np.ndarray,
-    pace: Pace,
+    frequency: Frequency,
     spare: int = SPARE_CELLS,
 ) -> Track:
     """Returns the rows, which are in order of `elapsed`, placed on a grid.
@@ -81,7 +84,7 @@ def make_track(
     Rows with equal ticks share a position. `spare` is this series' share of `SPARE_CELLS`.
     """
     times, first_rows, time_of_row = np.unique(ticks, return_index=True, return_inverse=True)
-    steps = _steps_between(times, pace)
+    steps = _steps_between(times, frequency)
     regular = bool(_is_near_whole(steps).all())
     position = np.concatenate([[0], np.cumsum(np.round(steps) if regular else steps)])
     if not regular:
@@ -101,21 +104,22 @@ def make_track(
         absent=absent,
         position=position[time_of_row],
         cuts=cuts,
-        pace=pace,
+        frequency=frequency,
         regular=regular,
     )
 
 
 def make_causal_track(
-    name: str, rows: np.ndarray, ticks: np.ndarray, elapsed: np.ndarray, pace: Pace
+    name: str, rows: np.ndarray, ticks: np.ndarray, elapsed: np.ndarray, frequency: Frequency
 ) -> Track:
     """Returns a track like `make_track`'s, in which no row's position depends on a later row."""
-    steps = _steps_between(np.maximum.accumulate(ticks), pace)
+    steps = _steps_between(np.maximum.accumulate(ticks), frequency)
     is_whole = _is_near_whole(steps)
     steps = np.where(is_whole, np.round(steps), steps)
     position = np.round(np.concatenate([[0], np.cumsum(steps)]))
     empty = np.maximum(np.diff(position) - 1, 0)
-    breaks, kept_cells = np.zeros(len(empty), bool), 0.0
+    breaks = np.zeros(len(empty), bool)
+    kept_cells = 0.0
     for row in np.flatnonzero(empty > _EMPTY_CELLS_PER_ROW):
         room = _EMPTY_CELLS_PER_ROW * row + SPARE_CELLS / 10
         breaks[row] = kept_cells + empty[row] > room
@@ -130,7 +134,7 @@ def make_causal_track(
         absent=np.concatenate([[0], np.minimum(empty, _MAX_ABSENT)]).astype(int),
         position=position,
         cuts=cuts,
-        pace=pace,
+        frequency=frequency,
         regular=bool(is_whole.all()),
     )
 
@@ -140,9 +144,11 @@ def _is_near_whole(steps: np.ndarray) -> np.ndarray:
     return np.abs(steps - np.round(steps)) <= _JITTER * steps
 
 
-def _steps_between(ticks: np.ndarray, pace: Pace) -> np.ndarray:
+def _steps_between(ticks: np.ndarray, frequency: Frequency) -> np.ndarray:
     """Returns the number of steps from each time to the next."""
-    return np.diff(pace.steps(ticks)) if pace.workdays else np.diff(ticks) / pace.step
+    return (
+        np.diff(frequency.steps(ticks)) if frequency.workdays else np.diff(ticks) / frequency.step
+    )
 
 
 def _longest_pauses(empty: np.ndarray, room: int) -> np.ndarray:

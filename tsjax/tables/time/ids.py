@@ -8,8 +8,8 @@ from tsjax.errors import InputError
 from tsjax.tables.numbers import find_unit
 from tsjax.tables.table import Column, Table, factorize, name_words, strided_sample
 from tsjax.tables.time.clock import Clock
+from tsjax.tables.time.date_fields import CALENDAR_WORDS, TIME_WORDS
 from tsjax.tables.time.dates import DAY
-from tsjax.tables.time.fields import CALENDAR_WORDS, TIME_WORDS
 from tsjax.tables.time.time_of_day import could_be_hhmm, periods_in_a_day
 
 _ID_ENDINGS = {"id", "ids", "uuid", "code", "key", "zip", "postcode"}
@@ -67,13 +67,16 @@ def find_ids(table: Table, clock: Clock, measured: list[int]) -> list[int]:
 def _repeated_times_message(table: Table, clock: Clock, ids: list[int]) -> str:
     """Returns the advice for columns of numbers that may be ids, or may be the time of day."""
     names = [table.columns[index].name for index in ids]
-    advice = [
-        f"{table.option('id', names if names[1:] else names[0])} if these are separate series"
-    ]
+    id_value = names if len(names) > 1 else names[0]
+    advice = [f"{table.option('id', id_value)} if these are separate series"]
     only_dates = clock.unit == "microsecond" and not np.nansum((clock.ticks + clock.offset) % DAY)
-    for index in ids if only_dates else ():
+    for index in ids:
         values = table.columns[index].numbers
-        if values is not None and (could_be_hhmm(values) or periods_in_a_day(values)):
+        if (
+            only_dates
+            and values is not None
+            and (could_be_hhmm(values) or periods_in_a_day(values))
+        ):
             time = [table.columns[one].name for one in (*clock.columns, index)]
             advice.insert(0, f"{table.option('time', time)} if {time[-1]} is the time of day")
     return (
@@ -122,7 +125,10 @@ def _codes(column: Column) -> np.ndarray:
 def _fewest_separating(
     ticks: np.ndarray, codes: dict[int, np.ndarray], *, tolerance: float
 ) -> list[int]:
-    """Returns up to three columns within whose values at most a share of the times repeat."""
+    """Returns up to three columns within whose values few times repeat, or [] if none do.
+
+    `tolerance` is the share of rows that may still repeat a time.
+    """
     fewest_values_first = sorted(codes, key=lambda index: codes[index].max())[:_MAX_CANDIDATES]
     for size in (1, 2, 3):
         for ids in itertools.combinations(fewest_values_first, size):

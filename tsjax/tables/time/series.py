@@ -90,9 +90,9 @@ def make_series(
         ticks = np.concatenate([recent.ticks[older], ticks])
         readings = np.concatenate([recent.readings[older], readings])
     if past_only:
-        track = make_causal_track(track.name, rows, ticks, elapsed, track.pace)
+        track = make_causal_track(track.name, rows, ticks, elapsed, track.frequency)
     else:
-        track = make_track(track.name, rows, ticks, elapsed, track.pace, SPARE_CELLS // among)
+        track = make_track(track.name, rows, ticks, elapsed, track.frequency, SPARE_CELLS // among)
 
     # An absent row gets a point unless it lies in a break, which has no cells.
     empty_cells = np.maximum(np.diff(np.maximum.accumulate(track.cells), prepend=0) - 1, 0)

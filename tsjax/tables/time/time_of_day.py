@@ -1,6 +1,7 @@
 """Times of day in columns of their own: 18:00, 1800, an hour and a minute, or a period's number.
 
 A new way to write one is a function from `OtherColumns` to `TimeParts`, and an entry in `_READERS`.
+Each returns {} if no column is written in its way.
 """
 
 from collections.abc import Callable
@@ -11,8 +12,8 @@ lazy import pandas as pd
 
 from tsjax.tables.table import Column, name_words
 from tsjax.tables.time import dates
+from tsjax.tables.time.date_fields import FIELDS, TIME_WORDS, Fields, spell_attribute
 from tsjax.tables.time.dates import DAY, HOUR, MINUTE, SECOND, TimePart, TimeParts
-from tsjax.tables.time.fields import FIELDS, TIME_WORDS, Fields, spell_attribute
 
 # Of a column that holds 2330 for 23:30. Solar and weather loggers head it with their time zone.
 _HHMM_HEADERS = {"time", "hhmm", "hour", "hrmin", "utc", "gmt", "lst", "cet"}
@@ -32,7 +33,7 @@ class OtherColumns(NamedTuple):
 
 
 def find_time_of_day(others: OtherColumns) -> TimeParts:
-    """Returns the time of day from the first of the `_READERS` that finds one, or nothing."""
+    """Returns the time of day from the first of the `_READERS` that finds one, or {}."""
     return next(filter(None, (read(others) for read in _READERS)), {})
 
 
@@ -49,7 +50,7 @@ def _read_clock(column: Column) -> TimePart | None:
 
 
 def time_without_date(columns: dict[int, Column], *, named: bool) -> list[TimeParts]:
-    """Returns the time of a table that has only elapsed hours, or only a time of day."""
+    """Returns the time of a table that has only elapsed hours or only a time of day, or []."""
     for index, column in columns.items():
         if column.is_text and dates.holds_durations(column.cells):
             part = dates.read_clock(column.cells.tolist(), durations=True)
@@ -58,7 +59,8 @@ def time_without_date(columns: dict[int, Column], *, named: bool) -> list[TimePa
             if named or rises or set(name_words(column.name)) & TIME_WORDS:
                 return [{index: part}]
         elif clock := _read_clock(column):
-            local, known = clock.local.copy(), np.isfinite(clock.local)
+            local = clock.local.copy()
+            known = np.isfinite(clock.local)
             local[known] = np.unwrap(local[known], period=DAY)  # Each wrap starts a new day.
             return [{index: clock._replace(local=local)}]
     return []
@@ -94,7 +96,8 @@ def _from_hour_fields(others: OtherColumns) -> TimeParts:
     for name in ("hour", "minute", "second"):
         if name not in others.fields:
             break
-        field, length = others.fields[name], FIELDS[name].length
+        field = others.fields[name]
+        length = FIELDS[name].length
         local = np.round(field.values * length / SECOND) * SECOND
         has_fractions = (field.values % 1 > 0).any()  # Such as hour 13.5.
         spell = _spell_fraction(length) if has_fractions else spell_attribute(name)
@@ -137,7 +140,8 @@ def periods_in_a_day(values: np.ndarray) -> int | None:
 
 def _period_part(periods: np.ndarray, days: np.ndarray, count: int) -> TimePart:
     """Returns the part for `count` periods a day, which run on evenly through clock changes."""
-    first, length = np.nanmin(periods), DAY / count
+    first = np.nanmin(periods)
+    length = DAY / count
     since_midnight = (periods - first) * length
     distinct_days, day_of_row = np.unique(days, return_inverse=True)
     day_lengths = np.zeros(len(distinct_days))
@@ -152,6 +156,7 @@ def _period_part(periods: np.ndarray, days: np.ndarray, count: int) -> TimePart:
     offset = (np.cumsum(changes) - changes)[day_of_row] + shift
 
     def spell(times: pd.DatetimeIndex, near: np.ndarray) -> np.ndarray:
+        """Returns the number of the period that each new time lies in."""
         local = dates.microseconds(times)
         same_day = local - days[near] < DAY
         return (local % DAY - np.where(same_day, shift[near], 0)) // length + first

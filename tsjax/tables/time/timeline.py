@@ -10,9 +10,9 @@ from tsjax.tables.settings import Settings
 from tsjax.tables.table import Edits, NewRows, Table, check_size
 from tsjax.tables.time.clock import Clock, find_clock, row_clock
 from tsjax.tables.time.dates import HOUR, date_formats
-from tsjax.tables.time.grid import Pace, Track, make_track, usual_step
+from tsjax.tables.time.frequency import SavedTimeLayout, find_frequencies
+from tsjax.tables.time.grid import Frequency, Track, make_track, usual_step
 from tsjax.tables.time.ids import find_ids, group_rows, repeated_share
-from tsjax.tables.time.paces import Axis, find_paces
 
 
 class Timeline(NamedTuple):
@@ -23,14 +23,14 @@ class Timeline(NamedTuple):
     tracks: list[Track]  # One for each series.
     new: NewRows
 
-    def axis(self, table: Table, paces: dict[str, Pace]) -> Axis:
+    def time_layout(self, table: Table, frequencies: dict[str, Frequency]) -> SavedTimeLayout:
         """Returns what a saved model keeps of this timeline."""
-        return Axis(
+        return SavedTimeLayout(
             time=[table.columns[index].name for index in self.clock.columns],
             ids=[table.columns[index].name for index in self.ids],
             date_format=self.clock.date_format,
             unit=self.clock.unit,
-            paces=paces,
+            frequencies=frequencies,
         )
 
     def edits(self, table: Table) -> Edits:
@@ -52,10 +52,12 @@ class Timeline(NamedTuple):
         return all(len(set(column.cells[rows])) == 1 for rows in original_rows)
 
 
-def make_timeline(table: Table, settings: Settings, known: Axis | None = None) -> Timeline:
-    """Returns the table's series. A saved model's `known` axis tells what a few rows cannot."""
+def make_timeline(
+    table: Table, settings: Settings, known: SavedTimeLayout | None = None
+) -> Timeline:
+    """Returns the table's series. A saved model's `known` layout tells what a few rows cannot."""
     if known:
-        settings = _with_saved_axis(settings, table, known)
+        settings = _with_saved_layout(settings, table, known)
     clock = find_clock(table, settings, monthly=known.unit == "month" if known else None)
     ids = table.find(settings.id) or find_ids(table, clock, table.find(settings.columns))
     groups = group_rows(table, ids, np.isfinite(clock.ticks))
@@ -66,15 +68,15 @@ def make_timeline(table: Table, settings: Settings, known: Axis | None = None) -
         _check_no_restart(table, clock, rows)
     ordered = {name: _in_time_order(rows, clock) for name, rows in groups.items()}
     times = {name: ticks for name, (_, ticks, _) in ordered.items()}
-    paces = find_paces(times, clock.unit, known, every_day=settings.insert_rows)
-    tracks = [make_track(name, *series, paces[name]) for name, series in ordered.items()]
+    frequencies = find_frequencies(times, clock.unit, known, every_day=settings.insert_rows)
+    tracks = [make_track(name, *series, frequencies[name]) for name, series in ordered.items()]
     for track in tracks:
         _check_no_stray_time(table, clock, track)
     timeline = Timeline(clock, ids, tracks, NewRows.none(table.length))
     return _with_absent_rows(table, timeline) if settings.insert_rows else timeline
 
 
-def _with_saved_axis(settings: Settings, table: Table, known: Axis) -> Settings:
+def _with_saved_layout(settings: Settings, table: Table, known: SavedTimeLayout) -> Settings:
     """Returns settings with a saved model's ids, time and date format, where they suit the table.
 
     What the user gave is kept.
@@ -131,7 +133,9 @@ def _in_time_order(rows: np.ndarray, clock: Clock) -> tuple[np.ndarray, np.ndarr
     order = np.argsort(elapsed, kind="stable")
     rows, ticks, elapsed = rows[order], ticks[order], elapsed[order]
     delays, mostly_shared = _spread_equal_times(elapsed, step)
-    return rows, ticks + delays if mostly_shared else ticks, elapsed + delays
+    if mostly_shared:
+        ticks = ticks + delays
+    return rows, ticks, elapsed + delays
 
 
 def _spread_equal_times(elapsed: np.ndarray, step: float) -> tuple[np.ndarray, bool]:
@@ -159,20 +163,21 @@ def _clock_set_back(ticks: np.ndarray, step: float) -> np.ndarray:
 
 def _check_no_stray_time(table: Table, clock: Clock, track: Track) -> None:
     """Refuses up to three times that lie far from all the others, as a mistyped year does."""
-    split, count = int(track.absent.argmax()), len(track.rows)
-    strays, rest = track.rows[:split], track.rows[split:]
+    split = int(track.absent.argmax())
+    count = len(track.rows)
+    strays, usual = track.rows[:split], track.rows[split:]
     if split >= count / 2:
-        strays, rest = rest, strays
+        strays, usual = usual, strays
     if not 0 < len(strays) <= min(3, count / 3):
         return
     distance = track.absent[split]
-    span_of_rest = count + track.absent.sum() - distance
+    usual_span = count + track.absent.sum() - distance
     # A few rows set no pattern, and a time that other series reach too is no mistake.
-    is_far = count > 10 and distance > max(1000, span_of_rest)
+    is_far = count > 10 and distance > max(1000, usual_span)
     if is_far:
         others = np.delete(clock.ticks, strays)
         is_far = not np.nanmin(others) <= clock.ticks[strays[0]] <= np.nanmax(others)
-    is_out_of_order = _is_sorted(rest) and distance > 100 and rest.min() < strays[0] < rest.max()
+    is_out_of_order = _is_sorted(usual) and distance > 100 and usual.min() < strays[0] < usual.max()
     if is_far or is_out_of_order:
         text = " ".join(str(table.columns[index].cells[strays[0]]) for index in clock.columns)
         raise InputError(
@@ -195,14 +200,15 @@ def _with_absent_rows(table: Table, timeline: Timeline) -> Timeline:
             rows=np.insert(track.rows, previous + 1, count + np.arange(len(ticks))),
             ticks=np.insert(track.ticks, previous + 1, ticks),
             elapsed=np.insert(track.elapsed, previous + 1, track.elapsed[previous] + delays),
-            pace=track.pace,
+            frequency=track.frequency,
         )
         tracks.append(grown._replace(elapsed=np.maximum.accumulate(grown.elapsed)))
         near.append(track.rows[previous])
         new_ticks.append(ticks)
         directions.append(np.full(len(ticks), 1 if track.rows[0] < track.rows[-1] else -1))
         count += len(ticks)
-    near_rows, ticks = np.concatenate(near), np.concatenate(new_ticks)
+    near_rows = np.concatenate(near)
+    ticks = np.concatenate(new_ticks)
     order = _written_order(timeline.clock.ticks, near_rows, ticks, np.concatenate(directions))
     return timeline._replace(tracks=tracks, new=NewRows(near_rows, ticks, order))
 
@@ -221,20 +227,22 @@ def _check_inserted_count(table: Table, tracks: list[Track]) -> None:
 
 
 def _absent_times(track: Track) -> tuple[np.ndarray, np.ndarray]:
-    """Returns for each absent row the track's row before it, and the ticks since that row."""
+    """Returns for each absent row the track's row before it, and the time since that row."""
     slot_of_row = np.cumsum(track.absent + 1) - 1
     free_slots = np.setdiff1d(np.arange(slot_of_row[-1]), slot_of_row)
     previous = np.searchsorted(slot_of_row, free_slots) - 1
     steps = free_slots - slot_of_row[previous]
     if not track.regular:  # New rows go in the middle of their grid cells.
-        return previous, (steps + (track.cells - track.position)[previous]) * track.pace.step
+        return previous, (steps + (track.cells - track.position)[previous]) * track.frequency.step
     pause = track.ticks[previous + 1] - track.ticks[previous]
     even_step = pause / (track.absent[previous + 1] + 1)
     # A clock that drifts has its rows spread over the pause. An exact one keeps its earlier phase,
     # even if the logger restarted off the hour.
-    is_exact = np.isclose(np.diff(track.ticks) / track.pace.step, 1).sum() >= len(track.ticks) / 2
-    is_off_phase = is_exact & ~np.isclose(even_step, track.pace.step, rtol=1e-9, atol=0)
-    return previous, steps * np.where(is_off_phase, track.pace.step, even_step)
+    is_exact = (
+        np.isclose(np.diff(track.ticks) / track.frequency.step, 1).sum() >= len(track.ticks) / 2
+    )
+    is_off_phase = is_exact & ~np.isclose(even_step, track.frequency.step, rtol=1e-9, atol=0)
+    return previous, steps * np.where(is_off_phase, track.frequency.step, even_step)
 
 
 def _written_order(

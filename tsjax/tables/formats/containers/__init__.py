@@ -1,4 +1,13 @@
-"""Tables in memory. Each kind of Python object becomes a `Table`, and takes the fills back."""
+"""Tables in memory. Each kind of Python object becomes a `Table`, and takes the fills back.
+
+`open_container` sends an object to one of these:
+
+pandas   DataFrames and Series. The others use its rules for reading a column.
+polars   DataFrames and Series.
+arrow    Tables, record batches and arrays, and so the contents of Parquet files.
+xarray   DataArrays and Datasets, by way of a pandas DataFrame.
+numpy    Arrays and lists, by way of a pandas DataFrame.
+"""
 
 from typing import Any, Protocol
 

@@ -24,6 +24,7 @@ def open_array(data: Any) -> PandasContainer:
         )
 
     def to_array(frame: pd.DataFrame) -> np.ndarray:
+        """Returns a DataFrame as an array with the dimensions of the user's."""
         return frame.to_numpy(copy=True).reshape(-1, *array.shape[1:])
 
     options = {"columns": "column1"} if array.ndim == 1 else {}

@@ -32,7 +32,9 @@ class PandasContainer:
     ) -> None:
         if frame.empty:
             raise InputError(f"The table is empty: its shape is {frame.shape}.")
-        self.frame, self.restore, self.options = frame, restore, options or {}
+        self.frame = frame
+        self.restore = restore
+        self.options = options or {}
         columns = [read_column(str(name), values) for name, values in frame.items()]
         columns += _index_columns(frame.index)
         self.table = Table(columns, lambda row: f"row {frame.index[row]}", only_readings)
@@ -55,7 +57,8 @@ class PandasContainer:
 
     def _edited_index(self, edits: Edits) -> pd.Index:
         """Returns the index with any inserted rows. One with no time or id is numbered afresh."""
-        index, width = self.frame.index, self.frame.shape[1]
+        index = self.frame.index
+        width = self.frame.shape[1]
         if not len(edits.new.previous):
             return index
         if max([*edits.times, *edits.copied]) < width:

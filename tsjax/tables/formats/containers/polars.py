@@ -45,7 +45,8 @@ class PolarsContainer:
 
 def _read_column(series: pl.Series) -> Column:
     """Returns a series as a column of numbers, of times, or else of text."""
-    name, kind = series.name or "values", series.dtype
+    name = series.name or "values"
+    kind = series.dtype
     if kind.is_numeric():
         in_numpy = not kind.is_decimal() and kind not in (pl.Int128, pl.UInt128)
         values = (series if in_numpy else series.cast(pl.Float64)).to_numpy()

@@ -14,7 +14,7 @@ from tsjax.errors import InputError
 from tsjax.tables.formats.containers.pandas import PandasContainer
 from tsjax.tables.settings import Settings
 from tsjax.tables.table import check_size
-from tsjax.tables.time.fields import TIME_WORDS
+from tsjax.tables.time.date_fields import TIME_WORDS
 
 _MAX_COLUMNS = 200
 
@@ -45,6 +45,7 @@ def _as_long_table(dataset: Any, time: Any) -> PandasContainer:
     columns = {key: array.variable.set_dims(sizes).values.ravel() for key, array in arrays.items()}
 
     def to_dataset(frame: pd.DataFrame) -> Any:
+        """Returns a copy of the user's Dataset with the values and times of the long table."""
         series_shape = [sizes[dimension] for dimension in others]
         times = frame.index.get_level_values(-1)[: len(frame) // math.prod(series_shape)]
         result = _with_times(dataset, time, times)
@@ -69,6 +70,7 @@ def _as_wide_table(array: Any, time: Any) -> PandasContainer:
     frame = pd.DataFrame(values, index=_labels(array, time), columns=_labels(array, other))
 
     def to_array(frame: pd.DataFrame) -> Any:
+        """Returns a copy of the user's DataArray with the values and times of the wide table."""
         result = _with_times(array, time, frame.index).transpose(time, other)
         return result.copy(data=frame.to_numpy(copy=True)).transpose(*array.dims)
 

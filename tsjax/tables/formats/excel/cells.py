@@ -78,11 +78,9 @@ def rich_text(element: Any) -> str:
 def rows_within(rows: Mapping[int, Any], area: Area) -> list[int]:
     """Returns those of a column's rows that lie in an area, however large either is."""
     span = range(area.top, area.bottom + 1)
-    return (
-        [row for row in span if row in rows]
-        if len(span) < len(rows)
-        else [row for row in rows if row in span]
-    )
+    if len(span) < len(rows):
+        return [row for row in span if row in rows]
+    return [row for row in rows if row in span]
 
 
 def _numbered_rows(sheet: Any) -> Iterator[tuple[int, Any]]:
@@ -153,7 +151,9 @@ def drop_results(sheet: Any, stale: set[tuple[int, int]]) -> None:
     """Removes the stored results at these (row, column) places, so a spreadsheet computes them."""
     rows = {row for row, _ in stale}
     for number, row in _numbered_rows(sheet):
-        for column, cell in _numbered_cells(row) if number in rows else ():
+        if number not in rows:
+            continue
+        for column, cell in _numbered_cells(row):
             if (number, column) in stale:
                 cell[:] = cell.findall("{*}f")
                 cell.attrib.pop("t", None)

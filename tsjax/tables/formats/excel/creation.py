@@ -27,7 +27,8 @@ def create_workbook(columns: PlainColumns) -> bytes:
         raise InputError("The table is too large for a workbook. Write CSV or Parquet.")
     stored = [_storable(name, cells) for name, cells in columns.items()]
     book = openpyxl.Workbook(write_only=True)
-    sheet, stream = book.create_sheet("Filled"), io.BytesIO()
+    sheet = book.create_sheet("Filled")
+    stream = io.BytesIO()
     try:
         for row in (columns, *zip(*stored, strict=True)):
             sheet.append([_cell(sheet, value) for value in row])

@@ -37,7 +37,8 @@ class WorkbookDocument(Document):
     """One sheet of a workbook. Its table is found in the CSV text that its cells would make."""
 
     def __init__(self, data: bytes, settings: Settings, layout: FileLayout) -> None:
-        self.data, self.package = data, Package(data)
+        self.data = data
+        self.package = Package(data)
         self.sheet = choose_sheet(self.package, layout.sheet)
         self.markers = marker_words(settings.missing)
         self.width = max(self.sheet.values, default=0)
@@ -57,7 +58,8 @@ class WorkbookDocument(Document):
             number_cells=self.is_number,
             row_name=lambda row: f"row {self.rows[row]}",
         )
-        self.table, self.not_in_table = self.text.table, self.text.not_in_table
+        self.table = self.text.table
+        self.not_in_table = self.text.not_in_table
         if len(self.package.sheets) > 1:
             note = f"Sheet: {self.sheet.entry.title}. --sheet chooses another. {self.table.note}"
             self.table = self.table._replace(note=note.strip())
@@ -65,13 +67,14 @@ class WorkbookDocument(Document):
         self._lock_formulas_and_merges()
 
     def _values(self, index: int) -> list[Any]:
-        """Returns the value of a column in each of the table's rows."""
+        """Returns a column's value in each of the table's rows, or None. `index` is from 0."""
         return list(map(self.sheet.values.get(index + 1, {}).get, self.rows))
 
     def _lock_formulas_and_merges(self) -> None:
         """Marks the cells that are no gaps even when empty: formulas' results and merged cells."""
         results = [formulas.result_area(*pair) for pair in formulas.formulas_of(self.sheet.cells)]
-        rows, columns = np.array(self.rows), self.table.columns
+        rows = np.array(self.rows)
+        columns = self.table.columns
         locked = np.zeros((len(rows), len(columns)), bool)
         for area in (*self.sheet.merged, *results):
             first, stop = np.searchsorted(rows, [area.top, area.bottom + 1])
@@ -93,7 +96,8 @@ class WorkbookDocument(Document):
         new_cells = self._new_cells(edits, added)
         if not new_cells:
             return self.data
-        package, entry = self.package, self.sheet.entry
+        package = self.package
+        entry = self.sheet.entry
         roots = {part: package.xml(part) for part in (entry.part, package.book_part)}
         put_cells(roots[entry.part], new_cells)
         stale = self._stale_results(
@@ -117,12 +121,14 @@ class WorkbookDocument(Document):
         return formulas.stale_results(sheets, self.sheet.entry.title, changed)
 
     def _new_cells(self, edits: Edits, added: Sequence[AddedColumn]) -> dict[int, dict[int, Any]]:
-        """Returns the fills and the cells of the added columns, by row and then by column."""
+        """Returns the fills and the added columns' cells, by the sheet's row and column, from 1."""
         cells: dict[int, dict[int, NewCell]] = collections.defaultdict(dict)
 
         def put_values(column: int, own_edits: Edits, index: int) -> None:
+            """Adds the new values of the table's column `index`, from 0, to a sheet's, from 1."""
             rows = own_edits.rows(index)
-            values, styles = self._new_values(own_edits, index), self._styles(index, rows)
+            values = self._new_values(own_edits, index)
+            styles = self._styles(index, rows)
             for row, value, style in zip(rows.tolist(), values, styles, strict=True):
                 cells[self.rows[row]][column] = NewCell(value, style)
 
@@ -165,7 +171,9 @@ class WorkbookDocument(Document):
         self, written: bytes, edits: Edits, added: Sequence[AddedColumn]
     ) -> Iterator[tuple[Block, Block]]:
         """Yields the table's stored cells, the rest of its sheet, and then every other part."""
-        old, new, entry = self.package, Package(written), self.sheet.entry
+        old = self.package
+        new = Package(written)
+        entry = self.sheet.entry
         root = new.xml(entry.part)
         cells = _with_results_of(self.sheet.cells, new.cells_of(root))
         yield (
@@ -202,7 +210,8 @@ class WorkbookDocument(Document):
 
     def _cells_outside(self, cells: SheetCells, added: Sequence[AddedColumn]) -> list[Any]:
         """Returns the cells that are neither in the table nor in its added columns."""
-        table_rows, outside = set(self.rows), []
+        table_rows = set(self.rows)
+        outside = []
         for column, own in sorted(cells.items()):
             rows = own.keys() - table_rows if column <= self.width + len(added) else set(own)
             if self.width < column <= self.width + len(added):
@@ -229,7 +238,7 @@ class WorkbookDocument(Document):
         return [int(value) if kind is int and value % 1 == 0 else value for value in values]
 
     def stale_rows(self, edits: Edits) -> dict[int, list[int]]:
-        """Returns by column the rows with the result of a formula that depends on a fill."""
+        """Returns by column the table's rows with a formula's result that depends on a fill."""
         filled = [
             (self.rows[row], index + 1)
             for index in edits.values

@@ -11,7 +11,7 @@ lazy from openpyxl.utils import cell as references
 
 from tsjax.tables.formats.excel.cells import Area, Formula, SheetCells, rows_within
 
-type Place = tuple[int, int]  # Row and column.
+type Place = tuple[int, int]  # Row and column, from 1.
 
 _READS_ANYWHERE = re.compile(r"\b(INDIRECT|OFFSET)\(", re.IGNORECASE)
 # These stretch a short range of results to the size of the range that they search.
@@ -33,10 +33,12 @@ def stale_results(
     changed_rows: dict[str, dict[int, list[int]]] = collections.defaultdict(dict)
 
     def mark_changed(sheet: str, places: Iterable[Place]) -> None:
+        """Records that these cells of a sheet have changed."""
         for row, column in places:
             bisect.insort(changed_rows[sheet.casefold()].setdefault(column, []), row)
 
     def has_changed(sheet: str, area: Area) -> bool:
+        """Returns whether any changed cell of a sheet lies in an area."""
         return any(
             bisect.bisect_left(rows, area.top) < bisect.bisect_right(rows, area.bottom)
             for column, rows in changed_rows[sheet.casefold()].items()

@@ -139,7 +139,8 @@ class Package:
 
     def _sheet_entries(self, book: Any) -> list[SheetEntry]:
         """Returns the worksheets in the order of their tabs, without sheets that are charts."""
-        parts, entries = self._links(self.book_part, "worksheet"), []
+        parts = self._links(self.book_part, "worksheet")
+        entries = []
         for sheet in book.iter("{*}sheet"):
             link = next((value for name, value in sheet.items() if name.endswith("}id")), None)
             if link in parts:

@@ -11,7 +11,7 @@ from tsjax.tables.formats.excel.cells import Area, SheetCells, all_but_cells
 from tsjax.tables.formats.excel.package import MAX_UNPACKED_BYTES, Package, SheetEntry, too_large
 from tsjax.tables.table import MAX_CELLS, fits_in_memory
 
-type _Values = dict[int, dict[int, Any]]  # Of cells that hold something, by column and row.
+type _Values = dict[int, dict[int, Any]]  # Of cells that hold something, by column and row, from 1.
 
 
 class Sheet(NamedTuple):
@@ -43,7 +43,8 @@ def choose_sheet(package: Package, title: str | None) -> Sheet:
 def _read_sheet(package: Package, entry: SheetEntry) -> Sheet:
     """Returns a sheet's cells. A formula counts as a value even if it has no stored result."""
     root = package.xml(entry.part)
-    cells, values = package.cells_of(root), {}
+    cells = package.cells_of(root)
+    values = {}
     for column, stored in cells.items():
         own = {row: package.value(cell) for row, cell in stored.items()}
         if own := {row: value for row, value in own.items() if value is not None or stored[row][3]}:
@@ -65,7 +66,8 @@ def _has_numbers(values: _Values) -> bool:
 
 def as_csv(values: _Values) -> str:
     """Returns a sheet as CSV text with a line for each row, up to its last cell with a value."""
-    height, width = max(map(max, values.values()), default=0), max(values, default=0)
+    height = max(map(max, values.values()), default=0)
+    width = max(values, default=0)
     if not fits_in_memory(height, width):
         raise InputError(
             f"The sheet has values as far as row {height:,} and column {width:,}, and the limit is "

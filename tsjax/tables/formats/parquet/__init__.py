@@ -1,5 +1,7 @@
 """Parquet files, and folders of them.
 
+A file goes through `source` and `document`. A folder goes through `source`, `folder` and `dataset`.
+
 source     reads a file within the limits, and writes another with the same settings
 document   one file that is filled in memory
 folder     lists a data set's files, and reads them in pieces
@@ -19,7 +21,7 @@ SIGNATURES = (b"PAR1", b"PARE")  # The second is that of an encrypted file.
 FORMAT = FileFormat(
     name="parquet",
     suffixes=(".parquet", ".pq"),
-    signatures=SIGNATURES,
+    recognises=lambda data: data.startswith(SIGNATURES),
     open=lambda data, settings, layout: ParquetDocument(data, settings, layout),
     create=lambda columns: create_parquet(columns),
     read_created=lambda data: read_created(data),

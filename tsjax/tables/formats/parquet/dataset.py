@@ -67,7 +67,7 @@ def fill_dataset(
     ):
         result = fill_partitioned(_as_dask(folder), settings, progress, flag)
         plan = result.sample.plan
-        if plan.across:
+        if plan.wide:
             raise InputError("Time runs across this data set's columns. Fill its files one by one.")
         targets = [plan.table.columns[index].name for index in plan.roles.targets]
         writer = _Writer(settings, targets, Path(scratch), output)
@@ -140,14 +140,17 @@ class _Writer:
 
     def __init__(self, settings: Settings, targets: list[str], scratch: Path, output: Path) -> None:
         self.settings = Settings(missing=settings.missing)  # A model need not travel to workers.
-        self.targets, self.scratch, self.output = targets, scratch, output
+        self.targets = targets
+        self.scratch = scratch
+        self.output = output
 
     def write_file(self, pieces: list[Piece]) -> set[str]:
         """Writes one file, compares it with its input, and writes its inserted rows beside it.
 
         Returns the limits of its columns' types that cut fills back.
         """
-        file, name = ParquetSource(pieces[0].path, str(pieces[0].path)), pieces[0].name
+        file = ParquetSource(pieces[0].path, str(pieces[0].path))
+        name = pieces[0].name
         (self.output / name).parent.mkdir(parents=True, exist_ok=True)
         schema = file.read([]).schema
         groups = self._filled_groups(file, pieces)
@@ -171,7 +174,8 @@ class _Writer:
     def _filled_groups(self, file: ParquetSource, pieces: list[Piece]) -> Iterator[pa.Table]:
         """Yields each row group with the fills in its gaps. No other cell goes through pandas."""
         for piece in pieces:
-            filled, start = self._stored(piece), 0
+            filled = self._stored(piece)
+            start = 0
             for group in piece.groups:
                 table = file.read([group])
                 for index, gaps in self._gaps(table).items():

@@ -46,7 +46,9 @@ class Folder(NamedTuple):
 def read_folder(source: Path) -> Folder:
     """Returns the pieces and the schema of a folder, or of one large file, from metadata alone."""
     pieces: list[Piece] = []
-    schemas, other_files, row_count = set(), {}, 0
+    schemas = set()
+    other_files = {}
+    row_count = 0
     for name, path in list_files(source).items():
         file = ParquetSource(path, str(path)) if _is_data_file(name, path) else None
         if file is None or not file.metadata.num_rows:
@@ -79,7 +81,7 @@ def list_files(source: Path) -> dict[Path, Path]:
         return {Path(source.name): source}
     files = {}
     for folder, subfolders, names in source.walk(on_error=_raise, follow_symlinks=True):
-        for log in _TABLE_LOGS.keys() & set(subfolders):
+        if log := next((name for name in subfolders if name in _TABLE_LOGS), None):
             raise InputError(
                 f"{folder} is a {_TABLE_LOGS[log]} table, whose log would not match filled files. "
                 "Export it as plain Parquet first."
@@ -151,10 +153,8 @@ def read_piece(
     file.check_unpacked_size(piece.groups)
     fields = [field for field in schema if columns is None or field.name in columns]
     stored = file.read(piece.groups, [f.name for f in fields if f.name in file.schema.names])
-    length, keys = (
-        sum(file.group_sizes[group] for group in piece.groups),
-        partition_keys(piece.name),
-    )
+    length = sum(file.group_sizes[group] for group in piece.groups)
+    keys = partition_keys(piece.name)
     arrays = {}
     for field in fields:
         if field.name in stored.column_names:

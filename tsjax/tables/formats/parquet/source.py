@@ -23,7 +23,8 @@ class ParquetSource:
     """A Parquet file on disk or in memory. Opening it reads little more than its metadata."""
 
     def __init__(self, source: bytes | Path, name: str = "The Parquet file") -> None:
-        self.source, self.name = source, name
+        self.source = source
+        self.name = name
         with self._naming_errors():
             self.metadata = pq.read_metadata(self._stream())
             self.leaves = [self.metadata.schema.column(i) for i in range(self.metadata.num_columns)]
@@ -66,7 +67,8 @@ class ParquetSource:
 
     def _text_bytes(self, group: int, chunk: Any) -> int:
         """Returns the total length of the texts in a column chunk that has a dictionary."""
-        path, total = chunk.path_in_schema, 0
+        path = chunk.path_in_schema
+        total = 0
         if any(encoding.startswith("DELTA") for encoding in chunk.encodings):
             return 0  # Arrow cannot read such a mixture as a dictionary.
         with self._naming_errors():
@@ -83,8 +85,10 @@ class ParquetSource:
 
         Microseconds reach the year 9999, and nanoseconds only 2262.
         """
+        if not self._int96_paths:
+            return "us"
         exact = {"us", "ns"}
-        for group in self.groups if self._int96_paths else ():
+        for group in self.groups:
             readings = (
                 _leaf_arrays(self._open(unit).read_row_group(group, self._int96_paths))
                 for unit in ("us", "ns")

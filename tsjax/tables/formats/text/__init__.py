@@ -1,9 +1,12 @@
 """CSV and other text, edited in place so that every byte outside a filled cell is kept.
 
+The text goes through these in order:
+
 separator   finds the mark between cells
-splitting   cuts text into lines and cells; `spaces` does so for aligned columns
+splitting   cuts text into lines and cells
+spaces      does so for columns that are set apart by runs of spaces
 structure   finds the table among titles, units, totals and other tables
-parsing     goes through those three, and returns the cells by column
+parsing     runs those four, and returns the cells by column
 columns     reads their numbers
 document    writes the fills back
 """
@@ -46,7 +49,7 @@ def _read_created(data: bytes) -> PlainColumns:
 FORMAT = FileFormat(
     name="text",
     suffixes=(".csv", ".tsv", ".txt"),
-    signatures=(b"",),
+    recognises=lambda data: True,
     open=_open,
     create=_create,
     read_created=_read_created,

@@ -99,13 +99,15 @@ def _read_column(
 ) -> Column:
     """Returns a column of numbers, or one of text if it has more words than numbers."""
     texts = cells.tolist()
-    for row in np.flatnonzero(stored) if notation.decimal != "." else ():
-        texts[row] = texts[row].replace(".", notation.decimal)
+    if notation.decimal != ".":
+        for row in np.flatnonzero(stored):
+            texts[row] = texts[row].replace(".", notation.decimal)
     if (values := numbers.read_bare_numbers(texts, notation.decimal)) is not None:
         return Column(name, cells, values, text_rows=np.zeros(0, int))
     codes, distinct = factorize(texts)
     values = np.array([numbers.read_number(text, *notation) for text in distinct])
-    is_number, is_word = np.isfinite(values), np.isnan(values)
+    is_number = np.isfinite(values)
+    is_word = np.isnan(values)
     for index in np.flatnonzero(is_word):
         text = distinct[index]
         is_word[index] = not (numbers.is_gap(text) or text.lower() in markers)
@@ -133,7 +135,8 @@ def find_side_tables(table: Table, settings: Settings) -> list[int]:
         return []
     lengths = [max(_length_in_use(table.columns[index]) for index in group) for group in groups]
     main_length = next(length for length in lengths if length >= max(lengths) / 2)
-    named, side = table.find([*settings.columns, *settings.id]), []
+    named = table.find([*settings.columns, *settings.id])
+    side = []
     for group, length in zip(groups, lengths, strict=True):
         has_text = any(table.columns[index].numbers is None for index in group)
         stands_apart = length != main_length and (has_text or length < main_length / 2)

@@ -34,7 +34,8 @@ class TextDocument(Document):
         number_cells: Sequence[np.ndarray] = (),
         row_name: Callable[[int], str] | None = None,
     ) -> None:
-        self.parsed, self.past_only = parsed, settings.past_only
+        self.parsed = parsed
+        self.past_only = settings.past_only
         self.stated_decimal = decimal
         row_name = row_name or parsed.row_name
         self.columns, self.notations = read_columns(
@@ -61,13 +62,16 @@ class TextDocument(Document):
 
     def write(self, edits: Edits, added: Sequence[AddedColumn]) -> bytes:
         """Returns the file with its gaps filled, and with any inserted rows and added columns."""
-        parsed, separator = self.parsed, self._output_separator(added)
+        parsed = self.parsed
+        separator = self._output_separator(added)
         rows = [parsed.lines[line] for line in parsed.rows] + [""] * len(edits.new.previous)
         changes = self._changed_cells(edits)
         added_cells = [self._added_cells(edits, column, separator) for column in added]
         join = self._joiner(separator)
-        width, blank = len(parsed.cells), "NA" if separator == SPACES else ""
-        for row in range(len(rows)) if added else changes:
+        width = len(parsed.cells)
+        blank = "NA" if separator == SPACES else ""
+        rows_to_write = range(len(rows)) if added else changes
+        for row in rows_to_write:
             cells = parsed.split(parsed.rows[row]) if row < self.table.length else []
             changed = changes.get(row, {})
             needed = width if added or not cells else max(changed) + 1
@@ -93,11 +97,13 @@ class TextDocument(Document):
         """Returns the function that joins cells into a line, keeping any alignment."""
         if separator != SPACES:
             return separator.join
-        parsed, width = self.parsed, len(self.parsed.cells)
+        parsed = self.parsed
+        width = len(self.parsed.cells)
         examples = strided_sample(parsed.rows, _EXAMPLE_ROWS)
         alignment = Alignment.of([parsed.split(line) for line in examples])
 
         def join(cells: list[str]) -> str:
+            """Returns a line with the old columns aligned, and any added ones after them."""
             line = alignment.join(cells[:width])
             if parsed.edges and cells[width:]:
                 line = line.ljust(parsed.edges[-1])
@@ -108,7 +114,8 @@ class TextDocument(Document):
     def _header_with(self, added: Sequence[AddedColumn], separator: str) -> str:
         """Returns the header's line followed by the names of the added columns."""
         assert self.parsed.header is not None
-        line, names = self.parsed.lines[self.parsed.header], [column.name for column in added]
+        line = self.parsed.lines[self.parsed.header]
+        names = [column.name for column in added]
         if separator in (" ", SPACES):
             names = [re.sub(r"\s", "_", name) for name in names]
         if separator == SPACES:
@@ -118,7 +125,8 @@ class TextDocument(Document):
 
     def _assemble(self, lines: list[str], rows: list[str], edits: Edits) -> str:
         """Returns the text with each row on its line, and inserted rows before the next old one."""
-        parsed, waiting = self.parsed, []
+        parsed = self.parsed
+        waiting = []
         for row in edits.new.order.tolist():
             if row >= len(parsed.rows):
                 waiting.append(rows[row] + parsed.line_ends[parsed.rows[0]])
@@ -132,6 +140,7 @@ class TextDocument(Document):
         changes: dict[int, dict[int, str]] = {}
 
         def put(index: int, rows: Iterable[int], texts: Iterable[str]) -> None:
+            """Records one column's new texts, quoted and padded like its other cells."""
             padding = self._padding(edits, index)
             for row, text in zip(rows, texts, strict=True):
                 changes.setdefault(row, {})[index] = _quoted(text, self.parsed.separator, *padding)
@@ -191,7 +200,8 @@ class TextDocument(Document):
         self, written: bytes, edits: Edits, added: Sequence[AddedColumn]
     ) -> Iterator[tuple[Block, Block]]:
         """Yields the table's cells as written, then the other lines, then the line ends."""
-        parsed, separator = self.parsed, self._output_separator(added)
+        parsed = self.parsed
+        separator = self._output_separator(added)
         text, encoding = decode(written)
         lines, line_ends = split_lines(text, separator)
         is_inserted = edits.new.order >= self.table.length
@@ -219,7 +229,8 @@ class TextDocument(Document):
 
     def _split_rows(self, lines: list[str], separator: str, added: int) -> list[list[str]]:
         """Returns the cells of written rows by column. A row that is too long spoils its last."""
-        width, edges = len(self.parsed.cells) + added, self.parsed.edges
+        width = len(self.parsed.cells) + added
+        edges = self.parsed.edges
         all_cells: list[str] = []
         for line in lines:
             cells = spaces.split_edited(line, edges) if edges else split_cells(line, separator)
@@ -253,7 +264,8 @@ class TextDocument(Document):
     def _numbers_by_text(self, index: int) -> dict[str, Any] | None:
         """Returns the value of each distinct cell, or None if the column must stay text."""
         if index not in self._plain_numbers:
-            column, decimal = self.columns[index], self.notations[index].decimal
+            column = self.columns[index]
+            decimal = self.notations[index].decimal
             is_clear = self.stated_decimal or not self._may_be_thousands(index)
             self._plain_numbers[index] = _exact_numbers(column, decimal) if is_clear else None
         return self._plain_numbers[index]
@@ -278,7 +290,10 @@ def _read_plain_number(text: str, decimal: str) -> int | float:
 
 
 def _exact_numbers(column: Column, decimal: str) -> dict[str, Any] | None:
-    """Returns each distinct cell's number, or None for a gap, if every one is exactly a number."""
+    """Returns each distinct cell's number, with None for a gap.
+
+    In place of the whole dict it returns None if any cell says more than a number would.
+    """
     if column.numbers is None or (column.text_rows is not None and len(column.text_rows)):
         return None
     values: dict[str, Any] = {}

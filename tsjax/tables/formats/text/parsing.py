@@ -19,13 +19,13 @@ from tsjax.tables.table import check_size
 
 
 class ParsedText(NamedTuple):
-    """A text file's lines, and where its table lies among them."""
+    """A text file's lines, and where its table lies among them. Lines are counted from 0."""
 
     encoding: str
     lines: list[str]
     line_ends: list[str]
-    separator: str  # Empty in a file of one column.
-    header: int | None = None  # The line of column names.
+    separator: str  # `SPACES` for any run of spaces, and "" in a file of one column.
+    header: int | None = None  # The line of column names, or None if there is none.
     rows: Sequence[int] = ()  # The lines of data.
     cells: Sequence[list[str]] = ()  # Each column's cells in those lines, as written.
     edges: Sequence[int] = ()  # Where aligned columns end, if there are blank cells among them.
@@ -47,7 +47,8 @@ class ParsedText(NamedTuple):
         """Returns the cells of the header as written."""
         if self.header is None:
             return []
-        line, width = self.lines[self.header], len(self.cells)
+        line = self.lines[self.header]
+        width = len(self.cells)
         if self.separator != SPACES:
             return split_cells(line, self.separator)
         line = line.lstrip("# ")
@@ -61,7 +62,7 @@ class ParsedText(NamedTuple):
         )
 
     def row_name(self, row: int) -> str:
-        """Returns a row's line as an editor counts it, where a quoted cell may take several."""
+        """Returns a row's line as an editor counts it: from 1, with those inside quotes too."""
         line = self.rows[row]
         inner_line_ends = sum(text.count("\n") for text in self.lines[:line])
         return f"line {line + 1 + inner_line_ends}"
@@ -76,7 +77,9 @@ def decode(data: bytes) -> tuple[str, str]:
     except UnicodeError:
         text = "\0"
     if "\0" in text[:400]:
-        raise InputError("The input is damaged, or is not text, Parquet or an Excel workbook.")
+        raise InputError(
+            "The input is damaged, or is not text or another format that `tsjax fill --help` lists."
+        )
     return text, encoding
 
 
@@ -87,7 +90,18 @@ def parse_text(
     separator: str | None = None,
     header: int | None = None,
 ) -> ParsedText:
-    """Returns the text with its table found. `header` is the line of names, from 1; 0 for none."""
+    """Returns the text with its table found.
+
+    A workbook's sheet is parsed here too, as the CSV text that `excel.sheet.as_csv` makes of it.
+
+    Args:
+        text: The whole file.
+        encoding: The file's, which is only kept for writing it back.
+        missing: The user's markers of a gap, which must not be taken for headings.
+        separator: As `find_separator` returns it, or None to have it found.
+        header: The line of names as a user gives it: from 1, 0 for none, or None to have it found.
+            The result's `header` differs: it counts from 0, and is None if there is no such line.
+    """
     if not text.strip():
         raise InputError("The input is empty. Give a table with a column of numbers.")
     separator = find_separator(text) if separator is None else separator
@@ -108,9 +122,13 @@ def parse_text(
 
 
 def _with_rows(parsed: ParsedText, stated_header: int | None, markers: set[str]) -> ParsedText:
-    """Returns the text with its header and its lines of data found."""
+    """Returns the text with its header and its lines of data found.
+
+    `stated_header` is the `header` of `parse_text`, so it counts from 1.
+    """
 
     def row_at(line: int) -> list[str]:
+        """Returns a line's cells unquoted, with "NA" for each of the user's markers."""
         cells = list(map(unquote, parsed.split(line)))
         as_gaps = ["NA" if text.lower() in markers else text for text in cells]
         # A header may have a name that is spelled like a marker, as MM is.
@@ -132,10 +150,12 @@ def _with_rows(parsed: ParsedText, stated_header: int | None, markers: set[str])
     head = _without_units(head, units)
     columns = structure.data_columns(head)
     if stated_header is None:
-        header, start = structure.find_header(head, columns)
-        header, start = None if header is None else table[header], table.start + start
+        header_in_table, start_in_table = structure.find_header(head, columns)
+        header = None if header_in_table is None else table[header_in_table]
+        start = table.start + start_in_table
     else:
-        header, start = stated_header - 1 if stated_header else None, stated_header
+        header = None if stated_header == 0 else stated_header - 1
+        start = stated_header  # Counted from 0, that is the line after the header.
 
     in_use = [line for line in range(start, table.stop) if not is_blank[line]]
     last_rows = _without_units([row_at(line) for line in in_use[-50:]], units)
@@ -165,6 +185,7 @@ def _without_units(rows: list[list[str]], units: dict[int, str]) -> list[list[st
     """Returns the rows with 18.2 for "18.2 °C", so that such cells are not taken for headings."""
 
     def bare(text: str, unit: str | None) -> str:
+        """Returns a cell without its unit, if a number is then left."""
         number = numbers.without_unit_or_flag(text, unit) if unit else text
         return number if number[-1:].isdigit() else text
 

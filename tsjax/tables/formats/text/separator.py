@@ -10,7 +10,11 @@ from tsjax.tables.formats.text.structure import SAMPLE_LINES, is_number_or_time,
 
 
 def find_separator(text: str) -> str:
-    """Returns the mark that splits lines most evenly into numbers and times; "" for one column."""
+    """Returns the mark that splits lines most evenly into numbers and times.
+
+    It is a tab, ";", "|" or ",", or one of two stand-ins: `spaces.SPACES`, which is two spaces, for
+    any run of spaces, and "" for a file of one column.
+    """
     head = text[: max(200_000, 4 * text.find("\n"))]
     scores = {mark: _score(head, mark) for mark in "\t;|,"}
     best = max(scores, key=lambda mark: scores[mark]) if any(scores.values()) else ""

@@ -1,4 +1,7 @@
-"""Cutting text into lines and cells, in such a way that joining them gives the text back."""
+"""Cutting text into lines and cells, in such a way that joining them gives the text back.
+
+A `separator` is one character, `spaces.SPACES` for any run of spaces, or "" for a lone column.
+"""
 
 import functools
 import re
@@ -21,7 +24,7 @@ def split_lines(text: str, separator: str) -> tuple[list[str], list[str]]:
 
 
 def split_cells(line: str, separator: str) -> list[str]:
-    """Returns a line's cells as written, with their quotes and spaces. "" makes one cell."""
+    """Returns a line's cells as written, with their quotes and spaces."""
     if not separator:
         return [line]
     if separator == spaces.SPACES:

@@ -1,6 +1,7 @@
 """Finding a table among the lines around it: titles, names, units, totals and other tables.
 
 A *row* here is a line's cells, unquoted. A *heading* is a row with words where the table has data.
+Lines, rows and columns are counted from 0.
 """
 
 import collections
@@ -10,7 +11,7 @@ from collections.abc import Callable, Sequence
 
 from tsjax.tables.formats.text.splitting import is_comment
 from tsjax.tables.numbers import is_gap, without_unit_or_flag
-from tsjax.tables.time.across import header_times, is_evenly_spaced
+from tsjax.tables.time.wide import header_times, is_evenly_spaced
 
 SAMPLE_LINES = 400  # The layout is judged on this many lines,
 _SAMPLE_CELLS = 500  # and on this many cells of each.
@@ -64,7 +65,7 @@ def split_tables(is_blank: Sequence[bool], row_at: Callable[[int], Row]) -> list
 
 
 def _opening_header(rows: list[Row]) -> Row | None:
-    """Returns the row of names, if some rows start with names and have data below those."""
+    """Returns the row of names if some rows start with names and have data below, or None."""
     names = list(itertools.takewhile(lambda row: not _has_data(row), rows))
     if not names or len(names) == len(rows):
         return None
@@ -135,7 +136,7 @@ def find_header(rows: list[Row], columns: list[int]) -> tuple[int | None, int]:
         return (0, 1) if is_numbered else (None, 0)
 
     def likeness(index: int) -> tuple[int, bool, int]:
-        """Ranks a row as the header: by its distinct names, a name like "date", and its words."""
+        """Returns a row's rank as the header: by distinct names, a name like "date", and words."""
         names = set(filter(None, rows[index][:width]))
         has_time = any(re.match("date|time", name, re.IGNORECASE) for name in names)
         return len(names) - any(rows[index][width:]), has_time, sum(map(is_word, names))

@@ -18,8 +18,8 @@ from tsjax.tables.table import Column, Edits, NewRows, Table, name_words
 from tsjax.tables.time import dates
 from tsjax.tables.time.clock import Clock, find_clock, row_clock
 from tsjax.tables.time.date_column import dates_from_serial_days
+from tsjax.tables.time.date_fields import CALENDAR_WORDS
 from tsjax.tables.time.dates import DAY, MONTH_NUMBERS
-from tsjax.tables.time.fields import CALENDAR_WORDS
 from tsjax.tables.time.ids import find_ids
 
 type _Times = dict[int, Any]  # By the index of a header: a number, or a date or time as text.
@@ -30,8 +30,8 @@ _NUMBERED_PERIOD = re.compile(r"(?:h|he|hh|hr|hour|sp|period)[ _]?(\d+)", re.IGN
 _PERIODS_IN_A_DAY = (24, 48, 96, 144, 288)
 
 
-class Across(NamedTuple):
-    """A wide table as a long one, which has the columns "row", "column" and "value"."""
+class WideTable(NamedTuple):
+    """A wide table that has been reshaped to a long one of "row", "column" and "value"."""
 
     table: Table  # The wide table's rows one after another, with a row for each of their cells.
     columns: list[int]  # The wide table's columns that are times.
@@ -54,7 +54,7 @@ class Across(NamedTuple):
 
 
 def header_times(names: Sequence[str], date_format: str | None = None) -> _Times:
-    """Returns the times among some headers, if there are three or more of one kind."""
+    """Returns the times among some headers, or {} unless three or more are of one kind."""
     read_dates = functools.partial(_dates, date_format=date_format)
     for read in (_years, _months, _serial_days, read_dates, _numbered_periods, _clock_times):
         times = read(names)
@@ -127,8 +127,11 @@ def _even_times_of_day(indices: list[int]) -> _Times:
     return {i: f"{m // 60:02}:{m % 60:02}" for i, m in zip(indices, minutes, strict=True)}
 
 
-def find_across(table: Table, settings: Settings) -> Across | None:
-    """Returns the table in long form if time runs across it, or if the user says that it does."""
+def find_wide_table(table: Table, settings: Settings) -> WideTable | None:
+    """Returns the table in long form if time runs across it, or if the user says that it does.
+
+    It returns None for any other table, which is filled as it is.
+    """
     stated = settings.time == ("across",)
     if (settings.time and not stated) or table.only_readings:
         return None
@@ -137,16 +140,20 @@ def find_across(table: Table, settings: Settings) -> Across | None:
     times = {numeric[place]: time for place, time in found.items()}
     ids = table.find(settings.id)
     if len(times) < max(3, len(numeric) / 2):
-        times = _stated_times([index for index in numeric if index not in ids]) if stated else {}
+        if not stated:
+            return None
+        times = _stated_times([index for index in numeric if index not in ids])
     if not times:
         return None
-    rest = _without_times(table, times)
-    down = _clock_down(rest, settings, stated=stated)
-    days = _row_dates(down, rest) if _are_times_of_day(times) else None
+    other_columns = _without_times(table, times)
+    row_times = _find_row_times(other_columns, settings, stated=stated)
+    days = _row_dates(row_times, other_columns) if _are_times_of_day(times) else None
     if days is not None:
         long_times = _days_and_times(days, times)
-        series = _series_names(rest, ids or find_ids(rest, down, measured=list(times)))
-    elif stated or not _runs_down(down, rest):
+        series = _series_names(
+            other_columns, ids or find_ids(other_columns, row_times, measured=list(times))
+        )
+    elif stated or not _has_time_per_row(row_times, other_columns):
         long_times = _repeated_headers(times, table.length)
         series = _row_labels(table, ids)
     else:
@@ -158,7 +165,7 @@ def find_across(table: Table, settings: Settings) -> Across | None:
     named = table.find(settings.columns)
     wanted = [index for index in times if index in named or not named]
     long = _as_long(table, list(times), series, long_times)
-    return Across(long, list(times), wanted, rows_are_days=days is not None)
+    return WideTable(long, list(times), wanted, rows_are_days=days is not None)
 
 
 def _stated_times(indices: list[int]) -> _Times:
@@ -175,17 +182,17 @@ def _without_times(table: Table, times: _Times) -> Table:
     return table._replace(columns=columns)
 
 
-def _clock_down(rest: Table, settings: Settings, *, stated: bool) -> Clock:
+def _find_row_times(other_columns: Table, settings: Settings, *, stated: bool) -> Clock:
     """Returns the clock of any time that runs down the rows. The date format may be for that."""
-    with_format = (column.cells for column in rest.columns if column.is_text)
+    with_format = (column.cells for column in other_columns.columns if column.is_text)
     date_format = settings.date_format
     if date_format and not any(dates.date_formats(cells, date_format) for cells in with_format):
         date_format = None
     try:
-        return find_clock(rest, Settings(date_format=date_format), monthly=False)
+        return find_clock(other_columns, Settings(date_format=date_format), monthly=False)
     except InputError:
         if stated:
-            return row_clock(rest)
+            return row_clock(other_columns)
         raise
 
 
@@ -195,22 +202,25 @@ def _are_times_of_day(times: _Times) -> bool:
     return ":" in headers[0] and dates.holds_clock_times(headers)
 
 
-def _row_dates(down: Clock, rest: Table) -> np.ndarray | None:
+def _row_dates(row_times: Clock, other_columns: Table) -> np.ndarray | None:
     """Returns each row's date, or None unless the rows have dates with no time of day."""
-    if down.unit == "microsecond":
-        return None if np.nansum(down.ticks % DAY) else down.ticks
-    for parts in dates_from_serial_days({index: rest.columns[index] for index in down.columns}):
-        return parts[down.columns[0]].local
-    return None
+    if row_times.unit == "microsecond":
+        return None if np.nansum(row_times.ticks % DAY) else row_times.ticks
+    time_columns = {index: other_columns.columns[index] for index in row_times.columns}
+    options = dates_from_serial_days(time_columns)
+    if not options:
+        return None
+    return options[0][row_times.columns[0]].local
 
 
-def _runs_down(down: Clock, rest: Table) -> bool:
+def _has_time_per_row(row_times: Clock, other_columns: Table) -> bool:
     """Returns whether each row has its own time, as it has if the columns are years of days."""
-    if down.unit == "row" or len(np.unique(down.ticks)) < max(rest.length, 2):
+    if row_times.unit == "row" or len(np.unique(row_times.ticks)) < max(other_columns.length, 2):
         return False
-    return not down.guessed or bool(
-        CALENDAR_WORDS & {*name_words(rest.columns[down.columns[0]].name)}
-    )
+    if not row_times.guessed:
+        return True
+    header = other_columns.columns[row_times.columns[0]].name
+    return not CALENDAR_WORDS.isdisjoint(name_words(header))
 
 
 def _days_and_times(days: np.ndarray, times: _Times) -> Column:
@@ -251,22 +261,32 @@ def _row_labels(table: Table, ids: list[int]) -> list[str]:
 
 def _as_long(table: Table, indices: list[int], series: list[str], times: Column) -> Table:
     """Returns the long table, which has a row for each cell of the columns at these `indices`."""
-    wide, count = [table.columns[index] for index in indices], len(indices)
-    decimals = [one.decimals for one in wide if np.isfinite(np.asarray(one.numbers)).any()]
+    wide = [table.columns[index] for index in indices]
+    count = len(indices)
     values = Column(
         "value",
         cells=np.column_stack([np.asarray(one.cells, object) for one in wide]).ravel(),
         numbers=np.column_stack([np.asarray(one.numbers) for one in wide]).ravel(),
         text_rows=_long_rows([one.text_rows for one in wide]),
-        decimals=None if None in decimals else min((one or 0 for one in decimals), default=0),
+        decimals=_fewest_decimals(wide),
         locked_rows=_long_rows([one.locked_rows for one in wide]),
     )
 
     def row_name(row: int) -> str:
+        """Returns the place in the wide table of one of the long table's rows."""
         return f"{table.row_name(row // count)} under {wide[row % count].name}"
 
     names = Column("row", np.repeat(np.array(series, object), count))
     return table._replace(columns=[names, times, values], row_name=row_name)
+
+
+def _fewest_decimals(columns: list[Column]) -> int | None:
+    """Returns the fewest decimals of the columns with readings, or None if one is not rounded."""
+    with_readings = [one for one in columns if np.isfinite(np.asarray(one.numbers)).any()]
+    decimals = [one.decimals for one in with_readings if one.decimals is not None]
+    if len(decimals) < len(with_readings):
+        return None
+    return min(decimals, default=0)
 
 
 def _long_rows(rows_by_column: list[np.ndarray | None]) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 
 from tsjax.errors import InputError
 from tsjax.tables.time.dates import DAY, HOUR, MINUTE, SECOND
-from tsjax.tables.time.grid import Pace, usual_step
+from tsjax.tables.time.grid import Frequency, usual_step
 
 YEAR = 365.2425 * DAY
 DURATIONS = {
@@ -37,51 +37,52 @@ _MIN_INTERVALS = 10  # A series with fewer takes the step of the whole table.
 _MIN_WORKDAYS = 15  # Fewer days may miss every weekend by chance.
 
 
-class Axis(NamedTuple):
+class SavedTimeLayout(NamedTuple):
     """How a table was placed in time. A saved model keeps it, to read later tables alike."""
 
     time: list[str]  # The names of the time columns.
     ids: list[str]  # The names of the columns that tell the series apart.
     date_format: str | None
-    unit: str  # The clock's.
-    paces: dict[str, Pace]  # By the name of the series.
+    unit: str  # As in `Clock.unit`.
+    frequencies: dict[str, Frequency]  # By the name of the series.
 
     @property
-    def pace(self) -> Pace:
-        """The median of the series' paces."""
-        return sorted(self.paces.values())[len(self.paces) // 2]
+    def frequency(self) -> Frequency:
+        """The median of the series' frequencies."""
+        return sorted(self.frequencies.values())[len(self.frequencies) // 2]
 
     @property
-    def tick(self) -> float | None:
-        """The length of a tick in microseconds, or None if the table has no dates."""
+    def microseconds_per_unit(self) -> float | None:
+        """The length of the clock's unit, or None if the table has no dates."""
         return {"microsecond": 1, "month": YEAR / 12}.get(self.unit)
 
-    def rows(self, duration: float) -> float:
+    def duration_in_rows(self, duration: float) -> float:
         """Returns the number of rows in a duration that is given in microseconds."""
-        assert self.tick
-        share_of_days = 5 / 7 if self.pace.workdays and duration >= 7 * DAY else 1
-        return round(duration / self.tick / self.pace.step * share_of_days, 6)
+        assert self.microseconds_per_unit
+        share_of_days = 5 / 7 if self.frequency.workdays and duration >= 7 * DAY else 1
+        in_units = duration / self.microseconds_per_unit
+        return round(in_units / self.frequency.step * share_of_days, 6)
 
-    def calendar(self) -> tuple[float, ...]:
+    def calendar_in_rows(self) -> tuple[float, ...]:
         """Returns the rows in a day, a week and a year, leaving out any that are under two."""
-        if not self.tick:
+        if not self.microseconds_per_unit:
             return ()
-        cycles = [self.rows(duration) for duration in (DAY, 7 * DAY, YEAR)]
+        cycles = [self.duration_in_rows(duration) for duration in (DAY, 7 * DAY, YEAR)]
         return tuple(rows for rows in cycles if rows >= 2)
 
-    def period(self, given: Any) -> float:
+    def period_in_rows(self, given: Any) -> float:
         """Returns in rows a period that is given in rows, or as a duration such as "7D"."""
         count, unit = _parse_period(given)
-        if unit and not self.tick:
+        if unit and not self.microseconds_per_unit:
             raise InputError(f"The table has no dates, so give the period {given!r} in rows.")
-        rows = self.rows(count * DURATIONS[unit]) if unit else count
+        rows = self.duration_in_rows(count * DURATIONS[unit]) if unit else count
         if rows < 2:
             raise InputError(f"The period {given!r} is shorter than two rows. Give a longer one.")
         return rows
 
-    def periods(self, given: Sequence[Any] | None) -> list[float] | None:
+    def periods_in_rows(self, given: Sequence[Any] | None) -> list[float] | None:
         """Returns each of the user's periods in rows, or None if the user gave none."""
-        return None if given is None else [self.period(one) for one in given]
+        return None if given is None else [self.period_in_rows(one) for one in given]
 
 
 def _parse_period(given: Any) -> tuple[float, str]:
@@ -101,42 +102,49 @@ def _parse_period(given: Any) -> tuple[float, str]:
     )
 
 
-def find_paces(
-    times: dict[str, np.ndarray], unit: str, known: Axis | None = None, *, every_day: bool = False
-) -> dict[str, Pace]:
-    """Returns the pace of each series.
+def find_frequencies(
+    times: dict[str, np.ndarray],
+    unit: str,
+    known: SavedTimeLayout | None = None,
+    *,
+    every_day: bool = False,
+) -> dict[str, Frequency]:
+    """Returns the sampling frequency of each series, by its name.
 
     Args:
         times: The ticks of each series, by its name.
         unit: The unit of the ticks.
-        known: A saved model's axis. The series that it has keep their paces.
+        known: A saved model's layout. The series that it has keep their frequencies.
         every_day: Whether daily rows without weekends count those days as absent.
     """
     if unit == "row":
-        return dict.fromkeys(times, Pace(1.0))
+        return dict.fromkeys(times, Frequency(1.0))
     intervals = {name: np.diff(np.unique(ticks)) for name, ticks in times.items()}
     all_intervals = np.concatenate(list(intervals.values()))
-    common = Pace(usual_step(all_intervals))
+    common = Frequency(usual_step(all_intervals))
     saved = {}
     if known and known.unit == unit:
         if len(all_intervals) >= _MIN_INTERVALS * len(times):
             _check_suits_model(common, known)
-        common, saved = known.pace, known.paces
+        common = known.frequency
+        saved = known.frequencies
     elif unit == "microsecond" and common.step == DAY and not every_day:
-        common = Pace(DAY, workdays=_has_only_workdays(np.concatenate(list(times.values()))))
-    paces = {}
+        common = Frequency(DAY, workdays=_has_only_workdays(np.concatenate(list(times.values()))))
+    frequencies = {}
     for name, own in intervals.items():
         step = usual_step(own) if len(own) >= _MIN_INTERVALS else common.step
-        paces[name] = saved.get(name, common if step == common.step else Pace(step))
-    return paces
+        found = common if step == common.step else Frequency(step)
+        frequencies[name] = saved.get(name, found)
+    return frequencies
 
 
-def _check_suits_model(pace: Pace, known: Axis) -> None:
+def _check_suits_model(frequency: Frequency, known: SavedTimeLayout) -> None:
     """Refuses a step that is not within a factor of two of one that the saved model has seen."""
-    if not any(0.5 < pace.step / other.step < 2 for other in set(known.paces.values())):
+    if not any(0.5 < frequency.step / other.step < 2 for other in set(known.frequencies.values())):
+        ratio = known.frequency.step / frequency.step
         raise InputError(
-            f"The model was made for rows that are {known.pace.step / pace.step:.3g} times as far "
-            "apart as this table's. Make a new model."
+            f"The model was made for rows that are {ratio:.3g} times as far apart as this table's. "
+            "Make a new model."
         )
 
 

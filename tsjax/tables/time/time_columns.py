@@ -6,8 +6,8 @@ import numpy as np
 
 from tsjax.tables.table import Table
 from tsjax.tables.time.date_column import dates_from_column, dates_from_serial_days
+from tsjax.tables.time.date_fields import dates_from_fields, fields_by_header, find_fields
 from tsjax.tables.time.dates import DAY, TimeParts
-from tsjax.tables.time.fields import dates_from_fields, fields_by_header, find_fields
 from tsjax.tables.time.time_of_day import OtherColumns, find_time_of_day, time_without_date
 
 
@@ -24,6 +24,7 @@ def find_time_parts(
     options = options or dates_from_fields(fields)
 
     def time_of_day_for(date: TimeParts) -> TimeParts:
+        """Returns the time of day that other columns add to a date, or {} if they add none."""
         days = np.sum([part.local for part in date.values()], axis=0)
         if np.nansum(days % DAY):  # The dates have their own.
             return {}

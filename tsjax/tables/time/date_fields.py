@@ -113,7 +113,7 @@ def _unheaded_fields(columns: dict[int, Column]) -> Fields:
 
 
 def dates_from_fields(fields: Fields) -> list[TimeParts]:
-    """Returns the date from the first entry of `_DATES_FROM_FIELDS` whose fields are all there."""
+    """Returns the date from the first entry of `_DATES_FROM_FIELDS` that has its fields, or []."""
     for names, read in _DATES_FROM_FIELDS.items():
         if fields.keys() >= set(names):
             parts = read({name: fields[name] for name in names})
@@ -159,7 +159,8 @@ def _from_year_and_month(fields: Fields) -> TimeParts:
 
 def _from_year_and_day(fields: Fields) -> TimeParts:
     """Returns the date from a year and a day of the year."""
-    years, day_numbers = _years(fields), fields["day_of_year"].values
+    years = _years(fields)
+    day_numbers = fields["day_of_year"].values
     new_years = (np.nan_to_num(years) - 1970).astype(np.int64).astype("datetime64[Y]")
     days = new_years.astype("datetime64[us]").view(np.int64) + (day_numbers - 1) * DAY
     days[np.isnan(years)] = np.nan
