@@ -1,7 +1,7 @@
 """Turn time series into images, and fill their gaps.
 
 Each name loads on first use, so that a program which only makes images does not wait for Flax,
-pandas or matplotlib.
+pandas or matplotlib. docs/code.md is a map of the package.
 """
 
 lazy from .classifiers.model import classify, fit_classifier

@@ -4,6 +4,7 @@ A GPU rounds matrix products to TF32 unless told otherwise, which a test on a CP
 tolerances are well below the error of about 1e-3 that this would cause.
 """
 
+import functools
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -15,7 +16,8 @@ from tsjax import training
 from tsjax import transforms as t
 from tsjax.classifiers import series_features
 from tsjax.imputers import baselines
-from tsjax.imputers.autoencoder.reading import read_rows
+from tsjax.imputers.autoencoder import Autoencoder
+from tsjax.imputers.autoencoder.reading import read_by_regression, read_rows
 from tsjax.networks.autoencoders import ConvDAE
 from tsjax.networks.calling import Linen
 
@@ -123,6 +125,10 @@ def model_checks() -> Iterator[Check]:
     gappy = np.where(np.arange(64) % 7 == 6, np.nan, walks)
     yield against_float64("AR(3)", baselines.autoregressive, gappy, tolerance=1e-4)
     yield against_float64("Reading rows", _read_back, random.random(32), tolerance=1e-4)
+    fields = t.mtf(random.normal(size=(4, 64)), bins=8).astype(float)
+    unit = t.rescale(gappy[:, 0])
+    read = functools.partial(read_by_regression, settings=Autoencoder())
+    yield against_float64("Reading by regression", read, fields, unit, tolerance=1e-4)
     lengths = np.full(4, 64, np.int32)
     filters = series_features.draw_filters(random, walks, lengths)
     yield against_float64(

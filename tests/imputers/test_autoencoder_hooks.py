@@ -247,5 +247,24 @@ def test_a_stopped_run_goes_on_from_its_checkpoint_as_if_it_had_not_stopped(fuse
     resumed = autoencoder.fit(WAVES, settings, checkpoint=path, watch=epochs.append)
     assert [epoch.number for epoch in epochs] == [3, 4, 5, 6, 7]
     jax.tree.map(np.testing.assert_array_equal, resumed, autoencoder.fit(WAVES, settings))
-    with pytest.raises(ValueError, match="checkpoint of other settings, data or seeds"):
-        autoencoder.fit(WAVES + 1e-3 * WAVES**2, settings, checkpoint=path)
+
+
+def test_a_checkpoint_goes_on_for_more_epochs_but_not_with_other_data_or_code(tmp_path):
+    def above(key, shape, rate, values):
+        return values > 0.8
+
+    def resume(series=WAVES, power=2, step=0.1, epochs=2, checkpoint=tmp_path / "state"):
+        def loss(restored, clean):
+            return abs(restored - clean) ** power
+
+        training = Training(epochs=epochs, optimizer=optax.sgd(step))
+        options = {"network": Level(), "loss": loss, "pattern": above, "training": training}
+        return autoencoder.fit(series, Autoencoder(rep="raw", **options), checkpoint=checkpoint)
+
+    resume()
+    np.testing.assert_array_equal(resume(epochs=4).losses, resume(epochs=4, checkpoint=None).losses)
+    for change in ({"series": WAVES**3}, {"power": 3}, {"step": 0.2}):
+        with pytest.raises(ValueError, match="checkpoint of other settings, data, seeds or code"):
+            resume(epochs=4, **change)
+    with pytest.raises(ValueError, match="already at epoch 4"):
+        resume(epochs=3)

@@ -229,3 +229,12 @@ def test_the_order_of_dates_can_be_stated(fills):
 def test_a_numbered_series_is_pointed_out(core, fill_text):
     with pytest.raises(SystemExit, match="--id=plot"):
         fill_text("time,plot,x\n1,1,1.5\n1,2,7.5\n2,1,\n2,2,8.5\n3,1,2.5\n3,2,9.5\n")
+
+
+def test_two_digit_years_that_cross_2000_stay_in_order():
+    months = pd.date_range("1998-01", periods=48, freq="MS")
+    frame = pd.DataFrame(
+        {"year": months.year % 100, "month": months.month, "x": np.arange(48.0) * 3}
+    )
+    frame.loc[22:25, "x"] = np.nan
+    np.testing.assert_allclose(tsjax.fill(frame).x[22:26], [66, 69, 72, 75], atol=1)

@@ -35,7 +35,10 @@ class PaddedSeries(NamedTuple):
         return [one[:, :length] for one, length in zip(self.values, self.lengths, strict=True)]
 
     def trimmed(self) -> PaddedSeries:
-        """Returns the same values, with each length set so that the series ends in a reading."""
+        """Returns the same values, with each length set so that the series ends in a reading.
+
+        A series with no reading keeps the full length.
+        """
         observed = ~np.isnan(self.values).all(axis=1)
         trailing_nans = observed[:, ::-1].argmax(axis=1)
         return self._replace(lengths=(observed.shape[1] - trailing_nans).astype(np.int32))

@@ -86,7 +86,8 @@ def _outcome(method: Method, fill: Fill, case: Case, with_quantiles: bool) -> Ou
     quantiles = None
     if fill.quantiles and (with_quantiles or lower is None):
         quantiles = np.stack([as_array(part) for part in fill.quantiles(list(CRPS_LEVELS))])
-        lower, upper = quantiles[0], quantiles[-1]
+        if lower is None:
+            lower, upper = quantiles[0], quantiles[-1]
     hidden = np.isnan(gappy) & ~np.isnan(truth)
     if left := np.isnan(filled[hidden]).sum():
         warnings.warn(
@@ -94,7 +95,7 @@ def _outcome(method: Method, fill: Fill, case: Case, with_quantiles: bool) -> Ou
             "scores NaN.",
             stacklevel=2,
         )
-    return Outcome({}, filled, truth, hidden, lower, upper, quantiles)
+    return Outcome({}, filled, truth, hidden, lower=lower, upper=upper, quantiles=quantiles)
 
 
 def _run(

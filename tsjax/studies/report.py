@@ -52,7 +52,9 @@ class Report:
 
             self.results.map(_without_formula).to_csv(scratch("results.csv"), index=False)
             scratch("report.md").write_text(self.text + "\n", encoding="utf-8")
-            settings = {**describe(self.settings), "versions": machine}
+            # An earlier run may have left other files in the folder.
+            files = {"figures": list(self.figures), "models": list(self.models)}
+            settings = {**describe(self.settings), "written": files, "versions": machine}
             scratch("settings.json").write_text(json.dumps(settings, indent=2) + "\n")
             for name, figure in self.figures.items():
                 figure.savefig(scratch(f"{name}.png"), dpi=80)

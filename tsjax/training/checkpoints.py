@@ -40,8 +40,8 @@ class Checkpoint:
             raise InputError(f"{self.path} is not a checkpoint. Name another file.") from None
         if job != self.job:
             raise InputError(
-                f"{self.path} is the checkpoint of other settings, data or seeds. Name another "
-                "file, or delete it to start afresh."
+                f"{self.path} is the checkpoint of other settings, data, seeds or code. Name "
+                "another file, or delete it to start afresh."
             )
         return [
             dataclasses.replace(run, **kept | {"state": _like(run.state, kept["state"])})
@@ -68,7 +68,7 @@ def _like(tree: Any, plain: list[np.ndarray]) -> Any:
 def _digest(job: Any) -> str:
     """Returns a hash of the arrays' values and of all else's `repr`, less memory addresses."""
     digest = hashlib.sha256()
-    for part in [jax.tree.structure(job), *_plain_leaves(job)]:
+    for part in _plain_leaves(job):
         if isinstance(part, np.ndarray):
             digest.update(part.tobytes())
         else:

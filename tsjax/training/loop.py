@@ -1,7 +1,6 @@
 """The loop over epochs: it shuffles, reports, keeps checkpoints, and decides when to stop."""
 
 import contextlib
-import dataclasses
 import math
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -28,6 +27,7 @@ from .steps import (
     mesh_for,
     on_default_device,
     start,
+    traced_step,
 )
 
 _LAST_CUT = 3  # Of the learning rate. Steps a thousand times smaller change nothing.
@@ -81,7 +81,8 @@ def train(
             nothing.
         watch: Is called with each finished `Epoch`, as for a log or to keep the best parameters.
         checkpoint: A file that is written after each epoch. If it exists, training goes on from
-            it. Only the limits on epochs and steps may have changed.
+            it. It is refused if the data, the seeds or what a step computes have changed. The limit
+            on epochs may rise, unless the schedule depends on it.
         progress: Wraps the loop over epochs.
         label: What `progress` shows.
 
@@ -149,12 +150,16 @@ def train_runs(
         runs = [Run(start(*pair, optimizer=optimizer)) for pair in zip(keys, params, strict=True)]
     file = None
     if checkpoint is not None:
-        unlimited = dataclasses.replace(settings, epochs=1, steps=None, fused=None)
-        file = Checkpoint(checkpoint, (keys, params, loss, examples, unlimited))
+        # A run that ends inside an epoch cannot be extended, as that epoch's other steps are lost.
+        ragged_end = steps if steps % steps_per_epoch else None
+        program = traced_step(runs[0].state, source.makers[0], batch_size, loss, optimizer)
+        file = Checkpoint(checkpoint, (keys, params, source.makers, program, ragged_end))
         runs = file.restore(runs)
 
-    finished = max(len(run.losses) for run in runs)
-    for epoch in progress(range(finished, math.ceil(steps / steps_per_epoch)), label):
+    finished, epochs = max(len(run.losses) for run in runs), math.ceil(steps / steps_per_epoch)
+    if finished > epochs:
+        raise InputError(f"{checkpoint} is already at epoch {finished}. Allow at least as many.")
+    for epoch in progress(range(finished, epochs), label):
         active = [index for index, run in enumerate(runs) if len(run.cuts) < _LAST_CUT]
         if not active:
             break

@@ -127,6 +127,21 @@ def make_examples(maker: Partial, key: PRNGKeyArray) -> Any:
     return maker(key)
 
 
+def traced_step(state: State, maker: Partial, batch_size: int, loss: Loss, optimizer: Any) -> Any:
+    """Returns the program that makes a batch and takes a step, as text, and its constants.
+
+    Unlike a function's name, it changes with any edit to the loss, the network or the optimiser.
+    """
+
+    def program(state: State, maker: Partial) -> tuple[State, Array]:
+        batch = take_rows(maker(state.key), jnp.arange(batch_size))
+        return _step(state, batch, loss=loss, optimizer=optimizer)
+
+    with jax.set_mesh(None):
+        traced = jax.make_jaxpr(program)(on_default_device(state), maker)
+    return str(traced), traced.consts
+
+
 def epoch_by_steps(
     states: list[State],
     makers: list[Partial],

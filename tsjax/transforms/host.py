@@ -86,7 +86,10 @@ def _groups(compiled: Kernel, arrays: Any, pixels: int) -> Iterator[tuple[slice,
 def map_series(
     kernel: Kernel, static: tuple[Any, ...], arrays: Any, batch: tuple[int, ...], pixels: int
 ) -> Any:
-    """Returns `kernel(*static, *arrays)` for each series of the leading `batch` axes, as NumPy."""
+    """Returns `kernel(*static, *arrays)` for each series of the leading `batch` axes, as NumPy.
+
+    `pixels` is how many the kernel holds for one series, which decides how many a call takes.
+    """
 
     def joined(*parts: jax.Array) -> np.ndarray:
         whole = np.concatenate([np.asarray(part) for part in parts])

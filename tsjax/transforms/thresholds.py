@@ -130,7 +130,16 @@ def _crossing(
 
     zero, at_once = jnp.zeros_like(ends[0]), ends[0] >= -slack
     answer, miss = jnp.where(at_once, zero, high), jnp.where(at_once, zero, ends[1])
-    start = _Bracket(zero, high + zero, *ends, zero == 0, zero, answer, miss)
+    start = _Bracket(
+        low=zero,
+        high=high + zero,
+        below=ends[0],
+        above=ends[1],
+        rose=zero == 0,
+        passes=zero,
+        answer=answer,
+        miss=miss,
+    )
     found = jax.lax.while_loop(is_open, narrow, start)
     return found.answer, found.miss
 

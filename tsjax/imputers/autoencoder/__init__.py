@@ -1,9 +1,13 @@
 """The paper's denoising autoencoder: image a gappy series, restore the image, read it back.
 
-A series goes through `windows` (scaled, and cut into `tiles` if asked), `representations` (imaged),
-`denoising` (through the network) and `reading` (back to a series). `fitting` trains that path on
-the `loss`, `filling` runs it, and `images` shows it. It is all pure JAX, and a `Fitted` model is
-a pytree.
+    settings          the choices, from the paper's to the improved autoencoder
+    windows, tiles    a series is scaled and, if asked, cut into tiles
+    representations   it is drawn as an image
+    denoising         the image goes through the network
+    reading           and is read back, if the representation has no inverse of its own
+
+`fitting` trains that path on the `loss`, and gives the model in `fitted`, which is a pytree.
+`filling` runs it, and `images` shows its stages. Those two are pure JAX.
 """
 
 from .filling import impute, impute_interval

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 import os
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -14,7 +15,7 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from tsjax import gaps
 from tsjax._arrays import namespace
-from tsjax._devices import chunks
+from tsjax._devices import take_rows, working_memory
 from tsjax.errors import InputError
 from tsjax.progress import Progress, silent
 from tsjax.training import Epoch, Variables, train_runs
@@ -43,7 +44,8 @@ def fit(
     """Trains one autoencoder, which can then fill series of any length.
 
     Args:
-        train: `(..., time)`, or `(series, channel, time)`. NaN is a gap, and is never scored.
+        train: `(..., time)`, or `(series, channel, time)`. NaN is a gap. A loss on whole
+            images takes a straight line for its answer; `residual` and `series_loss` leave it out.
         settings: The representation, the network, the gaps to cut and the optimiser.
         seed: For the weights, the gaps and the shuffles.
         validation: Series whose loss is recorded after each epoch. They also calibrate the
@@ -193,10 +195,16 @@ def _validator(
 ) -> Callable[[Variables], Any]:
     """Returns a function from the parameters to their loss on fixed gaps in the series."""
     examples = epoch_examples(series, settings)(jax.random.key(_VALIDATION_SEED))
-    batches = list(chunks(examples, denoising.window_bytes(series.shape[1], length, settings)))
-    return lambda params: np.mean(
-        jax.device_get([validation_loss(params, batch, settings) for batch in batches])
-    )
+    count = len(examples.clean)
+    size = max(working_memory() // denoising.window_bytes(series.shape[1], length, settings), 1)
+    groups = np.array_split(np.arange(count), math.ceil(count / size))
+    batches = [take_rows(examples, jax.device_put(rows)) for rows in groups]
+
+    def validate(params: Variables) -> float:
+        losses = jax.device_get([validation_loss(params, batch, settings) for batch in batches])
+        return float(np.average(losses, weights=[len(rows) for rows in groups]))
+
+    return validate
 
 
 def _calibrated(model: Fitted, series: np.ndarray) -> Fitted:

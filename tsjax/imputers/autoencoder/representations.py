@@ -175,5 +175,6 @@ REPRESENTATIONS = {
 }
 """The representations that `rep=` and `--rep` can name.
 
-To add one, write its `draw` and any `invert` in a file of their own, and enter it here.
+To add one, write its `draw` and any `invert` in a new file in `tsjax/transforms/`, and enter it
+here.
 """

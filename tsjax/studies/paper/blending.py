@@ -15,7 +15,7 @@ from tsjax.studies.data import load_data, with_gaps
 from tsjax.studies.names import label
 from tsjax.studies.publishing import latex_tabular
 from tsjax.studies.registry import Choice, fit_plain
-from tsjax.studies.report import Report, markdown
+from tsjax.studies.report import Report, markdown, means
 from tsjax.studies.study import Study, vary
 
 
@@ -55,6 +55,7 @@ def run_blending(
     progress: Progress = silent,
 ) -> Report:
     """Reports how the error of `reference` changes when the autoencoder is blended into it."""
+    study = vary(study, runs=1)  # Its many sets of gaps stand in for runs.
     data, rows = load_data(vary(study, train_set="own")), []
     for dataset in progress(data.sets, "data sets"):
         inputs = "blend", study.autoencoder, study.tested, study.seed, dataset, reference
@@ -63,8 +64,8 @@ def run_blending(
         )
     results = pd.DataFrame(rows)
     ratios = results.assign(ratio=results.mse_blend / results.mse_reference)
-    table = ratios.pivot_table("ratio", "dataset", "pattern", sort=False)
-    table.loc["geometric mean"] = np.exp(np.log(table).mean())
+    table = means(ratios, "ratio", "dataset", "pattern")
+    table.loc["geometric mean"] = np.exp(np.log(table).mean(skipna=False))
     heading = f"MSE of the blend over that of {label(reference)} alone, on held-out TRAIN series."
     table = table.map("{:.3f}".format)
     text = f"{heading}\n{data.describe()}\n\n{markdown(table)}"

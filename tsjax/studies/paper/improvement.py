@@ -65,7 +65,7 @@ def _relative(results: pd.DataFrame) -> pd.DataFrame:
 def _over_sets(results: pd.DataFrame, *keys: str) -> pd.DataFrame:
     """Returns the geometric mean of the ratio over the sets, for each run."""
     ratios = results.groupby([*keys, "run"], sort=False).ratio
-    return ratios.agg(lambda values: np.exp(np.log(values).mean())).reset_index()
+    return ratios.agg(lambda values: np.exp(np.log(values).mean(skipna=False))).reset_index()
 
 
 def _tables(results: pd.DataFrame, study: Study) -> tuple[list[str], str]:

@@ -42,7 +42,8 @@ def run_imputation(
     Args:
         study: The data and the autoencoder.
         baselines: Methods' names, such as "raw_dae", "linear", "knn" or "default", or your own
-            functions from `(train, gappy)` to the fill. They learn from each set's own TRAIN.
+            functions from `(train, gappy)` to the fill. They learn from each set's own TRAIN,
+            but for "raw_dae", which learns from the autoencoder's set.
         cells: A folder that keeps finished runs, as for `run_ablation`.
         progress: Wraps the long loops.
     """

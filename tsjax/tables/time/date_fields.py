@@ -122,9 +122,17 @@ def dates_from_fields(fields: Fields) -> list[TimeParts]:
 
 
 def _years(fields: Fields) -> np.ndarray:
-    """Returns the years, with those of two digits taken to follow 2000."""
+    """Returns the years, with those of two digits put where they span the least time.
+
+    So 98, 99, 0, 1 run from 1998 to 2001. Years that do not cross a century follow 2000.
+    """
     years = fields["year"].values
-    return years + 2000 if np.nanmedian(years) < 100 else years
+    if not np.nanmedian(years) < 100:
+        return years
+    distinct = np.unique(years[years < 100])
+    steps = np.diff(distinct, append=distinct[0] + 100)
+    latest = distinct[steps.argmax()]  # The longest step leads from the last year to the first.
+    return np.where(years > latest, years + 1900, years + 2000)
 
 
 def _date_parts(fields: Fields, days: np.ndarray, unread: int | None) -> TimeParts:

@@ -38,7 +38,10 @@ _INPUT_KINDS = len(SETTINGS.input_scales)
 def fit(
     rng: np.random.Generator, train: Window, *, max_features: int = SETTINGS.features
 ) -> Params | None:
-    """Returns the parameters, or None if there are too few rows or nothing to regress on."""
+    """Returns the parameters, or None if there are too few rows or nothing to regress on.
+
+    `max_features` bounds the random features. The `anomalies` expert asks for fewer.
+    """
     rows = int(_usable_cells(train).sum(axis=(0, 2)).max())
     if rows < SETTINGS.min_rows:
         return None
