@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import flax.linen as nn
+import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 import pytest
@@ -52,3 +53,12 @@ def test_an_autoencoder(load, name):
     own = {"network": nn.Sequential((nn.BatchNorm(), nn.Conv(1, 3)))} if name == "own" else {}
     filled = autoencoder.impute(load(f"autoencoder_{name}", **own), THEN["gappy"])
     np.testing.assert_allclose(filled, THEN[f"autoencoder_{name}"], atol=1e-3)
+
+
+def test_an_autoencoder_whose_own_image_has_a_side_that_is_not_time(load):
+    def lags(x, settings):  # Today its 9 rows would be taken for channels.
+        return jnp.stack([x - jnp.roll(x, k + 1, axis=-1) for k in range(9)], axis=1)
+
+    own = {"rep": autoencoder.Representation(lags), "network": nn.Conv(1, (3, 3))}
+    filled = autoencoder.impute(load("autoencoder_scalogram", **own), THEN["gappy"])
+    np.testing.assert_allclose(filled, THEN["autoencoder_scalogram"], atol=1e-3)

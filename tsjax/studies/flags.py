@@ -14,7 +14,7 @@ from typing import Any
 
 from absl import app, flags, logging
 
-from tsjax._system.commands import command
+from tsjax._system.commands import command, stopping_cleanly
 from tsjax.errors import InputError
 from tsjax.imputers.autoencoder import Autoencoder
 from tsjax.studies.report import Report
@@ -132,4 +132,5 @@ def run(experiment: Callable[[], Report]) -> None:
             print(f"\nWritten to {folder}", file=sys.stderr)
             return int(report.failed)
 
-    app.run(main)
+    with stopping_cleanly():  # --help may be piped into `head`.
+        app.run(main)

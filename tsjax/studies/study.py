@@ -24,17 +24,17 @@ class Study:
     Attributes:
         datasets: Names of archive sets or `Dataset`s, or your own arrays as a dict from a name
             to `(train, test)`. None means the paper's seven.
-        data_dir: Where to look for them first. None means the folder in TSJAX_DATA.
+        data_dir: Where to look for the sets first. None means the folder in TSJAX_DATA.
         train_set: The set whose TRAIN split the autoencoder learns from, or "own" for each set's
             own. None means ECG200, as in the paper, if any archive set is scored and ECG200 can be
             had, and "own" otherwise.
-        validation: The share of that split to hold out, for a validation loss.
+        validation: The share of TRAIN to hold out, for a validation loss.
         test_series: Score at most this many evenly spaced series of each TEST split.
         runs: How many times to repeat. Run r takes its weights and its gaps from `seed + r`.
         seed: The first run's seed.
         autoencoder: The method, and the gaps that it is trained on.
         test_pattern: The pattern of the gaps that are scored. None means the autoencoder's.
-        test_rate: The share of each series that they hide. None means the autoencoder's.
+        test_rate: The share of each series to hide for scoring. None means the autoencoder's.
         metrics: More columns: names such as "mae", or functions of `(filled, truth)`.
         keep_fills: Keep every fill in the report, for `score_fills`.
     """

@@ -28,7 +28,7 @@ class Training:
         schedule: What multiplies the optimiser's steps. "plateau" divides them by ten after
             `patience` epochs without progress and stops at the third cut. "cosine" warms up, then
             decays to zero at the last step. "constant" leaves them alone.
-        patience: See `schedule`.
+        patience: The epochs without progress after which "plateau" cuts the rate.
         patience_in_steps: Count `patience` in steps, the paper's other possible meaning.
         warmup: The share of the steps over which "cosine" climbs to its peak.
         weight_decay: Decoupled, as in AdamW.

@@ -37,7 +37,7 @@ class Autoencoder:
             joined as in "rp+gasf"; or a `Representation`.
         size: The side of an image, a multiple of 4 or, with `depth`, of 2 to that power.
         dimension: The dimension of a recurrence plot's delay vectors.
-        delay: Their delay.
+        delay: The steps between a delay vector's coordinates.
         bins: The bins of a Markov transition field.
         pattern: The name of a pattern in `tsjax.gaps`, or a function like those.
         rate: The share of each series that is hidden.
@@ -45,9 +45,9 @@ class Autoencoder:
             Linen module, an NNX module, or a function from `nnx.Rngs` to an NNX module.
         width: The channels of a built-in network's first layer, which each later one doubles, or
             the units of each dense layer. None means the paper's 16, or 128.
-        depth: The layers of its encoder. None means the paper's 2, or 1 if it is dense.
-        dtype: What it computes in: "float32", "bfloat16" or "float16".
-        variance: Give it a head for the variance of its errors, and so intervals.
+        depth: A built-in encoder's layers. None means the paper's 2, or 1 if it is dense.
+        dtype: What a built-in network computes in: "float32", "bfloat16" or "float16".
+        variance: Give a built-in network a head for the variance of its errors, and so intervals.
         loss: "mse", "mae", "huber", or a function of `(restored, clean)` that gives a cost for
             each cell or one for the batch. A parameter `hidden` gets the share of each cell
             that depends on a gap, and one named `variance` gets what the head for that gives.
