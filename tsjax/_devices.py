@@ -29,6 +29,11 @@ def working_memory() -> int:
     return reported.get("bytes_limit", _SMALL_ACCELERATOR) // 4
 
 
+def rows_that_fit(row_bytes: int) -> int:
+    """Returns how many rows of that size one call should take: at least one."""
+    return max(working_memory() // row_bytes, 1)
+
+
 def is_traced(tree: Any) -> bool:
     """Whether any array is a placeholder of `jit`, `vmap` or `grad`, and so has no values."""
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))
@@ -40,7 +45,7 @@ def chunks(arrays: Any, row_bytes: int) -> Iterator[Any]:
     So that few shapes compile, the size is a power of two and the last chunk is padded.
     """
     count = len(jax.tree.leaves(arrays)[0])
-    fitting = max(working_memory() // row_bytes, 1)
+    fitting = rows_that_fit(row_bytes)
     size = min(2 ** (fitting.bit_length() - 1), 2 ** (count - 1).bit_length())
     for start in range(0, count, size):
         rows = np.arange(start, start + size) % count

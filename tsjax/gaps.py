@@ -89,7 +89,10 @@ def _takes_values(pattern: Pattern) -> bool:
 
 
 def hidden_by(pattern: Pattern, key: PRNGKeyArray, series: Any, rate: ArrayLike) -> Any:
-    """Returns the cells of `(series, ..., time)` that a pattern hides, after `sparing`."""
+    """Returns the observed cells of `(series, ..., time)` that a pattern hides.
+
+    A series that would be left with no observed value has none hidden.
+    """
     if _takes_values(pattern):
         return sparing(pattern(key, series.shape, rate, values=series.copy()), series)
     return sparing(_traced(pattern, key, series.shape, jax.device_put(rate)), series)

@@ -12,7 +12,7 @@ from tsjax.imputers.default.stacking import examples, loss, stacker, tuning
 from tsjax.imputers.default.stacking.examples import PackedSeries
 from tsjax.imputers.default.stacking.quantiles import SCORES
 from tsjax.training import Training, train
-from tsjax.training.loop import generator
+from tsjax.training.examples import generator
 
 _WIDTH = 32  # Of the stacker's hidden layers.
 _BATCH_SIZE = 32

@@ -34,8 +34,9 @@ def listed(given: Sets) -> list[str | Dataset]:
 
 def load_sets(given: Sets, data_dir: str | None) -> list[Dataset]:
     """Returns the named sets and then the user's own; with neither, the paper's seven."""
-    own = [one for one in listed(given) if isinstance(one, Dataset)]
-    names = [one for one in listed(given) if isinstance(one, str)]
+    choices = listed(given)
+    own = [one for one in choices if isinstance(one, Dataset)]
+    names = [one for one in choices if isinstance(one, str)]
     sets = (datasets.select(",".join(names), data_dir=data_dir) if names or not own else []) + own
     if len({dataset.name for dataset in sets}) < len(sets):
         raise InputError("Two sets have one name, which would mix their scores. Rename one.")

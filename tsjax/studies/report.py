@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
@@ -79,6 +80,12 @@ def means(results: pd.DataFrame, value: str, rows: Any, columns: Any) -> pd.Data
     A run that failed makes its mean NaN: the others alone would flatter the method.
     """
     return results.pivot_table(value, rows, columns, lambda x: x.mean(skipna=False), sort=False)
+
+
+def geometric_mean(values: Any, *, skipna: bool = False) -> Any:
+    """Returns the geometric mean of a Series, or of each column of a DataFrame."""
+    with np.errstate(divide="ignore"):
+        return np.exp(np.log(values).mean(skipna=skipna))
 
 
 def with_spread(

@@ -104,6 +104,13 @@ def improved(study: Study) -> Study:
     return vary(study, train_set="own", **IMPROVEMENTS)
 
 
+def and_with_block_gaps(study: Study) -> list[Study]:
+    """Returns the study and, unless it already scores block gaps, the same study with those."""
+    if study.tested.pattern == "block":
+        return [study]
+    return [study, vary(study, pattern="block", test_pattern=None)]
+
+
 def describe_gaps(settings: Autoencoder) -> str:
     """Returns a phrase such as "20% hidden, scattered"."""
     return f"{settings.rate:.0%} hidden, {label(settings.pattern)}"

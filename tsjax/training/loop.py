@@ -16,7 +16,6 @@ from tsjax.progress import Progress, silent
 
 from .checkpoints import Checkpoint
 from .examples import Examples, ExampleSource
-from .examples import generator as generator
 from .settings import Training, make_optimizer, plateau_scale
 from .steps import (
     Loss,
@@ -151,9 +150,9 @@ def train_runs(
     file = None
     if checkpoint is not None:
         # A run that ends inside an epoch cannot be extended, as that epoch's other steps are lost.
-        ragged_end = steps if steps % steps_per_epoch else None
+        limit_inside_epoch = steps if steps % steps_per_epoch else None
         program = traced_step(runs[0].state, source.makers[0], batch_size, loss, optimizer)
-        file = Checkpoint(checkpoint, (keys, params, source.makers, program, ragged_end))
+        file = Checkpoint(checkpoint, (keys, params, source.makers, program, limit_inside_epoch))
         runs = file.restore(runs)
 
     finished, epochs = max(len(run.losses) for run in runs), math.ceil(steps / steps_per_epoch)
@@ -171,10 +170,13 @@ def train_runs(
             states = [runs[index].state for index in driven]
             results = driver(states, makers, epoch_keys, batches, loss=loss, optimizer=optimizer)
         # One fetch for all the runs, as each makes the host wait for the device.
-        figures = [(value, plateau_scale(settings, state.optimizer)) for state, value in results]
-        for index, (state, _), pair in zip(driven, results, jax.device_get(figures), strict=True):
+        losses_and_scales = [
+            (value, plateau_scale(settings, state.optimizer)) for state, value in results
+        ]
+        fetched = jax.device_get(losses_and_scales)
+        for index, (state, _), (mean_loss, scale) in zip(driven, results, fetched, strict=True):
             if index in active:
-                _record(runs[index], state, *map(float, pair), validation=validation)
+                _record(runs[index], state, float(mean_loss), float(scale), validation=validation)
                 if watch:
                     watch(_latest_epoch(index, runs[index]))
         if file:

@@ -15,7 +15,7 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from tsjax import gaps
 from tsjax._arrays import namespace
-from tsjax._devices import take_rows, working_memory
+from tsjax._devices import rows_that_fit, take_rows
 from tsjax.errors import InputError
 from tsjax.progress import Progress, silent
 from tsjax.training import Epoch, Variables, train_runs
@@ -44,8 +44,8 @@ def fit(
     """Trains one autoencoder, which can then fill series of any length.
 
     Args:
-        train: `(..., time)`, or `(series, channel, time)`. NaN is a gap. A loss on whole
-            images takes a straight line for its answer; `residual` and `series_loss` leave it out.
+        train: `(..., time)`, or `(series, channel, time)`. NaN is a gap. The paper's pixel loss
+            uses linear interpolation as the target there; `residual` and `series_loss` mask it out.
         settings: The representation, the network, the gaps to cut and the optimiser.
         seed: For the weights, the gaps and the shuffles.
         validation: Series whose loss is recorded after each epoch. They also calibrate the
@@ -76,7 +76,7 @@ def fit_runs(
     checkpoint: str | os.PathLike[str] | None = None,
     progress: Progress = silent,
 ) -> list[Fitted]:
-    """Returns `fit` for each seed. An accelerator trains them all at once."""
+    """Returns one model for each seed, as `fit` would. An accelerator trains them all at once."""
     channels = np.shape(train)[-2] if settings.multichannel and np.ndim(train) > 2 else 1
     train = _with_values(train, settings, channels)
     validation = None if validation is None else _with_values(validation, settings, channels)
@@ -135,7 +135,7 @@ def epoch_examples(series: np.ndarray, settings: Autoencoder) -> Callable[[PRNGK
     ranges = np.nan_to_num(scale.high - scale.low)
     data = jax.device_put((scaled(series, scale), ranges / (ranges.max() or 1)))
     if gaps.needs_host(settings.hide):
-        return lambda key: make_examples(
+        return lambda key: _examples_with_gaps(
             key, *data, _hidden_cells(settings.hide, key, series, settings.rate), settings
         )
     return Partial(_WithFreshGaps(settings.hide, settings.traced), *data, np.float32(settings.rate))
@@ -143,18 +143,18 @@ def epoch_examples(series: np.ndarray, settings: Autoencoder) -> Callable[[PRNGK
 
 @dataclasses.dataclass(frozen=True)
 class _WithFreshGaps:
-    """`make_examples` with a pattern's gaps. Equal ones share a compilation, whatever the rate."""
+    """Makes an epoch's examples with new gaps. Equal ones share a compilation, at any rate."""
 
     pattern: gaps.Pattern
     settings: Autoencoder
 
     def __call__(self, series: Scaled, ranges: Array, rate: Array, key: PRNGKeyArray) -> Examples:
         hidden = _hidden_cells(self.pattern, key, series.values, rate)
-        return make_examples(key, series, ranges, hidden, self.settings)
+        return _examples_with_gaps(key, series, ranges, hidden, self.settings)
 
 
 @compiled
-def make_examples(
+def _examples_with_gaps(
     key: PRNGKeyArray,
     series: Scaled,
     ranges: Float[Array, "series channel 1"],
@@ -196,7 +196,7 @@ def _validator(
     """Returns a function from the parameters to their loss on fixed gaps in the series."""
     examples = epoch_examples(series, settings)(jax.random.key(_VALIDATION_SEED))
     count = len(examples.clean)
-    size = max(working_memory() // denoising.window_bytes(series.shape[1], length, settings), 1)
+    size = rows_that_fit(denoising.window_bytes(series.shape[1], length, settings))
     groups = np.array_split(np.arange(count), math.ceil(count / size))
     batches = [take_rows(examples, jax.device_put(rows)) for rows in groups]
 

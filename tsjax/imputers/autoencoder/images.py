@@ -31,16 +31,16 @@ class Restored(NamedTuple):
 def restore(model: Fitted, gappy: Any) -> Restored:
     """Returns the network's images, and the series that are read from them."""
     series, _ = estimate(model, gappy)
-    images = run_kernel(
-        _restored_images, model.params, _source_windows(model, gappy), model.settings
-    )
+    source = _source_windows(model, gappy, series)
+    images = run_kernel(_restored_images, model.params, source, model.settings)
     return Restored(series, _without_single_layer(images))
 
 
 def image_errors(model: Fitted, gappy: Any, clean: Any) -> Any:
     """Returns the mean squared difference between each of `restore`'s images and the clean one."""
+    output = estimate(model, gappy)[0] if model.settings.tiles else None
     pair = (
-        _source_windows(model, gappy),
+        _source_windows(model, gappy, output),
         _reference_windows(clean, gappy, model.settings, model.channels),
     )
     return run_kernel(_image_errors, model.params, pair, model.settings)
@@ -66,13 +66,13 @@ def round_trip(clean: Any, gappy: Any, settings: Autoencoder) -> Any:
     return unscaled(series, scale).reshape(np.shape(gappy))
 
 
-def _source_windows(model: Fitted, gappy: Any) -> Windows:
+def _source_windows(model: Fitted, gappy: Any, output: Any) -> Windows:
     """Returns what a restored image is made from.
 
-    That is the gappy series or, as a tiled network has no image of the whole, its output.
+    That is the gappy series or, as a tiled network has no image of the whole, its `output` series.
     """
     if model.settings.tiles:
-        return _reference_windows(estimate(model, gappy)[0], gappy, model.settings, model.channels)
+        return _reference_windows(output, gappy, model.settings, model.channels)
     return _input_windows(gappy, model.settings, model.channels)
 
 

@@ -24,7 +24,7 @@ LOSSES = {
     "mae": lambda restored, clean: abs(restored - clean),
     "huber": lambda restored, clean: optax.huber_loss(restored, clean, delta=0.1),
 }
-DTYPES = {name: name for name in ("float32", "bfloat16", "float16")}
+DTYPES = {"float32": None, "bfloat16": "bfloat16", "float16": "float16"}  # None is Flax's default.
 LARGEST_SIZE = 512
 
 
@@ -139,7 +139,7 @@ class Autoencoder:
         """Returns what `network` names, for images of so many layers."""
         if not isinstance(self.network, str):
             return as_network(self.network)
-        dtype = None if look_up("dtype", self.dtype, DTYPES) == "float32" else self.dtype
+        dtype = look_up("dtype", self.dtype, DTYPES)
         outputs = 2 * layers if self.variance else layers
         if self.dense:
             widths = (self.width or 128,) * (self.depth or 1)

@@ -13,13 +13,13 @@ from tsjax.progress import Progress, silent
 from tsjax.studies.benchmarks import records, stored, tradeoff
 from tsjax.studies.benchmarks.cases import collections, ett, published, tables
 from tsjax.studies.benchmarks.peers import PEERS
-from tsjax.studies.benchmarks.summary import by_case, formatted, geometric_mean, summary
+from tsjax.studies.benchmarks.summary import by_case, formatted, summary
 from tsjax.studies.cache import Folder
 from tsjax.studies.data import listed, load_sets
 from tsjax.studies.evaluation import Case, evaluate
 from tsjax.studies.publishing import latex_table, with_ranks
 from tsjax.studies.registry import Choice, resolve
-from tsjax.studies.report import Report, markdown, means
+from tsjax.studies.report import Report, geometric_mean, markdown, means
 from tsjax.studies.scores import Metric, Metrics, named_metrics
 from tsjax.studies.study import Sets
 

@@ -1,14 +1,13 @@
 """Summarising a comparison's scores as gains over the peers, and as tables of text."""
 
 from collections.abc import Collection, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from tsjax.studies.benchmarks.stored import CASE
 from tsjax.studies.registry import is_peer
-from tsjax.studies.report import markdown, means
+from tsjax.studies.report import geometric_mean, markdown, means
 
 
 def gains(errors: pd.DataFrame, own: Collection[str] = ()) -> pd.DataFrame:
@@ -18,12 +17,6 @@ def gains(errors: pd.DataFrame, own: Collection[str] = ()) -> pd.DataFrame:
     """
     peers = [name for name in errors if is_peer(name) and name not in own]
     return errors.rdiv(errors[peers].min(axis=1), axis=0)
-
-
-def geometric_mean(values: Any, *, skipna: bool = False) -> Any:
-    """Returns the geometric mean of a Series, or of each column of a DataFrame."""
-    with np.errstate(divide="ignore"):
-        return np.exp(np.log(values).mean(skipna=skipna))
 
 
 def formatted(table: pd.DataFrame) -> pd.DataFrame:

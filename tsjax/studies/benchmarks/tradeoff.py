@@ -8,8 +8,9 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from tsjax.studies.benchmarks.summary import by_case, gains, geometric_mean
+from tsjax.studies.benchmarks.summary import by_case, gains
 from tsjax.studies.registry import is_ours
+from tsjax.studies.report import geometric_mean
 
 
 def is_effort(name: str) -> bool:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from tsjax.studies.benchmarks.summary import geometric_mean
+from tsjax.studies.report import geometric_mean
 from tsjax.studies.scores import GAP_CLASSES
 
 type Measure = Callable[[pd.DataFrame], pd.Series]

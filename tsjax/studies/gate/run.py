@@ -14,12 +14,12 @@ from tsjax.progress import Progress, silent
 from tsjax.studies import registry
 from tsjax.studies.benchmarks import stored, tradeoff
 from tsjax.studies.benchmarks.comparison import TESTS, Comparison, run_comparison
-from tsjax.studies.benchmarks.summary import by_case, gains, geometric_mean
+from tsjax.studies.benchmarks.summary import by_case, gains
 from tsjax.studies.cache import Folder
 from tsjax.studies.gate.checks import Check, geometric_mean_of, mean_of
 from tsjax.studies.gate.suites import FULL, MAIN, MEAN_TOLERANCE, QUICK, Suite
 from tsjax.studies.publishing import latex_tabular
-from tsjax.studies.report import Report, markdown
+from tsjax.studies.report import Report, geometric_mean, markdown
 
 _USEFUL_RATIO = 1.01  # A part is useful if some test's error is this many times higher without it.
 

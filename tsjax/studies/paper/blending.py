@@ -15,8 +15,8 @@ from tsjax.studies.data import load_data, with_gaps
 from tsjax.studies.names import label
 from tsjax.studies.publishing import latex_tabular
 from tsjax.studies.registry import Choice, fit_plain
-from tsjax.studies.report import Report, markdown, means
-from tsjax.studies.study import Study, vary
+from tsjax.studies.report import Report, geometric_mean, markdown, means
+from tsjax.studies.study import Study, and_with_block_gaps, vary
 
 
 def _blend(study: Study, dataset: Dataset, reference: Choice, progress: Progress) -> Rows:
@@ -32,8 +32,7 @@ def _blend(study: Study, dataset: Dataset, reference: Choice, progress: Progress
     sides = np.resize(np.arange(len(held)) % 2 == 0, max(len(held), 128))
     truth = np.resize(held, (len(sides), *held.shape[1:]))  # A few series get many sets of gaps.
     fill, rows = fit_plain(reference, train, study.seed), []
-    block = vary(study, pattern="block", test_pattern=None)
-    for one in [study] if study.tested.pattern == "block" else [study, block]:
+    for one in and_with_block_gaps(study):
         model = autoencoder.fit(train, one.autoencoder, seed=study.seed, progress=progress)
         gappy = with_gaps(truth, one.tested, study.seed)
         ours, theirs = autoencoder.impute(model, gappy), np.asarray(fill(gappy))
@@ -65,7 +64,7 @@ def run_blending(
     results = pd.DataFrame(rows)
     ratios = results.assign(ratio=results.mse_blend / results.mse_reference)
     table = means(ratios, "ratio", "dataset", "pattern")
-    table.loc["geometric mean"] = np.exp(np.log(table).mean(skipna=False))
+    table.loc["geometric mean"] = geometric_mean(table)
     heading = f"MSE of the blend over that of {label(reference)} alone, on held-out TRAIN series."
     table = table.map("{:.3f}".format)
     text = f"{heading}\n{data.describe()}\n\n{markdown(table)}"

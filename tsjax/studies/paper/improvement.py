@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-import numpy as np
 import pandas as pd
 
 from tsjax.imputers.autoencoder import IMPROVEMENTS
@@ -12,8 +11,8 @@ from tsjax.studies.data import load_data
 from tsjax.studies.names import label
 from tsjax.studies.publishing import latex_table
 from tsjax.studies.registry import Choice, resolve
-from tsjax.studies.report import Report, markdown, with_spread
-from tsjax.studies.study import Study, describe_gaps, flatten, improved, vary
+from tsjax.studies.report import Report, geometric_mean, markdown, with_spread
+from tsjax.studies.study import Study, and_with_block_gaps, describe_gaps, flatten, improved, vary
 
 from .autoencoders import train_autoencoders
 from .scoring import Scorer, results_table
@@ -65,7 +64,7 @@ def _relative(results: pd.DataFrame) -> pd.DataFrame:
 def _over_sets(results: pd.DataFrame, *keys: str) -> pd.DataFrame:
     """Returns the geometric mean of the ratio over the sets, for each run."""
     ratios = results.groupby([*keys, "run"], sort=False).ratio
-    return ratios.agg(lambda values: np.exp(np.log(values).mean(skipna=False))).reset_index()
+    return ratios.agg(geometric_mean).reset_index()
 
 
 def _tables(results: pd.DataFrame, study: Study) -> tuple[list[str], str]:
@@ -103,8 +102,7 @@ def run_improvement(
     data = load_data(vary(study, rep="rp"))
     rungs = list(_rungs(study))
     top, best = rungs[-1]
-    block = vary(best, pattern="block", test_pattern=None)
-    finals = [best] if best.tested.pattern == "block" else [best, block]
+    finals = and_with_block_gaps(best)
     rows: Rows = []
 
     def add(rung: str, one: Study, scores: Rows) -> None:

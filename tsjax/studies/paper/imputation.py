@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 
-import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
@@ -19,7 +18,7 @@ from tsjax.studies.method import Method
 from tsjax.studies.names import label
 from tsjax.studies.publishing import latex_table, with_ranks
 from tsjax.studies.registry import Choice, resolve
-from tsjax.studies.report import Report, markdown, means, with_spread
+from tsjax.studies.report import Report, geometric_mean, markdown, means, with_spread
 from tsjax.studies.study import Study, describe_gaps
 
 from .autoencoders import TrainedAutoencoders, train_autoencoders, with_trained_networks
@@ -104,7 +103,7 @@ def _against_linear(errors: pd.DataFrame) -> str:
     for method in errors.columns.difference(BASELINES, sort=False):
         ratios = errors[method] / errors["linear"]
         wins, losses = int((ratios < 1).sum()), int((ratios > 1).sum())
-        mean_ratio = np.exp(np.log(ratios).mean(skipna=False))
+        mean_ratio = geometric_mean(ratios)
         lines.append(
             f"{method} beats linear interpolation on {wins} of {len(errors)} sets and loses on "
             f"{losses}; its error is {mean_ratio:.3g} times as large (geometric mean)."

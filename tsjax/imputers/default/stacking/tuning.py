@@ -19,7 +19,7 @@ from tsjax.imputers.default.stacking.loss import training_loss
 from tsjax.imputers.default.stacking.skill import Skill
 from tsjax.progress import Progress
 from tsjax.training import Training, train
-from tsjax.training.loop import generator
+from tsjax.training.examples import generator
 
 
 @dataclasses.dataclass(frozen=True)
