@@ -109,7 +109,7 @@ def map_images(kernel: Kernel, static: tuple[Any, ...], images: Array, *others: 
     if namespace(*arrays) is not np or not images.size:
         return kernel(*static, *arrays)
     if _devices.accelerated():
-        return map_series(kernel, static, arrays, batch, pixels).astype(float)
+        return map_series(kernel, static, arrays, batch, pixels).astype(images.dtype)
     arrays, step = _one_batch_axis(arrays, batch), max(2 * _CPU_PIXELS // pixels, 1)
     starts = range(0, math.prod(batch), step)
     parts = [kernel(*static, *(x[start : start + step] for x in arrays)) for start in starts]
